@@ -1,0 +1,13 @@
+"""Run a command with its output in a file, and print its seconds and its peak memory in bytes."""
+
+import resource
+import subprocess
+import sys
+import time
+
+with open(sys.argv[1], "wb") as output:
+    start = time.perf_counter()
+    subprocess.run(sys.argv[2:], stdout=output, check=True)
+    seconds = time.perf_counter() - start
+unit = 1 if sys.platform == "darwin" else 1024
+print(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit)

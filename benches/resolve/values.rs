@@ -1,0 +1,61 @@
+//! Single connections, with the values that they are applied to.
+
+use infrastate_cty::Value;
+use infrastate_resolve::{Component, Entity, Inclusion, Library, Port, Request, Source};
+
+pub(crate) struct Workload {
+    pub(crate) name: &'static str,
+    pub(crate) library: Library,
+    pub(crate) request: Request,
+    pub(crate) outputs: Vec<Value>,
+    pub(crate) results: usize,
+}
+
+/// One value that passes whole.
+pub(crate) fn direct() -> Workload {
+    let (library, request) = connection("t.addr.v1", "", "t.addr.v1");
+    let outputs = vec![Value::object([("ip", "192.0.2.1")])];
+    Workload { name: "direct_1", library, request, outputs, results: 1 }
+}
+
+/// One value that fans out to 10 x 10 x 10.
+pub(crate) fn fan_out() -> Workload {
+    let (library, request) = connection("t.rack.v1", "hosts.nics.aliases", "t.addr.v1");
+    let ten = |make: &dyn Fn(u8) -> Value| Value::tuple((0..10).map(make));
+    let hosts = ten(&|host| {
+        let nics = ten(&|nic| {
+            let aliases = ten(&|alias| Value::object([("ip", format!("10.{host}.{nic}.{alias}"))]));
+            Value::object([("aliases", aliases)])
+        });
+        Value::object([("name", format!("h{host}").into()), ("nics", nics)])
+    });
+    let outputs = vec![Value::object([("hosts", hosts)])];
+    Workload { name: "path_3_steps_1000", library, request, outputs, results: 1000 }
+}
+
+/// A hundred values that each give up one implicit inclusion.
+pub(crate) fn implicit() -> Workload {
+    let (library, request) = connection("t.host.v1", "", "t.key.v1");
+    let host = |index| {
+        let key = Value::object([("fp", format!("k{index}"))]);
+        Value::object([("name", format!("h{index}").into()), ("key", key)])
+    };
+    let outputs = (0..100).map(host).collect();
+    Workload { name: "implicit_100", library, request, outputs, results: 100 }
+}
+
+fn connection(given: &str, path: &str, wanted: &str) -> (Library, Request) {
+    let nic = Entity::new("t.nic.v1")
+        .with_inclusion(Inclusion::one("primary", "t.addr.v1").with_required(false))
+        .with_inclusion(Inclusion::many("aliases", "t.addr.v1"));
+    let host = Entity::new("t.host.v1")
+        .with_inclusion(Inclusion::many("nics", "t.nic.v1"))
+        .with_inclusion(Inclusion::one("key", "t.key.v1"));
+    let rack = Entity::new("t.rack.v1").with_inclusion(Inclusion::many("hosts", "t.host.v1"));
+    let library = [Entity::new("t.addr.v1"), Entity::new("t.key.v1"), nic, host, rack]
+        .into_iter()
+        .fold(Library::new(), Library::with_entity)
+        .with_component(Component::new("t.source.v1").with_output("out", Port::new(given)));
+    let source = Source::new("t.source.v1:main", "out").with_path(path);
+    (library, Request::new("t.source.v1", source, "in1", wanted))
+}

@@ -1,0 +1,146 @@
+//! The state of a directory in which `tofu init` or `terraform init` has run.
+//!
+//! ```no_run
+//! use infrastate_backends::directory::{self, DirectoryOptions};
+//! use infrastate_storage::ReadOptions;
+//!
+//! # async fn run() -> infrastate_storage::Result<()> {
+//! let registry = infrastate_backends::registry();
+//! let options = DirectoryOptions::new().with_read_only();
+//! let (storage, key) = directory::open(&registry, "infra/network", options).await?;
+//! let state = storage.read(&key, ReadOptions::new()).await?;
+//! # Ok(()) }
+//! ```
+
+mod declared;
+mod record;
+mod target;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use infrastate_cty::Value;
+use infrastate_model::StateQuery;
+use infrastate_storage::backend::Registry;
+use infrastate_storage::internal::blocking;
+use infrastate_storage::{Error, ErrorKind, Key, ReadOnly, Result, StateStorage};
+
+use self::record::Record;
+use self::target::Target;
+use crate::private_fs;
+
+/// How to [`open`] a directory.
+#[derive(Clone, Debug, Default)]
+pub struct DirectoryOptions {
+    workspace: Option<String>,
+    read_only: bool,
+    environment: Environment,
+}
+
+impl DirectoryOptions {
+    /// The selected workspace, for reading and writing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Opens `workspace`, whichever is selected.
+    #[must_use]
+    pub fn with_workspace(mut self, workspace: impl Into<String>) -> Self {
+        self.workspace = Some(workspace.into());
+        self
+    }
+
+    /// Refuses every change.
+    #[must_use]
+    pub fn with_read_only(mut self) -> Self {
+        self.read_only = true;
+        self
+    }
+
+    /// Takes one of the clients' variables, such as `TF_DATA_DIR` or `PG_CONN_STR`, to be `value`
+    /// whatever the process has. An empty value unsets it.
+    ///
+    /// What a backend reads for itself, such as libpq's variables, still comes from the process.
+    #[must_use]
+    pub fn with_variable(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.environment.0.insert(name.into(), value.into());
+        self
+    }
+}
+
+/// The process's variables, under those that the caller gave.
+#[derive(Clone, Default)]
+struct Environment(BTreeMap<String, String>);
+
+impl Environment {
+    fn get(&self, name: &str) -> Option<String> {
+        let value = self.0.get(name).cloned().or_else(|| std::env::var(name).ok());
+        value.filter(|value| !value.is_empty())
+    }
+}
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+/// Opens the storage that `directory` was initialised with, and gives its workspace's key.
+///
+/// The backend types `local`, `s3`, `pg`, `http` and `kubernetes` are opened through the schemes
+/// that `registry` has for them. A directory with no backend block is local. Like the clients, this
+/// reads `TF_DATA_DIR`, `TF_WORKSPACE` and the variables of the backend.
+///
+/// Fails with [`ErrorKind::Config`] if the directory has a backend block that has not been
+/// initialised, or if its backend type or one of its settings is not supported. The error names
+/// which. Otherwise it fails as [`Registry::open`] does.
+pub async fn open(
+    registry: &Registry,
+    directory: impl AsRef<Path>,
+    options: DirectoryOptions,
+) -> Result<(Arc<dyn StateStorage>, Key)> {
+    let directory = private_fs::absolute(directory.as_ref())?;
+    let context = format!("cannot open the state of {}", directory.display());
+    let opened = open_absolute(registry, directory.into(), options).await;
+    opened.map_err(|cause| Error::new(cause.kind(), context).with_source(cause))
+}
+
+async fn open_absolute(
+    registry: &Registry,
+    directory: Box<Path>,
+    options: DirectoryOptions,
+) -> Result<(Arc<dyn StateStorage>, Key)> {
+    let DirectoryOptions { workspace, read_only, environment } = options;
+    let (Target { backend_type, scheme, project, mut settings }, workspace) = blocking(move || {
+        let record = Record::read(&directory, &environment)?;
+        let workspace = workspace.unwrap_or_else(|| record.workspace.clone());
+        Ok((Target::new(record, &workspace, &directory, &environment)?, workspace))
+    })
+    .await?;
+    let key = Key::state(StateQuery::new(project, workspace)?);
+
+    let mut backend = registry.backend(scheme)?;
+    let schema = backend.config_schema();
+    let unknown = settings.keys().filter(|name| schema.attribute(name).is_none());
+    let unknown: Vec<&str> = unknown.map(String::as_str).collect();
+    if !unknown.is_empty() {
+        return Err(unsupported(&backend_type, &unknown.join(", ")));
+    }
+    let needs_wrapping = read_only && schema.attribute("read_only").is_none();
+    if read_only && !needs_wrapping {
+        settings.insert("read_only".to_owned(), true.into());
+    }
+    backend.configure(Value::object(settings)).await?;
+    let storage = backend.state_storage()?;
+    Ok((if needs_wrapping { Arc::new(ReadOnly::new(storage)) } else { storage }, key))
+}
+
+fn refusal(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Config, message)
+}
+
+fn unsupported(backend_type: &str, setting: &str) -> Error {
+    refusal(format!("its {backend_type} backend uses {setting}, which is not supported"))
+}

@@ -1,0 +1,83 @@
+//! What `init` and `workspace select` leave in a working directory.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use infrastate_cty::Value;
+use infrastate_cty::internal::decode_text;
+use infrastate_storage::{Error, ErrorKind, Result};
+
+use super::{Environment, declared, refusal};
+use crate::names::{DATA_DIRECTORY, DEFAULT_WORKSPACE};
+use crate::private_fs::cannot;
+
+const LARGEST_FILE: u64 = 64 << 20;
+
+pub(super) struct Record {
+    pub(super) backend_type: String,
+    /// The attributes of the backend block that are set.
+    pub(super) settings: BTreeMap<String, Value>,
+    pub(super) workspace: String,
+}
+
+impl Record {
+    pub(super) fn read(directory: &Path, environment: &Environment) -> Result<Self> {
+        let declared = declared::backend_types(directory)?;
+        let data =
+            directory.join(environment.get("TF_DATA_DIR").as_deref().unwrap_or(DATA_DIRECTORY));
+        let path = data.join("terraform.tfstate");
+        let file = match read_text(&path)?.filter(|text| !text.trim().is_empty()) {
+            Some(text) => Value::from_json(&text).map_err(|cause| {
+                refusal(format!("{} is damaged; run init again", path.display())).with_source(cause)
+            })?,
+            None => Value::empty_object(),
+        };
+        let part = |name| file.get(name).filter(|part| !part.is_null());
+        if part("state_store").is_some() {
+            return Err(refusal("it uses a state_store, which is not supported"));
+        }
+        let backend = part("backend");
+        let recorded = backend.and_then(|it| it.get("type")?.as_str()).filter(|it| !it.is_empty());
+        if let Some(wanted) = declared.first()
+            && !declared.iter().any(|each| Some(each.as_str()) == recorded)
+        {
+            let found = recorded.map_or("none".to_owned(), |recorded| format!("{recorded:?}"));
+            return Err(refusal(format!(
+                "it declares the backend {wanted:?}, but {} records {found}; run init first",
+                path.display()
+            )));
+        }
+        let settings = backend.and_then(|it| it.get("config")).into_iter().flat_map(Value::entries);
+        let selected = match environment.get("TF_WORKSPACE") {
+            None => read_text(&data.join("environment"))?.map(|name| name.trim().to_owned()),
+            name => name,
+        };
+        Ok(Self {
+            backend_type: recorded.unwrap_or("local").to_owned(),
+            settings: settings
+                .filter(|(_, value)| !value.is_null())
+                .map(|(name, value)| (name.to_owned(), value.clone()))
+                .collect(),
+            workspace: selected.filter(|it| !it.is_empty()).unwrap_or(DEFAULT_WORKSPACE.to_owned()),
+        })
+    }
+}
+
+/// The text of the file at `path`, if there is one.
+pub(super) fn read_text(path: &Path) -> Result<Option<String>> {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+        result => result.map_err(cannot("read", path))?,
+    };
+    if bytes.len() as u64 > LARGEST_FILE {
+        let message = format!("{} is over the limit of {LARGEST_FILE} bytes", path.display());
+        return Err(Error::new(ErrorKind::TooLarge, message));
+    }
+    match decode_text(&bytes) {
+        Ok(text) => Ok(Some(text.into_owned())),
+        Err(cause) => Err(refusal(format!("{} is not text", path.display())).with_source(cause)),
+    }
+}

@@ -1,0 +1,86 @@
+//! The backends of infrastate, one cargo feature and one module each.
+//!
+//! [`registry`] knows every backend that is compiled in:
+//!
+//! ```
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> infrastate_storage::Result<()> {
+//! let storage = infrastate_backends::registry().open("memory:").await?;
+//! # Ok(()) }
+//! ```
+
+#[cfg(feature = "tofu-local")]
+pub mod directory;
+#[cfg(feature = "file")]
+pub mod file;
+#[cfg(feature = "mysql")]
+pub mod mysql;
+#[cfg(feature = "object-store-014")]
+pub mod objects;
+#[cfg(feature = "postgres")]
+pub mod postgres;
+#[cfg(feature = "s3")]
+pub mod s3;
+#[cfg(feature = "sqlite")]
+pub mod sqlite;
+
+#[cfg(feature = "http")]
+mod http;
+#[cfg(any(feature = "tofu-local", feature = "tofu-s3"))]
+mod names;
+#[cfg(all(feature = "s3", not(feature = "object-store-014")))]
+mod objects;
+#[cfg(any(feature = "file", feature = "sqlite", feature = "tofu-local"))]
+mod private_fs;
+#[cfg(feature = "__remote")]
+mod remote;
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+mod table;
+#[cfg(feature = "tofu-local")]
+mod tofu_local;
+#[cfg(feature = "tofu-pg")]
+mod tofu_pg;
+#[cfg(feature = "tofu-s3")]
+mod tofu_s3;
+
+use infrastate_storage::backend::Registry;
+
+/// What `infrastate-kubernetes` shares with the backends here. It may change in any release.
+#[doc(hidden)]
+#[cfg(feature = "__remote")]
+pub mod internal {
+    pub use crate::remote::{config_error, find_cause, patiently, root_cause};
+    #[cfg(feature = "__tls")]
+    pub use crate::remote::{
+        timeouts::Timeouts,
+        tls::{Identity, Trust, authorities, certificates, client_config, read},
+    };
+}
+
+/// A registry of `memory:` and every backend whose feature is on.
+#[allow(clippy::let_and_return, reason = "which line is last depends on the features")]
+pub fn registry() -> Registry {
+    let registry = Registry::new();
+    #[cfg(feature = "file")]
+    let registry = registry.with_config::<file::Config>("file");
+    #[cfg(feature = "http")]
+    let registry =
+        registry.with_config::<http::Config>("http").with_config::<http::Config>("https");
+    #[cfg(feature = "mysql")]
+    let registry = registry.with_config::<mysql::Config>("mysql");
+    #[cfg(feature = "postgres")]
+    let registry = registry
+        .with_config::<postgres::Config>("postgres")
+        .with_config::<postgres::Config>("postgresql");
+    #[cfg(feature = "s3")]
+    let registry = registry.with_config::<s3::Config>("s3");
+    #[cfg(feature = "sqlite")]
+    let registry = registry.with_config::<sqlite::Config>("sqlite");
+    #[cfg(feature = "tofu-local")]
+    let registry = registry.with_config::<tofu_local::Config>("tofu+local");
+    #[cfg(feature = "tofu-pg")]
+    let registry = registry.with_config::<tofu_pg::Config>("tofu+pg");
+    #[cfg(feature = "tofu-s3")]
+    let registry = registry.with_config::<tofu_s3::Config>("tofu+s3");
+    registry
+}

@@ -1,0 +1,81 @@
+//! What the backends that talk to a server share.
+
+#[cfg(feature = "__http-client")]
+pub(crate) mod http;
+#[cfg(feature = "__objects")]
+#[allow(dead_code, reason = "which callers are built depends on the features")]
+pub(crate) mod objects;
+#[cfg(feature = "__pg-client")]
+pub(crate) mod pg;
+#[cfg(feature = "__sql")]
+pub(crate) mod pool;
+#[cfg(feature = "__s3-client")]
+pub(crate) mod s3;
+#[cfg(feature = "__sql")]
+pub(crate) mod sql;
+#[cfg(feature = "__tls")]
+pub(crate) mod timeouts;
+#[cfg(feature = "__tls")]
+pub(crate) mod tls;
+
+use std::error::Error as StdError;
+use std::time::Duration;
+
+use infrastate_storage::internal::Backoff;
+use infrastate_storage::{Error, ErrorKind, Result};
+use tokio::time::Instant;
+
+/// A server that lets requests time out is not given a second chance while opening.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// An error of the kind [`ErrorKind::Config`].
+pub fn config_error(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Config, message)
+}
+
+/// The environment variable `name`, unless it is empty.
+#[cfg(any(feature = "__pg-client", feature = "__s3-client"))]
+pub(crate) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+#[allow(dead_code, reason = "which callers are built depends on the features")]
+pub(crate) fn random() -> Result<u64> {
+    getrandom::u64().map_err(|cause| {
+        Error::new(ErrorKind::Other, format!("the system gives no random bytes: {cause}"))
+    })
+}
+
+/// Rides out a short outage while a store is opened, when there is no engine yet to try again.
+pub async fn patiently<T, F: Future<Output = Result<T>>>(
+    mut attempt: impl FnMut() -> F,
+) -> Result<T> {
+    let (start, mut outage) = (Instant::now(), Backoff::outage());
+    loop {
+        match attempt().await {
+            Err(error)
+                if error.is_retryable() && start.elapsed() < PATIENCE && outage.pause().await => {}
+            result => return result,
+        }
+    }
+}
+
+/// `error` and all beneath it, including what an I/O error wraps, which `source` skips.
+fn causes<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    std::iter::successors(Some(error), |&error| match error.downcast_ref::<std::io::Error>() {
+        Some(error) => error.get_ref().map(|inner| inner as _),
+        None => error.source(),
+    })
+}
+
+/// The first `T` among `error` and its causes.
+pub fn find_cause<'a, T: StdError + 'static>(error: &'a (dyn StdError + 'static)) -> Option<&'a T> {
+    causes(error).find_map(|cause| cause.downcast_ref())
+}
+
+/// The text of the deepest cause. Drivers bury it under "error sending request" and the like.
+pub fn root_cause(error: &(dyn StdError + 'static)) -> String {
+    causes(error).last().unwrap_or(error).to_string()
+}

@@ -1,0 +1,79 @@
+//! Records as objects in an S3 bucket: `s3://bucket/prefix?region=eu-west-1`.
+//!
+//! Any number of processes may share the prefix. The store must honour `If-None-Match` and `If-Match`
+//! on a put, which is tried on opening. What the URL leaves out is taken from AWS's environment
+//! variables, and the instance metadata service is asked only with `use_instance_metadata`.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use infrastate_storage::backend::{BackendConfig, BackendUrl, EngineConfig, OpenContext};
+use infrastate_storage::internal::config_from_url;
+use infrastate_storage::record::RecordStore;
+use infrastate_storage::{Result, StateStorage};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::objects::ObjectRecords;
+use crate::remote::config_error;
+use crate::remote::s3::BucketConfig;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Config {
+    #[serde(flatten)]
+    store: StoreConfig,
+    #[serde(flatten)]
+    engine: EngineConfig,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct StoreConfig {
+    /// The folder that holds the records. By default the top of the bucket.
+    #[serde(default)]
+    prefix: String,
+    #[serde(flatten)]
+    bucket: BucketConfig,
+}
+
+#[async_trait]
+impl BackendConfig for Config {
+    fn url_attributes(url: &BackendUrl) -> Result<Vec<(String, String)>> {
+        let server = url.server()?;
+        if server.user.is_some() || server.password.is_some() || server.port.is_some() {
+            return Err(config_error(
+                "an s3 URL is s3://BUCKET/PREFIX; the server and the keys go in the attributes \
+                 endpoint, access_key and secret_key",
+            ));
+        }
+        let parts = [("bucket", server.host), ("prefix", server.path)];
+        Ok(parts.into_iter().filter_map(|(name, part)| Some((name.to_owned(), part?))).collect())
+    }
+
+    async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
+        self.engine.connect(self.store.connect(context.is_read_only()), context).await
+    }
+}
+
+impl StoreConfig {
+    async fn connect(&self, read_only: bool) -> Result<ObjectRecords> {
+        ObjectRecords::connect(self.bucket.objects().await?, &self.prefix, read_only).await
+    }
+}
+
+/// The [`RecordStore`] at `url`, whose query takes the backend's attributes, but not the engine's.
+/// This reads AWS's environment variables.
+///
+/// Fails if the URL is wrong, there are no credentials, the bucket cannot be written, or the store
+/// ignores conditional puts.
+///
+/// ```no_run
+/// use infrastate_storage::Engine;
+///
+/// # async fn run() -> infrastate_storage::Result<()> {
+/// let storage = Engine::new(infrastate_backends::s3::open("s3://states/prod").await?);
+/// # Ok(()) }
+/// ```
+pub async fn open(url: &str) -> Result<Arc<dyn RecordStore>> {
+    let config: StoreConfig = config_from_url(url, Config::url_attributes)?;
+    Ok(Arc::new(config.connect(false).await?))
+}

@@ -1,0 +1,340 @@
+//! Records in one table of a SQLite database: `sqlite://state.db` or `sqlite:///abs/state.db`.
+//!
+//! Processes on one machine may share the database. It must not be on a network file system.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use infrastate_storage::backend::{BackendConfig, BackendUrl, EngineConfig, OpenContext};
+use infrastate_storage::internal::{Backoff, blocking};
+use infrastate_storage::record::{Page, PageRequest, Record, RecordStore};
+use infrastate_storage::{Error, ErrorKind, Result, StateStorage, Version};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior, params};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::sync::Mutex;
+
+use crate::private_fs::{self, cannot};
+
+const PAGE_LENGTH: usize = 500;
+
+/// The engine waits this long for another process on each of its attempts.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+const CREATE_TABLE: &str = "
+    PRAGMA auto_vacuum = FULL;
+    CREATE TABLE IF NOT EXISTS infrastate_records (
+        key TEXT PRIMARY KEY NOT NULL,
+        version INTEGER NOT NULL,
+        value BLOB NOT NULL
+    );";
+
+// Secure deletion keeps pruned and resealed state out of the file's free pages.
+const WRITER_SETTINGS: &str = "
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA wal_autocheckpoint = 500;
+    PRAGMA journal_size_limit = 2097152;";
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Config {
+    /// The database file. It and its directories are created if they are missing.
+    path: PathBuf,
+    #[serde(flatten)]
+    engine: EngineConfig,
+}
+
+#[async_trait]
+impl BackendConfig for Config {
+    fn url_attributes(url: &BackendUrl) -> Result<Vec<(String, String)>> {
+        private_fs::path_attribute(url)
+    }
+
+    async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
+        let store = SqliteStore::connect(&self.path, context.is_read_only());
+        self.engine.connect(store, context).await
+    }
+}
+
+/// A [`RecordStore`] in the table `infrastate_records` of a SQLite database.
+///
+/// ```no_run
+/// use infrastate_backends::sqlite::SqliteStore;
+/// use infrastate_storage::Engine;
+///
+/// # async fn run() -> infrastate_storage::Result<()> {
+/// let storage = Engine::new(SqliteStore::open("state.db").await?);
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct SqliteStore {
+    path: Arc<Path>,
+    file_id: FileId,
+    // Two connections, so that a writer who waits for another process holds up no read.
+    reader: Arc<Mutex<Connection>>,
+    writer: Arc<Mutex<Connection>>,
+}
+
+impl SqliteStore {
+    /// Opens the database at `path` and puts it in WAL mode. A missing one is created, private to the
+    /// user.
+    ///
+    /// Fails if the file cannot be opened or is no SQLite database.
+    pub async fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::connect(path.as_ref(), false).await
+    }
+
+    async fn connect(path: &Path, read_only: bool) -> Result<Self> {
+        if path == Path::new(":memory:") {
+            return Err(Error::new(ErrorKind::Config, "for a storage in memory, open memory:"));
+        }
+        // An absolute path is never taken for a URI.
+        let path: Arc<Path> = private_fs::absolute(path)?.into();
+        // SQLite does not wait for a rival that is switching a new database to WAL.
+        let mut outage = Backoff::outage();
+        loop {
+            let path = path.clone();
+            match blocking(move || Self::connect_once(path, read_only)).await {
+                Err(error) if error.is_retryable() && outage.pause().await => {}
+                result => return result,
+            }
+        }
+    }
+
+    fn connect_once(path: Arc<Path>, read_only: bool) -> Result<Self> {
+        let not_found = || {
+            let message = format!("there is no infrastate database at {}", path.display());
+            Error::new(ErrorKind::NotFound, message)
+        };
+        if !read_only {
+            create_if_missing(&path)?;
+        } else if !path.try_exists().map_err(cannot("open", &path))? {
+            return Err(not_found());
+        }
+        check_whole(&path)?;
+        let file_id = file_id(&path).map_err(cannot("open", &path))?;
+        let connect = || {
+            let writer = open_connection(&path, read_only)?;
+            let exists = "SELECT 1 FROM sqlite_master WHERE name = 'infrastate_records'";
+            let has_table = writer.prepare(exists)?.exists([])?;
+            match (read_only, has_table) {
+                (true, false) => return Ok(None),
+                (true, true) => {}
+                (false, true) => writer.execute_batch(WRITER_SETTINGS)?,
+                (false, false) => {
+                    writer.execute_batch(&[CREATE_TABLE, WRITER_SETTINGS].concat())?
+                }
+            }
+            Ok(Some((open_connection(&path, true)?, writer)))
+        };
+        let (reader, writer) =
+            connect().map_err(|cause| failure(&path, cause))?.ok_or_else(not_found)?;
+        Ok(Self { path, file_id, reader: Arc::new(reader.into()), writer: Arc::new(writer.into()) })
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        connection: &Arc<Mutex<Connection>>,
+        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (mut connection, path) = (connection.clone().lock_owned().await, self.path.clone());
+        let opened = self.file_id;
+        blocking(move || {
+            check_in_place(&path, opened)?;
+            work(&mut connection).map_err(|cause| failure(&path, cause))
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl RecordStore for SqliteStore {
+    async fn get(&self, key: &str) -> Result<Option<Record>> {
+        let key = key.to_owned();
+        self.run(&self.reader, move |connection| {
+            connection
+                .prepare("SELECT value, version FROM infrastate_records WHERE key = ?1")?
+                .query_row([key], |row| {
+                    let version = Version::new(row.get::<_, i64>(1)?.to_string());
+                    Ok(Record::new(row.get::<_, Vec<u8>>(0)?, version))
+                })
+                .optional()
+        })
+        .await
+    }
+
+    async fn put(&self, key: &str, value: Bytes, expected: Option<&Version>) -> Result<bool> {
+        self.create_then_put(&[], key, value, expected).await
+    }
+
+    async fn delete(&self, key: &str) -> Result<()> {
+        let key = key.to_owned();
+        self.run(&self.writer, move |connection| {
+            let delete = "DELETE FROM infrastate_records WHERE key = ?1";
+            connection.prepare(delete)?.execute([key]).map(drop)
+        })
+        .await
+    }
+
+    async fn list(&self, request: &PageRequest) -> Result<Page> {
+        let after = request.cursor().unwrap_or(request.prefix()).to_owned();
+        // No key holds a `~`, which sorts after all that they do hold.
+        let (end, wants_values) = (format!("{}~", request.prefix()), request.wants_values());
+        let entries = self.run(&self.reader, move |connection| {
+            connection
+                .prepare(
+                    "SELECT key, CASE WHEN ?3 THEN value END FROM infrastate_records
+                     WHERE key > ?1 AND key < ?2 ORDER BY key LIMIT ?4",
+                )?
+                .query_map(params![after, end, wants_values, PAGE_LENGTH as i64], |row| {
+                    Ok((row.get(0)?, row.get::<_, Option<Vec<u8>>>(1)?.map(Bytes::from)))
+                })?
+                .collect()
+        });
+        Ok(Page::from_sorted(entries.await?, PAGE_LENGTH))
+    }
+
+    async fn create_then_put(
+        &self,
+        creates: &[(String, Bytes)],
+        key: &str,
+        value: Bytes,
+        expected: Option<&Version>,
+    ) -> Result<bool> {
+        let (creates, key, expected) = (creates.to_vec(), key.to_owned(), expected.cloned());
+        self.run(&self.writer, move |connection| {
+            let transaction =
+                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            if !put(&transaction, &key, &value, expected.as_ref())? {
+                return Ok(false);
+            }
+            for (key, value) in &creates {
+                put(&transaction, key, value, None)?;
+            }
+            transaction.commit().map(|()| true)
+        })
+        .await
+    }
+
+    /// Until a checkpoint, old values stay in the database file, and until it is emptied, in the WAL.
+    async fn scrub(&self) -> Result<()> {
+        let is_busy = self.run(&self.writer, |connection| {
+            connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))
+        });
+        if !is_busy.await? {
+            return Ok(());
+        }
+        let message = format!("another process keeps old records in {}-wal", self.path.display());
+        Err(Error::new(ErrorKind::Unavailable, message))
+    }
+}
+
+/// Versions are random, so that a record which is deleted and created again has a new one.
+fn put(
+    connection: &Connection,
+    key: &str,
+    value: &[u8],
+    expected: Option<&Version>,
+) -> rusqlite::Result<bool> {
+    let rows = match expected {
+        None => connection
+            .prepare(
+                "INSERT INTO infrastate_records (key, version, value) VALUES (?1, random(), ?2)
+                 ON CONFLICT (key) DO NOTHING",
+            )?
+            .execute(params![key, value])?,
+        Some(version) => connection
+            .prepare(
+                "UPDATE infrastate_records SET version = random(), value = ?2
+                 WHERE key = ?1 AND version = ?3",
+            )?
+            .execute(params![key, value, version.as_str().parse::<i64>().ok()])?,
+    };
+    Ok(rows == 1)
+}
+
+/// SQLite would create the file readable by all, and gives its journals the file's mode.
+fn create_if_missing(path: &Path) -> Result<()> {
+    // Closing a descriptor drops the process's locks on the file, so no other thread may have opened
+    // the new file before we close it.
+    static CREATING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _creating = CREATING.lock().unwrap_or_else(PoisonError::into_inner);
+    path.parent().map(private_fs::create_directories).transpose()?;
+    match private_fs::private_file().create_new(true).open(path) {
+        Ok(_) => private_fs::sync_parent(path),
+        Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => Ok(()),
+        Err(cause) => Err(cannot("create", path)(cause)),
+    }
+}
+
+/// SQLite takes a file of one byte for a new database, and pads a last page that was cut short.
+fn check_whole(path: &Path) -> Result<()> {
+    const SMALLEST_PAGE: u64 = 512;
+    let may_recover = ["-wal", "-journal"].into_iter().any(|suffix| {
+        let mut journal = path.as_os_str().to_owned();
+        journal.push(suffix);
+        Path::new(&journal).exists()
+    });
+    let metadata = path.metadata().map_err(cannot("open", path))?;
+    if may_recover || !metadata.is_file() || metadata.len().is_multiple_of(SMALLEST_PAGE) {
+        return Ok(());
+    }
+    let message = format!("{} is cut off, or is no SQLite database", path.display());
+    Err(Error::new(ErrorKind::Damaged, message))
+}
+
+/// Device and inode. Other systems do not let an open database be replaced.
+type FileId = Option<(u64, u64)>;
+
+fn file_id(path: &Path) -> std::io::Result<FileId> {
+    #[cfg(unix)]
+    return path.metadata().map(|metadata| {
+        use std::os::unix::fs::MetadataExt;
+        Some((metadata.dev(), metadata.ino()))
+    });
+    #[cfg(not(unix))]
+    path.metadata().map(|_| None)
+}
+
+/// In WAL mode SQLite goes on committing to a file that nobody can open again.
+fn check_in_place(path: &Path, opened: FileId) -> Result<()> {
+    match file_id(path) {
+        Ok(found) if found == opened => Ok(()),
+        Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
+            Err(cannot("open", path)(cause))
+        }
+        _ => {
+            let message = format!(
+                "the database {} was deleted or replaced while it was open",
+                path.display()
+            );
+            Err(Error::new(ErrorKind::Damaged, message))
+        }
+    }
+}
+
+fn open_connection(path: &Path, query_only: bool) -> rusqlite::Result<Connection> {
+    // SQLite's own read-only mode would leave its WAL files behind.
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    connection.pragma_update(None, "query_only", query_only)?;
+    Ok(connection)
+}
+
+fn failure(path: &Path, cause: rusqlite::Error) -> Error {
+    let kind = match cause.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => ErrorKind::Unavailable,
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => ErrorKind::Damaged,
+        Some(ErrorCode::PermissionDenied | ErrorCode::ReadOnly) => ErrorKind::PermissionDenied,
+        None if matches!(cause, rusqlite::Error::InvalidColumnType(..)) => ErrorKind::Damaged,
+        _ => ErrorKind::Other,
+    };
+    Error::new(kind, format!("cannot use the SQLite database {}", path.display()))
+        .with_source(cause)
+}

@@ -1,0 +1,14 @@
+//! Each backend against the conformance kit, and against what can go wrong with its store.
+#![allow(clippy::expect_used, clippy::unwrap_used, clippy::print_stdout)]
+
+mod docs;
+#[cfg(feature = "file")]
+mod file;
+#[cfg(feature = "http")]
+mod http;
+mod in_place;
+#[cfg(any(feature = "file", feature = "sqlite"))]
+mod on_disk;
+mod servers;
+#[cfg(feature = "sqlite")]
+mod sqlite;

@@ -1,0 +1,143 @@
+//! An S3 on loopback that can be given faults. It also plays the instance metadata service.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+
+use infrastate_storage::Version;
+use infrastate_test_support::services;
+
+const CREDENTIALS: &str = r#"{"AccessKeyId": "instance-key", "SecretAccessKey": "instance-secret",
+    "Token": "instance-token", "Expiration": "2999-01-01T00:00:00Z"}"#;
+
+pub(crate) struct MockS3 {
+    pub(crate) endpoint: String,
+    inner: Arc<Mutex<Inner>>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) enum Fault {
+    #[default]
+    None,
+    /// Takes no notice of this header.
+    Ignores(&'static str),
+    /// Gives every request this status and body.
+    Answers(u16, String),
+    /// Carries out the next put to a head that exists, and closes the connection.
+    LosesAnAnswer,
+    /// Carries out the next request with this method, and closes the connection.
+    LosesAnswerTo(&'static str),
+    /// Takes every put's condition for false.
+    RefusesPuts,
+}
+
+#[derive(Default)]
+struct Inner {
+    fault: Fault,
+    objects: HashMap<String, Vec<u8>>,
+    requests: Vec<String>,
+}
+
+impl MockS3 {
+    pub(crate) fn new() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let endpoint = format!("http://{}", listener.local_addr().unwrap());
+        let inner = Arc::<Mutex<Inner>>::default();
+        let shared = inner.clone();
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let _ = serve(stream, &shared);
+            }
+        });
+        Self { endpoint, inner }
+    }
+
+    pub(crate) fn url(&self, attributes: &str) -> String {
+        format!("{}&{attributes}", services::s3_url(&self.endpoint, "prefix"))
+    }
+
+    pub(crate) fn set_fault(&self, fault: Fault) {
+        self.inner.lock().unwrap().fault = fault;
+    }
+
+    pub(crate) fn is_healthy(&self) -> bool {
+        matches!(self.inner.lock().unwrap().fault, Fault::None)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.inner.lock().unwrap().objects.is_empty()
+    }
+
+    /// The line and the headers of each request since the last call.
+    pub(crate) fn requests(&self) -> Vec<String> {
+        std::mem::take(&mut self.inner.lock().unwrap().requests)
+    }
+}
+
+fn serve(mut stream: TcpStream, inner: &Mutex<Inner>) -> std::io::Result<()> {
+    let (mut reader, mut head) = (BufReader::new(&stream), String::new());
+    while reader.read_line(&mut head)? > 2 {}
+    let mut body = vec![0; header(&head, "content-length").map_or(0, |it| it.parse().unwrap())];
+    reader.read_exact(&mut body)?;
+    let Some((status, body)) = inner.lock().unwrap().answer(&head, body) else { return Ok(()) };
+    let head = format!(
+        "HTTP/1.1 {status} \r\nconnection: close\r\ncontent-length: {}\r\netag: {}\r\n\
+         last-modified: Sun, 04 May 2031 03:02:01 GMT\r\n\r\n",
+        body.len(),
+        tag(&body)
+    );
+    stream.write_all(&[head.as_bytes(), &body].concat())
+}
+
+impl Inner {
+    fn answer(&mut self, head: &str, body: Vec<u8>) -> Option<(u16, Vec<u8>)> {
+        self.requests.push(head.to_owned());
+        let mut words = head.split(' ');
+        let (method, path) = (words.next()?, words.next()?);
+        let condition = |name| match self.fault {
+            Fault::Ignores(ignored) if ignored == name => None,
+            _ => header(head, name),
+        };
+        let stored = self.objects.get(path);
+        let is_refused = (condition("if-none-match").is_some() && stored.is_some())
+            || condition("if-match").is_some_and(|it| stored.is_none_or(|body| tag(body) != it));
+        let (status, text) = match (&self.fault, method) {
+            (Fault::Answers(status, body), _) => (*status, body.as_str()),
+            _ if path.ends_with("/security-credentials/role") => (200, CREDENTIALS),
+            _ if path.starts_with("/latest/") => (200, "role"),
+            (_, "GET") if path.contains("list-type") => (200, "<ListBucketResult/>"),
+            (_, "GET") if stored.is_some() => return Some((200, stored?.clone())),
+            (_, "GET") => (404, "<Error><Code>NoSuchKey</Code></Error>"),
+            (_, "PUT") if is_refused => (412, ""),
+            (Fault::RefusesPuts, "PUT") => (412, ""),
+            (Fault::LosesAnAnswer, "PUT") if path.contains("/h/") && stored.is_some() => {
+                self.objects.insert(path.to_owned(), body);
+                self.fault = Fault::None;
+                return None;
+            }
+            (_, "PUT") => {
+                self.objects.insert(path.to_owned(), body);
+                (200, "")
+            }
+            _ => {
+                self.objects.remove(path);
+                (204, "")
+            }
+        };
+        let answer = (status, text.into());
+        if matches!(self.fault, Fault::LosesAnswerTo(lost) if lost == method) {
+            self.fault = Fault::None;
+            return None;
+        }
+        Some(answer)
+    }
+}
+
+fn header<'a>(head: &'a str, name: &str) -> Option<&'a str> {
+    head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+}
+
+fn tag(body: &[u8]) -> String {
+    format!("\"{}\"", Version::of_content(body).as_str())
+}

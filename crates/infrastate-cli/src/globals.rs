@@ -1,0 +1,165 @@
+//! The options of every verb: which storage, and which state in it.
+
+use std::env;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use infrastate::storage::backend::{BackendUrl, OpenOptions, Registry};
+use infrastate::storage::{self, Error, ErrorKind, Limits, ListOptions, WriteOptions};
+use infrastate::{Key, StateQuery, StateStorage};
+
+use crate::failure::Result;
+use crate::identity;
+
+/// What `lock` tells its command: the lock's ID, and the id of the state that it is on.
+pub(crate) const LOCK_ID: &str = "INFRASTATE_LOCK_ID";
+pub(crate) const LOCKED_STATE: &str = "INFRASTATE_LOCKED_STATE";
+
+const KEYRING: &str = "INFRASTATE_KEYRING";
+
+#[derive(Args)]
+#[command(next_help_heading = "Storage")]
+pub(crate) struct Globals {
+    /// Where the states are kept
+    #[arg(
+        long,
+        global = true,
+        value_name = "URL",
+        env = "INFRASTATE_BACKEND",
+        hide_env_values = true,
+        default_value = "sqlite://infrastate.db"
+    )]
+    backend: String,
+
+    /// The tenant that the state belongs to
+    #[arg(long, global = true)]
+    pub(crate) tenant: Option<String>,
+
+    /// The cluster that the state belongs to
+    #[arg(long, global = true)]
+    pub(crate) cluster: Option<String>,
+
+    /// A file of keys that seal the storage. $INFRASTATE_KEYRING can hold the keys instead
+    #[arg(long, global = true, value_name = "FILE", env = "INFRASTATE_KEYRING_FILE")]
+    keyring_file: Option<PathBuf>,
+}
+
+/// Every backend that the command knows.
+pub(crate) fn registry() -> Registry {
+    use infrastate_kubernetes::backend;
+    infrastate::registry().with_config::<backend::Config>(backend::SCHEME)
+}
+
+/// Whether `url` has the attribute `keyring` or `keyring_file`.
+pub(crate) fn names_keyring(url: &str) -> bool {
+    let query = url.split_once('?').map_or("", |(_, query)| query);
+    query.split('&').any(|pair| pair.starts_with("keyring"))
+}
+
+impl Globals {
+    pub(crate) async fn open(&self) -> storage::Result<Arc<dyn StateStorage>> {
+        registry().open_with(&self.backend, self.open_options()?).await
+    }
+
+    /// Creates nothing, so a mistyped path leaves no empty database behind.
+    pub(crate) async fn open_read_only(&self) -> storage::Result<Arc<dyn StateStorage>> {
+        registry().open_with(&self.backend, self.open_options()?.with_read_only()).await
+    }
+
+    /// For verbs that can only change what is there, and so must not create a storage either.
+    pub(crate) async fn open_existing(&self) -> storage::Result<Arc<dyn StateStorage>> {
+        self.open_read_only().await?;
+        self.open().await
+    }
+
+    /// The limit on a document that the URL sets. Opening reports a URL that is wrong.
+    pub(crate) fn limits(&self) -> Limits {
+        let config = self.backend.parse::<BackendUrl>().and_then(|url| url.config(&[])).ok();
+        let size = config.and_then(|it| it.get("max_document_size")?.as_str()?.parse().ok());
+        size.into_iter().fold(Limits::new(), Limits::with_document_size)
+    }
+
+    pub(crate) fn has_keyring(&self) -> bool {
+        self.keyring_file.is_some()
+            || env::var_os(KEYRING).is_some()
+            || names_keyring(&self.backend)
+    }
+
+    pub(crate) fn key(&self, project: &str, stack: &str) -> Result<Key> {
+        Ok(Key::state(self.query(project, stack)?))
+    }
+
+    fn query(&self, project: &str, stack: &str) -> infrastate::model::Result<StateQuery> {
+        let mut query = StateQuery::new(project, stack)?;
+        if let Some(tenant) = &self.tenant {
+            query = query.with_tenant(tenant)?;
+        }
+        if let Some(cluster) = &self.cluster {
+            query = query.with_cluster(cluster)?;
+        }
+        Ok(query)
+    }
+
+    /// Without `--tenant` or `--cluster`, a listing covers them all.
+    pub(crate) fn list_options(&self) -> ListOptions {
+        let options = self.cluster.iter().fold(ListOptions::new(), ListOptions::with_cluster);
+        match self.tenant.as_deref() {
+            Some(tenant) => options.with_tenant(Some(tenant)),
+            None => options,
+        }
+    }
+
+    fn open_options(&self) -> storage::Result<OpenOptions> {
+        // A tenant or a cluster that no state can have is refused before anything is created.
+        self.query("any", "any")
+            .map_err(|cause| Error::new(ErrorKind::InvalidInput, cause.to_string()))?;
+        let not_text = |what: &str| Error::new(ErrorKind::Config, format!("{what} is not UTF-8"));
+        let options = OpenOptions::new();
+        if let Some(path) = &self.keyring_file {
+            let path = path.to_str().ok_or_else(|| not_text("the keyring file's path"))?;
+            return Ok(options.with_attribute("keyring_file", path));
+        }
+        // An empty keyring is an error, so that a secret which failed to load does not turn sealing off.
+        match env::var(KEYRING) {
+            Ok(keys) => Ok(options.with_attribute("keyring", keys)),
+            Err(env::VarError::NotPresent) => Ok(options),
+            Err(env::VarError::NotUnicode(_)) => Err(not_text("$INFRASTATE_KEYRING")),
+        }
+    }
+}
+
+/// The arguments that name one state.
+#[derive(Args)]
+pub(crate) struct Names {
+    /// The state's project
+    project: String,
+    /// The state's stack
+    stack: String,
+}
+
+impl Names {
+    pub(crate) fn key(&self, globals: &Globals) -> Result<Key> {
+        globals.key(&self.project, &self.stack)
+    }
+}
+
+/// The options of verbs that change a state.
+#[derive(Args)]
+pub(crate) struct Writer {
+    /// Act as the holder of this lock. Inside `infrastate lock` that is the default
+    #[arg(long, value_name = "ID")]
+    lock_id: Option<String>,
+}
+
+impl Writer {
+    pub(crate) fn options(&self, key: &Key) -> WriteOptions {
+        let is_other_state = env::var(LOCKED_STATE).is_ok_and(|id| id != key.id().to_string());
+        let inherited = env::var(LOCK_ID).ok().filter(|id| !id.is_empty() && !is_other_state);
+        let options = WriteOptions::new().with_operator(identity::operator()).with_strict(true);
+        match self.lock_id.clone().or(inherited) {
+            Some(lock_id) => options.with_lock_id(lock_id),
+            None => options,
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! The `infrastate` command: a thin shell over the library.
+
+mod bar;
+mod failure;
+mod files;
+mod globals;
+mod identity;
+mod instances;
+mod output;
+mod passphrase;
+mod progress;
+mod project;
+mod signals;
+mod source;
+mod verbs;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::globals::Globals;
+use crate::verbs::Verb;
+
+/// Inspect, lock and keep the history of OpenTofu, Terraform and Kusion state.
+#[derive(Parser)]
+#[command(name = "infrastate", version)]
+struct Cli {
+    #[command(subcommand)]
+    verb: Verb,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let Cli { verb, globals } = Cli::parse();
+    match verb.run(&globals).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(),
+    }
+}

@@ -1,0 +1,73 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use infrastate::storage::HistoryOptions;
+use infrastate::{Key, StateStorage};
+
+use crate::failure::{At, Failure, Result};
+use crate::globals::{Globals, Names};
+use crate::output;
+use crate::passphrase::Passphrase;
+use crate::source::{Loaded, no_state};
+
+/// Show what changed between two revisions, by resource and attribute
+#[derive(Args)]
+pub(crate) struct Diff {
+    #[command(flatten)]
+    names: Names,
+    /// The earlier revision. By default the one before the latest, or with --file the latest
+    from: Option<u64>,
+    /// The later revision. By default the latest
+    to: Option<u64>,
+    /// Take this state file as the later side, to see what pushing it would change
+    #[arg(long, conflicts_with = "to")]
+    file: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Print sensitive values too
+    #[arg(long)]
+    show_sensitive: bool,
+    #[command(flatten)]
+    passphrase: Passphrase,
+}
+
+impl Diff {
+    pub(crate) async fn run(self, globals: &Globals) -> Result {
+        let key = self.names.key(globals)?;
+        let storage = globals.open_read_only().await?;
+        let (from, to) = match (self.from, &self.file) {
+            (None, None) => last_two(&storage, &key).await?,
+            _ => (self.from, self.to),
+        };
+        let old = Loaded::from_storage(&storage, &key, from).await?;
+        let new = match &self.file {
+            Some(path) => Loaded::from_file(path)?,
+            None => Loaded::from_storage(&storage, &key, to).await?,
+        };
+        let (old, new) = (self.passphrase.clear(old)?, self.passphrase.clear(new)?);
+        let mut diff = infrastate::model::diff(&old.document()?, &new.document()?).at(&key)?;
+        if self.show_sensitive {
+            diff = diff.revealed();
+        }
+        if self.json {
+            return output::json_text(&diff.to_json()?);
+        }
+        if diff.is_empty() {
+            output::note("no output or resource differs");
+            return Ok(());
+        }
+        output::lines(diff.to_string().lines())
+    }
+}
+
+/// The newest two revisions that hold a state. Two removals are never neighbours.
+async fn last_two(storage: &dyn StateStorage, key: &Key) -> Result<(Option<u64>, Option<u64>)> {
+    let mut revisions = storage.history(key, HistoryOptions::new().with_limit(4)).await?;
+    revisions.retain(|revision| !revision.is_removal());
+    match revisions.as_slice() {
+        [.., from, to] => Ok((from.number(), to.number())),
+        [_] => Err(Failure::new(format!("{key} has only one revision; compare it with --file"))),
+        [] => Err(no_state(key)),
+    }
+}

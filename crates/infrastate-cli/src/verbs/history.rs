@@ -1,0 +1,53 @@
+use clap::Args;
+use infrastate::http::internal::RevisionRow;
+use infrastate::storage::{HistoryOptions, Revision};
+
+use crate::failure::Result;
+use crate::globals::{Globals, Names};
+use crate::output::{self, cell};
+use crate::source::no_state;
+
+/// List a state's revisions, oldest first
+#[derive(Args)]
+pub(crate) struct History {
+    #[command(flatten)]
+    names: Names,
+    /// Only the newest N
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    limit: Option<u64>,
+    /// Print one JSON array, with an element for each revision
+    #[arg(long)]
+    json: bool,
+}
+
+impl History {
+    pub(crate) async fn run(self, globals: &Globals) -> Result {
+        let key = self.names.key(globals)?;
+        let options =
+            self.limit.into_iter().fold(HistoryOptions::new(), HistoryOptions::with_limit);
+        let revisions = globals.open_read_only().await?.history(&key, options).await?;
+        if revisions.is_empty() {
+            return Err(no_state(&key));
+        }
+        if self.json {
+            return output::json(&revisions.iter().map(RevisionRow::new).collect::<Vec<_>>());
+        }
+        let titles = ["REVISION", "TIME", "SERIAL", "SIZE", "OPERATOR", "LINEAGE"];
+        output::table(titles, &revisions.iter().map(to_row).collect::<Vec<_>>())
+    }
+}
+
+fn to_row(revision: &Revision) -> [String; 6] {
+    [
+        cell(revision.number()),
+        cell(revision.time().map(output::time)),
+        cell(revision.serial()),
+        size_cell(revision),
+        cell(revision.operator()),
+        cell(revision.lineage()),
+    ]
+}
+
+pub(super) fn size_cell(revision: &Revision) -> String {
+    if revision.is_removal() { "removed".to_owned() } else { output::size(revision.size()) }
+}

@@ -1,0 +1,159 @@
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fs, io};
+
+use clap::Args;
+use infrastate::StateStorage;
+use infrastate::http::{Grant, Role, Server, StateApi, Tls, TokenTable};
+use infrastate::instances::InstanceApi;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::failure::{At, Failure, Result};
+use crate::globals::Globals;
+use crate::instances::Instances;
+use crate::output;
+use crate::signals::Signals;
+
+const TOKEN: &str = "INFRASTATE_TOKEN";
+
+/// Serve the states to OpenTofu and Terraform, as their http backend
+///
+/// A state is at /states/PROJECT/STACK. With $INFRASTATE_TOKEN set, that token is the password of
+/// any user name and may do everything. With no token at all, only loopback is served.
+#[derive(Args)]
+pub(crate) struct Serve {
+    /// The address to listen on. Port 0 takes a free port
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
+    listen: SocketAddr,
+    /// A YAML or JSON table of tokens and what each may do
+    #[arg(long, value_name = "FILE", env = "INFRASTATE_TOKEN_FILE")]
+    token_file: Option<PathBuf>,
+    /// Speak HTTPS with this PEM certificate chain
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Refuse every write that is not made under a lock
+    #[arg(long)]
+    require_lock: bool,
+    /// How many states to receive at once. Each is held in memory [default: 8]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    max_uploads: Option<u16>,
+    /// Log every change and every refusal, and not only failures
+    #[arg(long, short)]
+    verbose: bool,
+    #[command(flatten)]
+    managed: Instances,
+}
+
+impl Serve {
+    pub(crate) async fn run(self, globals: &Globals) -> Result {
+        let (tokens, tls) = (self.tokens()?, self.tls()?);
+        let is_exposed = !self.listen.ip().to_canonical().is_loopback();
+        if is_exposed && tokens.is_none() {
+            return Err(Failure::new(format!(
+                "refusing to listen on {}, beyond loopback, with no token; set ${TOKEN} or give \
+                 --token-file",
+                self.listen
+            )));
+        }
+        if self.managed.instances && tokens.is_none() {
+            return Err(Failure::new(format!(
+                "--instances runs callers' code, so it needs a token on loopback too; set ${TOKEN} \
+                 or give --token-file"
+            )));
+        }
+        let warning = match (&tokens, &tls) {
+            (None, _) => Some("with no token, every user of this machine can use the states"),
+            (_, None) if is_exposed => Some("with no TLS, tokens and states are sent in clear"),
+            _ => None,
+        };
+        self.start_log();
+
+        let storage = globals.open().await?;
+        let manager = self.managed.manager(storage.clone(), globals)?;
+        let mut server =
+            Server::bind(self.listen, self.api(storage, globals, tokens.clone())).await?;
+        if let Some((manager, tokens)) = manager.clone().zip(tokens) {
+            let instances = InstanceApi::new(manager, tokens).with_require_lock(self.require_lock);
+            server = instances.add_to(server);
+        }
+        let server = tls.into_iter().fold(server, Server::with_tls);
+        let (mut first, mut second) = (Signals::catch()?, Signals::catch()?);
+        output::note(format!("listening on {}", server.url()));
+        warning.iter().for_each(|warning| output::note(format!("warning: {warning}")));
+
+        let stop = async {
+            first.next().await;
+            output::note("stopping once the requests in progress are done");
+            if let Some(manager) = &manager {
+                manager.shutdown().await;
+            }
+        };
+        let serve =
+            async { tokio::join!(server.run(stop), self.managed.watch(manager.as_ref())).0 };
+        let insist = async { (second.next().await, second.next().await) };
+        tokio::select! {
+            stopped = serve => Ok(stopped?),
+            _ = insist => Err(Failure::new("stopped with requests in progress")),
+        }
+    }
+
+    fn api(
+        &self,
+        storage: Arc<dyn StateStorage>,
+        globals: &Globals,
+        tokens: Option<TokenTable>,
+    ) -> StateApi {
+        let api = match tokens {
+            Some(tokens) => StateApi::new(storage, tokens),
+            None => StateApi::unprotected(storage),
+        };
+        let api = globals.tenant.iter().fold(api, StateApi::with_tenant);
+        let api = globals.cluster.iter().fold(api, StateApi::with_cluster);
+        let api =
+            self.max_uploads.map(usize::from).into_iter().fold(api, StateApi::with_max_uploads);
+        api.with_require_lock(self.require_lock)
+    }
+
+    /// An empty token is an error, so that a secret which failed to load does not open the server.
+    fn tokens(&self) -> Result<Option<TokenTable>> {
+        let from_file = |path: &Path| TokenTable::from_slice(&read(path)?).at(path.display());
+        let table = self.token_file.as_deref().map(from_file).transpose()?;
+        let Some(token) = env::var_os(TOKEN) else { return Ok(table) };
+        let token = token.to_str().ok_or_else(|| Failure::new(format!("${TOKEN} is not UTF-8")))?;
+        let table = table.unwrap_or_default().with_shared_token(token, [Grant::new(Role::Admin)]);
+        table.map(Some).at(format_args!("${TOKEN}"))
+    }
+
+    fn tls(&self) -> Result<Option<Tls>> {
+        let (Some(chain), Some(key)) = (&self.tls_cert, &self.tls_key) else { return Ok(None) };
+        let tls = Tls::from_pem(&read(chain)?, &read(key)?);
+        tls.map(Some).at(format_args!("{} and {}", chain.display(), key.display()))
+    }
+
+    /// Drivers stay out of the log, since they may print their requests.
+    fn start_log(&self) {
+        let level = if self.verbose { Level::INFO } else { Level::WARN };
+        let lines = tracing_subscriber::fmt::layer()
+            .with_writer(io::stderr)
+            .with_target(false)
+            .log_internal_errors(false);
+        let ours = Targets::new().with_target("infrastate", level);
+        tracing_subscriber::registry().with(lines).with(ours).init();
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).at(path.display())
+}
+
+/// IPv4 first, since `localhost` is also `::1` where that cannot be bound.
+fn address(text: &str) -> io::Result<SocketAddr> {
+    let addresses = text.to_socket_addrs()?;
+    addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| io::Error::other("it has no address"))
+}

@@ -1,0 +1,41 @@
+use clap::Args;
+use infrastate::prelude::*;
+
+use crate::failure::{Failure, Result};
+use crate::globals::{Globals, Names};
+use crate::output;
+
+/// Break a state's lock
+#[derive(Args)]
+pub(crate) struct Unlock {
+    #[command(flatten)]
+    names: Names,
+    /// The lock to break. Without it, or --force, the holder is only shown
+    lock_id: Option<String>,
+    /// Break the lock, whoever holds it
+    #[arg(long, conflicts_with = "lock_id")]
+    force: bool,
+}
+
+impl Unlock {
+    pub(crate) async fn run(self, globals: &Globals) -> Result {
+        let key = self.names.key(globals)?;
+        let storage = globals.open_existing().await?;
+        let released = match self.lock_id {
+            Some(lock_id) => storage.unlock(&key, &lock_id).await?.then_some(lock_id),
+            None if self.force => storage.force_unlock(&key).await?.map(|each| each.to_string()),
+            None => match storage.holder(&key).await? {
+                Some(holder) => {
+                    let advice = "to break the lock, give its ID or --force";
+                    return Err(Failure::new(format!("{key} is locked by {holder}; {advice}")));
+                }
+                None => None,
+            },
+        };
+        output::note(match released {
+            Some(lock) => format!("{key}: broke the lock {lock}"),
+            None => format!("{key}: there was no such lock to break"),
+        });
+        Ok(())
+    }
+}

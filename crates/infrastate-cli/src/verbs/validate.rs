@@ -1,0 +1,192 @@
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use infrastate::cty::internal::nearest;
+use infrastate::manifest::{
+    Diagnostic, Diagnostics, Document, FieldPath, Kind, ReadOptions, Severity, ValidationOptions,
+};
+use infrastate::{cnpg, temporal};
+use serde::Serialize;
+
+use crate::failure::{At, Failure, Result};
+use crate::{files, output};
+
+/// Check CloudNativePG and Temporal manifests, without a cluster
+#[derive(Args)]
+pub(crate) struct Validate {
+    /// YAML or JSON files, or - for stdin
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Only warn of fields that are not known, as for a newer operator
+    #[arg(long)]
+    allow_unknown_fields: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    checked: u64,
+    /// How many objects of each other kind there were.
+    passed_over: BTreeMap<String, u64>,
+    errors: u64,
+    warnings: u64,
+    diagnostics: Vec<Finding>,
+    unreadable: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    file: String,
+    line: usize,
+    kind: Option<String>,
+    name: Option<String>,
+    #[serde(flatten)]
+    diagnostic: Diagnostic,
+}
+
+impl Validate {
+    pub(crate) fn run(self) -> Result {
+        let unknown = if self.allow_unknown_fields { Severity::Warning } else { Severity::Error };
+        let options = ValidationOptions::new().with_unknown_fields(unknown);
+        let mut report = Report::default();
+        for path in &self.files {
+            let file = files::name(path);
+            match read(path) {
+                Ok(documents) if documents.is_empty() => {
+                    output::note(format!("{file} holds no object"))
+                }
+                Ok(documents) => documents.iter().for_each(|it| report.add(&file, it, &options)),
+                Err(failure) => {
+                    failure.message().into_iter().for_each(output::error);
+                    report.unreadable.push(file);
+                }
+            }
+        }
+
+        let has_objects = report.checked > 0 || !report.passed_over.is_empty();
+        let printed = match (self.json, has_objects) {
+            (true, _) => output::json(&report),
+            (false, true) => output::lines(report.lines()),
+            (false, false) => Ok(()),
+        };
+        match printed {
+            Err(failure) if failure.message().is_some() => Err(failure),
+            // The verdict stands even if the reader has left, as with `| head`.
+            _ if report.errors > 0 || !report.unreadable.is_empty() => Err(Failure::silent(1)),
+            // A step that failed before this one leaves nothing, and that must not look like a pass.
+            _ if !has_objects => Err(Failure::new("there is no object to check")),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<Document>> {
+    let place = files::name(path);
+    let (source, _) = files::open(path).at(&place)?;
+    let mut bytes = Vec::new();
+    source.take(ReadOptions::new().size_limit() as u64 + 1).read_to_end(&mut bytes).at(&place)?;
+    Document::read_all(bytes).at(&place)
+}
+
+impl Report {
+    fn add(&mut self, file: &str, document: &Document, options: &ValidationOptions) {
+        let manifest = document.value();
+        let diagnostics =
+            cnpg::validate(manifest, options).or_else(|| temporal::validate(manifest, options));
+        let diagnostics = if let Some(diagnostics) = diagnostics {
+            self.checked += 1;
+            diagnostics
+        } else {
+            let kind = document.kind().unwrap_or("no kind");
+            *self.passed_over.entry(kind.to_owned()).or_default() += 1;
+            Diagnostics::from_iter(mistyped(document, options))
+        };
+
+        self.errors += diagnostics.errors().count() as u64;
+        self.warnings += diagnostics.warnings().count() as u64;
+        let first = self.diagnostics.len();
+        self.diagnostics.extend(diagnostics.into_iter().map(|diagnostic| Finding {
+            file: file.to_owned(),
+            line: document.line(diagnostic.path()),
+            kind: document.kind().map(str::to_owned),
+            name: document.name().map(str::to_owned),
+            diagnostic,
+        }));
+        self.diagnostics[first..].sort_by_key(|finding| finding.line);
+    }
+
+    fn lines(&self) -> impl Iterator<Item = String> {
+        let findings = self.diagnostics.iter().flat_map(|finding| {
+            let Finding { file, line, diagnostic, .. } = finding;
+            let (severity, path) = (diagnostic.severity(), diagnostic.path());
+            [
+                format!("{file}:{line}: {severity}: {path}: {}", diagnostic.message()),
+                format!("  hint: {}", diagnostic.hint()),
+            ]
+        });
+        findings.chain([self.summary()])
+    }
+
+    fn summary(&self) -> String {
+        let mut summary = format!(
+            "checked {}: {}, {}",
+            output::counted(self.checked, "object"),
+            output::counted(self.errors, "error"),
+            output::counted(self.warnings, "warning"),
+        );
+        if !self.passed_over.is_empty() {
+            let count: u64 = self.passed_over.values().sum();
+            let kinds: Vec<_> = self.passed_over.keys().map(String::as_str).collect();
+            summary += &format!("; passed over {count} of other kinds ({})", kinds.join(", "));
+        }
+        if !self.unreadable.is_empty() {
+            let count = output::counted(self.unreadable.len() as u64, "file");
+            summary += &format!("; could not read {count}");
+        }
+        summary
+    }
+}
+
+const fn type_of<K: Kind>() -> (&'static str, &'static str) {
+    (K::API_VERSION, K::KIND)
+}
+
+const CHECKED_TYPES: [(&str, &str); 9] = [
+    type_of::<cnpg::Backup>(),
+    type_of::<cnpg::Cluster>(),
+    type_of::<cnpg::Pooler>(),
+    type_of::<cnpg::ScheduledBackup>(),
+    type_of::<temporal::Connection>(),
+    type_of::<temporal::TemporalConnection>(),
+    type_of::<temporal::TemporalWorkerDeployment>(),
+    type_of::<temporal::WorkerDeployment>(),
+    type_of::<temporal::WorkerResourceTemplate>(),
+];
+
+/// The slip in `apiVersion` or `kind` that would let one of our kinds pass as another's.
+fn mistyped(document: &Document, options: &ValidationOptions) -> Option<Diagnostic> {
+    let (version, kind) = (document.api_version(), document.kind());
+    let of_kind = CHECKED_TYPES.iter().find(|(_, known)| kind == Some(known));
+    let (field, found, candidates): (_, _, Vec<_>) = match of_kind {
+        Some((known, _)) => ("apiVersion", version, vec![*known]),
+        None => {
+            let siblings = CHECKED_TYPES.iter().filter(|(known, _)| version == Some(known));
+            ("kind", kind, siblings.map(|(_, kind)| *kind).collect())
+        }
+    };
+    let path = FieldPath::root().key(field);
+    let Some(found) = found else {
+        let hint = format!("add `{field}`, such as {}", candidates.first()?);
+        return Some(Diagnostic::new(Severity::Error, path, "is required", hint));
+    };
+    // The groups have real kinds that merely contain one of ours, such as ClusterImageCatalog.
+    let alike = candidates.into_iter().filter(|known| known.len().abs_diff(found.len()) <= 3);
+    let hint = format!("did you mean `{}`?", nearest(found, alike)?);
+    // Another group can be anyone's, however alike its name.
+    let severity = if of_kind.is_some() { Severity::Warning } else { options.unknown_fields() };
+    Some(Diagnostic::new(severity, path, format!("{found:?} is not known"), hint))
+}

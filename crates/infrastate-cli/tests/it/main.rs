@@ -1,0 +1,19 @@
+//! The command line, run as users run it.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout)]
+
+mod bad_input;
+mod directory;
+mod encrypted;
+mod environment;
+mod fleet;
+mod instances;
+mod locks;
+mod migration;
+mod projects;
+#[cfg(unix)]
+mod races;
+mod sandbox;
+mod serve;
+mod states;
+mod tofu_units;
+mod validate;

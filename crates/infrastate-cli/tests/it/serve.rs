@@ -1,0 +1,180 @@
+//! `serve`, as a process.
+#![cfg(unix)]
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, ChildStderr, Command, Stdio};
+
+use infrastate_test_support::tofu::{Client, Module, http_backend};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::sandbox::{Ran, Sandbox, state};
+
+pub(crate) const SERVE: [&str; 3] = ["serve", "--listen", "127.0.0.1:0"];
+
+pub(crate) struct Serving {
+    child: Child,
+    log: BufReader<ChildStderr>,
+    pub(crate) url: String,
+}
+
+impl Serving {
+    pub(crate) fn start(command: &mut Command) -> Self {
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+        let log = BufReader::new(child.stderr.take().unwrap());
+        let mut serving = Self { child, log, url: String::new() };
+        let line = serving.next_line();
+        serving.url = line.strip_prefix("listening on ").expect(&line).trim().to_owned();
+        serving
+    }
+
+    fn next_line(&mut self) -> String {
+        let mut line = String::new();
+        self.log.read_line(&mut line).unwrap();
+        line
+    }
+
+    /// Sends a request's head, for a body of `length` bytes.
+    pub(crate) fn begin(&self, token: &str, line: &str, length: usize, extra: &str) -> TcpStream {
+        let mut stream = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
+        let head = format!("Authorization: Bearer {token}\r\nContent-Length: {length}\r\n{extra}");
+        stream.write_all(format!("{line} HTTP/1.1\r\n{head}\r\n").as_bytes()).unwrap();
+        stream
+    }
+
+    fn status(&self, token: &str, line: &str, body: &str) -> String {
+        finish(self.begin(token, line, body.len(), ""), body)
+    }
+
+    /// A write of `body` that the server has begun to receive.
+    fn begin_write(&self, body: &str) -> TcpStream {
+        let mut stream =
+            self.begin("t", "POST /states/shop/prod", body.len(), "Expect: 100-continue\r\n");
+        stream.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
+        stream
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// The exit code and the rest of the log.
+    pub(crate) fn end(&mut self) -> (Option<i32>, String) {
+        let mut rest = String::new();
+        self.log.read_to_string(&mut rest).unwrap();
+        (self.child.wait().unwrap().code(), rest)
+    }
+}
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn finish(mut stream: TcpStream, body: &str) -> String {
+    stream.write_all(body.as_bytes()).unwrap();
+    let mut start = [0; "HTTP/1.1 200".len()];
+    stream.read_exact(&mut start).unwrap();
+    String::from_utf8_lossy(&start[9..]).into_owned()
+}
+
+#[test]
+fn both_kinds_of_token_work_and_neither_is_logged() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "tokens.yaml",
+        "- {name: ci, token: s3cret-1, grants: [{role: write, tenant: acme}]}",
+    );
+    let options = ["--token-file", "tokens.yaml", "--tenant", "acme", "--verbose"];
+    let mut server =
+        Serving::start(sandbox.command(&SERVE).args(options).env("INFRASTATE_TOKEN", "s3cret-2"));
+    assert_eq!(server.status("s3cret-1", "POST /states/shop/prod", &state(1)), "200");
+    assert_eq!(server.status("s3cret-1", "DELETE /states/shop/prod", ""), "403");
+    assert_eq!(server.status("s3cret-2", "DELETE /states/shop/prod", ""), "200");
+    assert_eq!(server.status("s3cret-3", "GET /states/shop/prod", ""), "401");
+
+    server.signal(Signal::INT);
+    let (code, log) = server.end();
+    assert_eq!(code, Some(0));
+    assert!(log.contains("may not remove state shop/prod (tenant acme)"), "{log}");
+    assert!(!log.contains("s3cret") && !log.contains("secret-1"), "{log}");
+    let history = sandbox.json(&["--tenant", "acme", "history", "shop", "prod", "--json"]);
+    assert_eq!([&history[0]["operator"], &history[1]["operator"]], ["ci", "token"]);
+}
+
+#[test]
+fn with_no_token_it_warns_and_can_demand_a_lock() {
+    let sandbox = Sandbox::new();
+    let mut server = Serving::start(sandbox.command(&SERVE).arg("--require-lock"));
+    assert!(server.next_line().starts_with("warning: with no token"));
+    assert_eq!(server.status("", "POST /states/shop/prod", &state(1)), "428");
+}
+
+#[test]
+fn a_signal_lets_a_write_finish_and_a_second_does_not() {
+    let sandbox = Sandbox::new();
+    for (serial, insists) in [(1, false), (2, true)] {
+        let mut server = Serving::start(sandbox.command(&SERVE).env("INFRASTATE_TOKEN", "t"));
+        let write = server.begin_write(&state(serial));
+        server.signal(Signal::TERM);
+        assert!(server.next_line().starts_with("stopping"));
+        if insists {
+            server.signal(Signal::TERM);
+        } else {
+            assert_eq!(finish(write, &state(serial)), "200");
+        }
+        assert_eq!(server.end().0, Some(insists.into()));
+        assert_eq!(sandbox.ok(&["pull", "shop", "prod"]), state(1));
+    }
+}
+
+#[test]
+fn an_unsafe_or_broken_setup_is_refused_before_anything_is_created() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bad", "- s3cret: admin");
+    let empty_token = Ran::of(sandbox.command(&SERVE).env("INFRASTATE_TOKEN", ""));
+    assert_eq!(empty_token.code, Some(1));
+    let refusals = [
+        empty_token.stderr,
+        sandbox.refused(&["serve", "--listen", "0.0.0.0:0"]),
+        sandbox.refused(&[&SERVE[..], &["--token-file", "bad"]].concat()),
+        sandbox.refused(&[&SERVE[..], &["--token-file", "missing"]].concat()),
+        sandbox.refused(&[&SERVE[..], &["--tls-cert", "bad", "--tls-key", "bad"]].concat()),
+        sandbox.refused(&[&SERVE[..], &["--tenant", ""]].concat()),
+    ];
+    insta::assert_snapshot!(refusals.concat());
+    assert_eq!(sandbox.run(&[&SERVE[..], &["--tls-cert", "bad"]].concat()).code, Some(2));
+    assert_eq!(sandbox.run(&["serve", "--listen", "8080"]).code, Some(2));
+    assert!(!sandbox.path().join("infrastate.db").exists());
+}
+
+#[test]
+#[ignore = "needs tofu, terraform and openssl"]
+fn the_real_clients_apply_over_tls() {
+    let sandbox = Sandbox::new();
+    let arguments = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout key.pem -out cert.pem \
+                     -addext subjectAltName=IP:127.0.0.1";
+    let made =
+        Ran::of(Command::new("openssl").args(arguments.split(' ')).current_dir(sandbox.path()));
+    assert_eq!(made.code, Some(0), "{made:?}");
+    let tls = ["--tls-cert", "cert.pem", "--tls-key", "key.pem"];
+    let server =
+        Serving::start(sandbox.command(&SERVE).args(tls).env("INFRASTATE_TOKEN", "s3cret"));
+
+    let certificate = std::fs::read_to_string(sandbox.path().join("cert.pem")).unwrap();
+    for client in Client::BOTH {
+        let stack = client.program();
+        let module = Module::new(client)
+            .with_file("main.tf", r#"resource "terraform_data" "one" {}"#)
+            .with_backend(&http_backend(&format!("{}/states/shop/{stack}", server.url)))
+            .with_env("TF_HTTP_CLIENT_CA_CERTIFICATE_PEM", &certificate)
+            .with_env("TF_HTTP_USERNAME", "frank")
+            .with_env("TF_HTTP_PASSWORD", "s3cret");
+        module.init();
+        module.apply();
+        assert_eq!(sandbox.ok(&["resources", "shop", stack]), "terraform_data.one\n");
+        assert_eq!(sandbox.json(&["history", "shop", stack, "--json"])[0]["operator"], "frank");
+    }
+}

@@ -1,0 +1,120 @@
+//! Values that remember where in a file each part stood.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Dialect, decode_text};
+use crate::{Error, ErrorKind, Path, Position, Result, Step, Value, json, yaml};
+
+/// One document of a YAML or JSON stream.
+#[derive(Clone)]
+pub struct Document(Node);
+
+/// A value as a reader found it.
+#[derive(Clone)]
+pub(crate) struct Node {
+    pub(crate) value: Value,
+    pub(crate) layout: Layout,
+}
+
+/// A key, where it stands, and its value.
+pub(crate) type Member = (Arc<str>, Position, Node);
+
+/// Where a value and its parts start. The parts are in the value's own order.
+#[derive(Clone)]
+pub(crate) struct Layout {
+    /// Where the key starts, or the value if it has no key.
+    pub(crate) key: Position,
+    pub(crate) value: Position,
+    pub(crate) parts: Option<Arc<[Layout]>>,
+}
+
+impl Node {
+    pub(crate) fn leaf(value: Value, at: Position) -> Self {
+        Self { value, layout: Layout { key: at, value: at, parts: None } }
+    }
+
+    pub(crate) fn sequence(items: Vec<Self>, at: Position) -> Self {
+        let parts = Some(items.iter().map(|item| item.layout.clone()).collect());
+        let value = Value::tuple(items.into_iter().map(|item| item.value));
+        Self { value, layout: Layout { key: at, value: at, parts } }
+    }
+
+    /// Fails at the second use of a key.
+    pub(crate) fn mapping(mut members: Vec<Member>, at: Position) -> Result<Self> {
+        members.sort_by(|left, right| left.0.cmp(&right.0));
+        if let Some([_, (key, again, _)]) = members.array_windows().find(|[a, b]| a.0 == b.0) {
+            return Err(Error::duplicate_key(key).at(*again));
+        }
+        let parts =
+            members.iter().map(|(_, key, node)| Layout { key: *key, ..node.layout.clone() });
+        let layout = Layout { key: at, value: at, parts: Some(parts.collect()) };
+        let entries = members.into_iter().map(|(key, _, node)| (key, node.value));
+        Ok(Self { value: Value::mapping(None, entries.collect()), layout })
+    }
+}
+
+/// Every document in `bytes`: a YAML stream, or JSON values one after another.
+///
+/// An empty document is a null. The caller limits the size of `bytes`.
+pub fn read_documents(bytes: &[u8], dialect: Dialect) -> Result<Vec<Document>> {
+    let text = decode_text(bytes)?;
+    let as_json = text.trim_start().starts_with(['{', '[']).then(|| json::read::stream(&text));
+    let nodes = match as_json {
+        None => yaml::read::stream(&text, dialect),
+        // Flow-style YAML starts as JSON does. If neither fits, the reader that got further knows why.
+        Some(Err(json)) if json.kind() == ErrorKind::Syntax => yaml::read::stream(&text, dialect)
+            .map_err(|yaml| if yaml.position() > json.position() { yaml } else { json }),
+        Some(result) => result,
+    };
+    Ok(nodes?.into_iter().map(Document).collect())
+}
+
+impl Document {
+    /// The content, with its implied type.
+    pub fn value(&self) -> &Value {
+        &self.0.value
+    }
+
+    /// Where the value at `path` starts, or else the nearest part around it that exists.
+    pub fn position(&self, path: &Path) -> Position {
+        let (layout, is_exact) = self.follow(path);
+        if is_exact { layout.value } else { layout.key }
+    }
+
+    /// As [`position`](Self::position), but for an entry of a mapping, where its key starts.
+    pub fn key_position(&self, path: &Path) -> Position {
+        self.follow(path).0.key
+    }
+
+    /// `error` with the position of its path in this document.
+    pub fn locate(&self, error: Error) -> Error {
+        let position = self.key_position(error.path());
+        error.at(position)
+    }
+
+    fn follow(&self, path: &Path) -> (&Layout, bool) {
+        let (mut value, mut layout) = (&self.0.value, &self.0.layout);
+        for step in path.steps() {
+            let part = match step {
+                Step::Index(nth) => value.as_slice().and_then(|all| Some((*nth, all.get(*nth)?))),
+                Step::Key(key) => value.as_entries().and_then(|all| {
+                    let nth = all.binary_search_by(|(each, _)| (**each).cmp(key)).ok()?;
+                    Some((nth, &all[nth].1))
+                }),
+            };
+            match part.and_then(|(nth, part)| Some((part, layout.parts.as_ref()?.get(nth)?))) {
+                Some(next) => (value, layout) = next,
+                None => return (layout, false),
+            }
+        }
+        (layout, true)
+    }
+}
+
+/// A file's secrets carry no marks, so none of its content is shown.
+impl fmt::Debug for Document {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Document at {}", self.0.layout.value)
+    }
+}

@@ -1,0 +1,78 @@
+//! What a token is good for.
+
+use infrastate_storage::Key;
+
+use super::{AccessRequest, Action};
+
+/// A set of actions. Each role has those of the roles before it.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum Role {
+    /// [`Action::ReadOutputs`]: never the state, and never a sensitive output.
+    ReadOutputs,
+    /// Also [`Action::Read`] and [`Action::List`].
+    Read,
+    /// Also [`Action::Write`] and [`Action::Lock`]: what plan and apply need.
+    Write,
+    /// Also [`Action::Run`], which runs code on a server that manages instances.
+    Run,
+    /// Every action.
+    Admin,
+}
+
+impl Role {
+    /// Whether the role covers `action`.
+    pub fn allows(self, action: Action) -> bool {
+        match action {
+            Action::ReadOutputs => true,
+            Action::Read | Action::List => self != Self::ReadOutputs,
+            Action::Write | Action::Lock => matches!(self, Self::Write | Self::Run | Self::Admin),
+            Action::Run => matches!(self, Self::Run | Self::Admin),
+            Action::ForceUnlock | Action::Remove => self == Self::Admin,
+        }
+    }
+}
+
+/// A [`Role`], and the states that it reaches.
+///
+/// | Narrowed by | Reaches |
+/// | --- | --- |
+/// | nothing | every state of every tenant |
+/// | a tenant | that tenant's states |
+/// | a project | that project among the states with **no** tenant |
+/// | both | that tenant's project |
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Grant {
+    role: Role,
+    tenant: Option<String>,
+    project: Option<String>,
+}
+
+impl Grant {
+    /// `role` on every state.
+    pub fn new(role: Role) -> Self {
+        Self { role, tenant: None, project: None }
+    }
+
+    /// Narrows it to `tenant`.
+    #[must_use]
+    pub fn with_tenant(self, tenant: impl Into<String>) -> Self {
+        Self { tenant: Some(tenant.into()), ..self }
+    }
+
+    /// Narrows it to `project`.
+    #[must_use]
+    pub fn with_project(self, project: impl Into<String>) -> Self {
+        Self { project: Some(project.into()), ..self }
+    }
+
+    /// Whether it covers `request`, whatever that request's credentials.
+    pub fn allows(&self, request: &AccessRequest<'_>) -> bool {
+        let is_narrowed = self.tenant.is_some() || self.project.is_some();
+        let is_in_project =
+            |key: &Key| self.project.as_ref().is_none_or(|name| name == key.query().project());
+        self.role.allows(request.action())
+            && (!is_narrowed || self.tenant.as_deref() == request.tenant())
+            && request.key().is_none_or(is_in_project)
+    }
+}

@@ -1,0 +1,79 @@
+//! A state's outputs, without the rest of it.
+
+use std::collections::BTreeMap;
+
+use axum::http::StatusCode;
+use axum::response::Response;
+use infrastate_model::{ErrorKind, StateHeader, StateSummary};
+use infrastate_storage::internal::compute;
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::dispatch::Call;
+use crate::wire::refusal::Refusal;
+use crate::wire::reply;
+
+/// What `tofu output -json` prints, which the `outputs` of a state may hold too.
+type Shown = BTreeMap<String, Box<RawValue>>;
+
+/// The least that `terraform_remote_state` reads.
+#[derive(Serialize)]
+struct OutputsState<'a> {
+    version: u8,
+    serial: u64,
+    lineage: &'a str,
+    outputs: &'a Shown,
+    resources: [(); 0],
+}
+
+impl Call<'_> {
+    pub(super) async fn outputs(&self) -> Result<Response, Refusal> {
+        self.send_outputs(|_, outputs| serde_json::to_vec_pretty(outputs)).await
+    }
+
+    pub(super) async fn outputs_as_state(&self) -> Result<Response, Refusal> {
+        self.send_outputs(|header, outputs| {
+            let (serial, lineage) = (header.serial(), header.lineage().unwrap_or_default());
+            serde_json::to_vec(&OutputsState {
+                version: 4,
+                serial,
+                lineage,
+                outputs,
+                resources: [],
+            })
+        })
+        .await
+    }
+
+    async fn send_outputs(
+        &self,
+        render: fn(&StateHeader, &Shown) -> serde_json::Result<Vec<u8>>,
+    ) -> Result<Response, Refusal> {
+        let with_sensitive = self.parameters.flag("sensitive")?;
+        let bytes = self.document(None).await?.into_bytes();
+        let size = bytes.len() as u64;
+        let extract = move || {
+            let summary = StateSummary::from_slice(&bytes).map_err(unreadable)?;
+            let outputs = summary.outputs();
+            let mut shown: Shown =
+                serde_json::from_str(&outputs.to_json()).map_err(Refusal::internal)?;
+            shown.retain(|name, _| {
+                with_sensitive || outputs.get(name).is_some_and(|output| !output.is_sensitive())
+            });
+            render(summary.header(), &shown).map_err(Refusal::internal)
+        };
+        let body = compute(size, move || Ok(extract())).await??;
+        reply::compressed(&self.head.headers, body.into()).await
+    }
+}
+
+/// The cause can name a part of a sensitive output, so only the log has it.
+fn unreadable(error: infrastate_model::Error) -> Refusal {
+    let (code, message) = if error.kind() == ErrorKind::Encrypted {
+        ("encrypted", "the state is encrypted, so its outputs cannot be read here")
+    } else {
+        tracing::warn!("{error}");
+        ("invalid-state", "the state's outputs cannot be read; see the server's log")
+    };
+    Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, code, message)
+}

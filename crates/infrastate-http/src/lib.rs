@@ -1,0 +1,65 @@
+//! Serves any storage to unmodified OpenTofu and Terraform, as their `http` backend.
+//!
+//! A [`StateApi`] is the routes over one storage, behind an [`Authorizer`]. A [`Server`] puts it on a
+//! port:
+//!
+//! ```
+//! use infrastate_http::{Grant, Role, Server, StateApi, TokenTable};
+//! use infrastate_storage::{Engine, MemoryStore};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let (ci_token, stop) = ("example", async {});
+//! let tokens = TokenTable::new()
+//!     .with_token("ci", ci_token, [Grant::new(Role::Write).with_project("shop")])?;
+//! let api = StateApi::new(Engine::new(MemoryStore::new()), tokens).with_require_lock(true);
+//!
+//! let server = Server::bind("127.0.0.1:0".parse()?, api).await?;
+//! println!("address = \"{}/states/shop/prod\"", server.url());
+//! server.run(stop).await?;
+//! # Ok(()) }
+//! ```
+//!
+//! Servers keep nothing of their own, so any number of them can share one database or bucket.
+//!
+//! # Features
+//!
+//! - `axum-08`: `StateApi::into_router`, to mount the routes in an axum 0.8 service of your own, and
+//!   `Server::with_routes`, to serve yours beside them.
+//! - `tls`: `Server::with_tls`, on rustls and ring. It installs no global provider.
+//!
+//! Everything here runs on the caller's tokio runtime, which needs I/O and timers enabled.
+
+mod access;
+mod api;
+mod error;
+mod server;
+mod wire;
+
+pub use async_trait::async_trait;
+
+pub use access::{
+    AccessRequest, Action, Authorizer, Credentials, Decision, Grant, Role, TokenTable,
+};
+pub use api::StateApi;
+pub use error::{Error, ErrorKind, Result};
+pub use server::Server;
+#[cfg(feature = "tls")]
+pub use server::tls::Tls;
+
+/// What the infrastate crates share. Not public API: any release may change it.
+#[doc(hidden)]
+pub mod internal {
+    pub use axum;
+
+    pub use crate::api::embed::{
+        INSTANCES_PROJECT, authorize, authorize_listing, is_protected, may, parameters, read_body,
+        serve_state,
+    };
+    pub use crate::api::routes::routes;
+    pub use crate::api::rows::{RevisionRow, StateRow};
+    pub use crate::server::endpoint::Endpoint;
+    pub use crate::wire::address::Parameters;
+    pub use crate::wire::refusal::Refusal;
+    pub use crate::wire::reply::json;
+}

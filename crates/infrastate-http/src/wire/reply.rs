@@ -1,0 +1,62 @@
+//! Answers with a body.
+
+use std::io::Write;
+
+use axum::http::header::{
+    ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE, VARY, X_CONTENT_TYPE_OPTIONS,
+};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use infrastate_storage::Error;
+use infrastate_storage::internal::compute;
+use serde::Serialize;
+
+use super::refusal::Refusal;
+
+/// Anything shorter fits one packet as it is.
+const SMALLEST_COMPRESSED: usize = 1024;
+
+/// `value` as JSON. A cty value within it keeps its exact numbers.
+pub fn json(status: StatusCode, value: &impl Serialize) -> Result<Response, Refusal> {
+    Ok(raw_json(status, to_json(value)?))
+}
+
+pub(crate) fn to_json(value: &impl Serialize) -> Result<Bytes, Refusal> {
+    infrastate_cty::internal::to_json(value).map(Bytes::from).map_err(Refusal::internal)
+}
+
+pub(crate) fn raw_json(status: StatusCode, body: impl Into<Bytes>) -> Response {
+    // A cached state would be both a leak and a stale read.
+    let headers = [
+        (CONTENT_TYPE, "application/json"),
+        (CACHE_CONTROL, "no-store"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    (status, headers, body.into()).into_response()
+}
+
+/// A 200 with `body`, compressed if the `request` allows that.
+pub(crate) async fn compressed(request: &HeaderMap, body: Bytes) -> Result<Response, Refusal> {
+    if body.len() < SMALLEST_COMPRESSED || !accepts_gzip(request) {
+        return Ok(raw_json(StatusCode::OK, body));
+    }
+    let gzip = compute(body.len() as u64, move || {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+        let written = encoder.write_all(&body).and_then(|()| encoder.finish());
+        written.map_err(|cause| Error::io("cannot compress the answer", cause))
+    });
+    let headers = [(CONTENT_ENCODING, "gzip"), (VARY, "accept-encoding")];
+    Ok((headers, raw_json(StatusCode::OK, gzip.await?)).into_response())
+}
+
+fn accepts_gzip(request: &HeaderMap) -> bool {
+    let values = request.get_all(ACCEPT_ENCODING).into_iter().filter_map(|it| it.to_str().ok());
+    values.flat_map(|value| value.split(',')).any(|choice| {
+        let (coding, weight) = choice.split_once(';').unwrap_or((choice, "q=1"));
+        let weight = weight.split_once('=').and_then(|(_, it)| it.trim().parse::<f32>().ok());
+        coding.trim().eq_ignore_ascii_case("gzip") && weight.is_some_and(|weight| weight > 0.0)
+    })
+}

@@ -1,0 +1,155 @@
+//! The unit's `State`: every object that it has applied, or is about to.
+
+use std::time::Duration;
+
+use infrastate_cty::Value;
+use infrastate_model::{Lock, Resource, State};
+use infrastate_run::{Error, ErrorKind, Request, Result};
+use infrastate_storage::{Capability, GuardOptions, LockGuard, StateStorageExt};
+
+use super::manifest::Address;
+use super::program::Slot;
+
+const RESOURCE_TYPE: &str = "Kubernetes";
+const LEASE: Duration = Duration::from_secs(30);
+
+/// One object of the unit.
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub(super) address: Address,
+    pub(super) slot: Slot,
+    /// With its namespace and its marks.
+    pub(super) manifest: Value,
+    pub(super) server: String,
+    /// `None` until the server has confirmed the object.
+    pub(super) uid: Option<String>,
+}
+
+pub(super) struct Ledger<'a> {
+    /// In the order in which they were applied.
+    pub(super) entries: Vec<Entry>,
+    request: &'a Request,
+    stored: State,
+    guard: Option<LockGuard>,
+}
+
+impl<'a> Ledger<'a> {
+    /// The entries as they are stored. Changes to them are never saved.
+    pub(super) async fn read(request: &'a Request) -> Result<Self> {
+        let query = request.state_key().query();
+        let stored = request.storage().get_latest_state(query).await?;
+        let stored = stored.unwrap_or_else(|| State::new(query));
+        let entries = stored.resources.iter().map(Entry::read).collect::<Result<_>>()?;
+        Ok(Self { entries, request, stored, guard: None })
+    }
+
+    /// Takes the state's lock until [`close`](Self::close).
+    pub(super) async fn lock(request: &'a Request, operation: &str) -> Result<Self> {
+        let lock =
+            Lock::new(operation).with_who(request.operator()).with_info(request.operation_id());
+        let options = match request.storage().capabilities().has(Capability::Leases) {
+            true => GuardOptions::new().with_lease(LEASE),
+            false => GuardOptions::new(),
+        };
+        let guard = request.storage().acquire(request.state_key(), lock, options).await?;
+        match Self::read(request).await {
+            Ok(ledger) => Ok(Self { guard: Some(guard), ..ledger }),
+            Err(error) => {
+                let _ = guard.release().await;
+                Err(error)
+            }
+        }
+    }
+
+    pub(super) fn get(&self, address: &Address) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.address == *address)
+    }
+
+    /// Puts `entry` last, in the place of any for the same object.
+    pub(super) fn put(&mut self, entry: Entry) {
+        self.forget(&entry.address);
+        self.entries.push(entry);
+    }
+
+    pub(super) fn forget(&mut self, address: &Address) {
+        self.entries.retain(|entry| entry.address != *address);
+    }
+
+    /// Fails if someone else may be working on the unit by now.
+    pub(super) fn check_lock(&self) -> Result<()> {
+        match self.guard.as_ref().is_some_and(LockGuard::is_lost) {
+            true => Err(Error::new(ErrorKind::LockLost, "the lock on the unit's state was lost")),
+            false => Ok(()),
+        }
+    }
+
+    /// Writes the state, if it has changed.
+    pub(super) async fn save(&mut self) -> Result<()> {
+        let resources = self.entries.iter().enumerate().map(|(nth, entry)| entry.to_resource(nth));
+        let mut state = self.stored.clone();
+        state.resources = resources.collect();
+        let Some(guard) = self.guard.as_ref().filter(|_| state != self.stored) else {
+            return Ok(());
+        };
+        let operator = self.request.operator();
+        state.operator = Some(operator.to_owned()).filter(|name| !name.is_empty());
+        let options = guard.write_options().with_operator(operator);
+        state.serial = self.request.storage().apply_with(&state, options).await?.serial;
+        self.stored = state;
+        Ok(())
+    }
+
+    /// Saves and unlocks, however the run ended. The first failure is the result.
+    pub(super) async fn close<T>(mut self, result: Result<T>) -> Result<T> {
+        let saved = self.save().await;
+        let released = match self.guard {
+            Some(guard) => guard.release().await,
+            None => Ok(()),
+        };
+        let value = result?;
+        saved?;
+        Ok(released.map(|()| value)?)
+    }
+}
+
+impl Entry {
+    fn read(resource: &Resource) -> Result<Self> {
+        let extension = |name: &str| resource.extensions.get(name);
+        let text = |name| extension(name).and_then(Value::as_str).map(str::to_owned);
+        let manifest = Value::object(resource.attributes.clone());
+        let (RESOURCE_TYPE, Some(name), Some(server)) =
+            (resource.resource_type.as_str(), text("manifest"), text("server"))
+        else {
+            let id = &resource.id;
+            return Err(Error::failed(format_args!(
+                "the unit's state holds {id:?}, which this runner did not apply"
+            )));
+        };
+        let index = extension("index").and_then(Value::as_u64).and_then(|n| n.try_into().ok());
+        let slot = Slot { name, index };
+        Ok(Self { address: Address::of(&manifest), slot, manifest, server, uid: text("uid") })
+    }
+
+    fn to_resource(&self, position: usize) -> Resource {
+        let Address { api_version, kind, namespace, name } = &self.address;
+        let is_sensitive = |key| {
+            let part = self.manifest.get("metadata").and_then(|metadata| metadata.get(key));
+            part.is_some_and(Value::is_sensitive)
+        };
+        // An ID cannot be marked, and is printed.
+        let id = match namespace.as_str() {
+            _ if is_sensitive("name") || is_sensitive("namespace") => {
+                format!("{api_version}:{kind}:(sensitive):{position}")
+            }
+            "" => format!("{api_version}:{kind}:{name}"),
+            _ => format!("{api_version}:{kind}:{namespace}:{name}"),
+        };
+        let mut resource = Resource::new(id, RESOURCE_TYPE)
+            .with_extension("manifest", self.slot.name.as_str())
+            .with_extension("server", self.server.as_str());
+        resource.attributes.extend(self.manifest.entries().map(|(key, v)| (key.into(), v.clone())));
+        resource.extensions.extend(self.slot.index.map(|index| ("index".into(), index.into())));
+        resource.extensions.extend(self.uid.as_deref().map(|uid| ("uid".into(), uid.into())));
+        resource
+    }
+}

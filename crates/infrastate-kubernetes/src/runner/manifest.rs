@@ -1,0 +1,130 @@
+//! One object as the unit wants it.
+
+use std::fmt;
+
+use infrastate_cty::{Path, Step, Type, Value};
+use infrastate_run::Result;
+use serde_json::Value as Json;
+
+use crate::api::{text, unset};
+
+/// Which object a manifest is about.
+#[derive(Clone)]
+pub(super) struct Address {
+    pub(super) api_version: String,
+    pub(super) kind: String,
+    /// Empty for a kind that has no namespaces.
+    pub(super) namespace: String,
+    pub(super) name: String,
+}
+
+impl Address {
+    /// A part that is missing or unknown is empty.
+    pub(super) fn of(manifest: &Value) -> Self {
+        let metadata = manifest.get("metadata");
+        let text =
+            |part: Option<&Value>| part.and_then(Value::as_str).unwrap_or_default().to_owned();
+        Self {
+            api_version: text(manifest.get("apiVersion")),
+            kind: text(manifest.get("kind")),
+            namespace: text(metadata.and_then(|metadata| metadata.get("namespace"))),
+            name: text(metadata.and_then(|metadata| metadata.get("name"))),
+        }
+    }
+
+    pub(super) fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub(super) fn is(&self, group: &str, kind: &str) -> bool {
+        self.group() == group && self.kind == kind
+    }
+}
+
+/// Every version of an API serves the same objects.
+impl PartialEq for Address {
+    fn eq(&self, other: &Self) -> bool {
+        self.is(other.group(), &other.kind)
+            && (&self.namespace, &self.name) == (&other.namespace, &other.name)
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(formatter, "{} {}", self.kind, self.name),
+            namespace => write!(formatter, "{} {namespace}/{}", self.kind, self.name),
+        }
+    }
+}
+
+/// `manifest` with `namespace` unless it names one, or with none for `None`.
+pub(super) fn placed(manifest: &Value, namespace: Option<&Value>) -> Value {
+    let Some(metadata) = manifest.get("metadata") else { return manifest.clone() };
+    let named =
+        metadata.get("namespace").filter(|name| !name.is_null() && name.as_str() != Some(""));
+    let namespace = namespace.map(|usual| named.unwrap_or(usual).clone());
+    with_entry(manifest, "metadata", Some(with_entry(metadata, "namespace", namespace)))
+}
+
+/// `object` with the content of a Secret marked sensitive.
+pub(super) fn with_secret_marks(object: Value) -> Value {
+    let fields: &[_] =
+        if Address::of(&object).is("", "Secret") { &["data", "stringData"] } else { &[] };
+    fields.iter().fold(object, |object, field| object.sensitive_at(&Path::new().join(*field)))
+}
+
+/// `manifest` as it is sent, without what only the server may set.
+pub(super) fn to_json(manifest: &Value) -> Result<Json> {
+    let mut json = Json::try_from(manifest)?;
+    for field in ["creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"] {
+        unset(&mut json, "/metadata", field);
+    }
+    Ok(json)
+}
+
+/// Whether applying changed the object, or would.
+pub(super) fn differs(before: &Json, after: &Json) -> bool {
+    let content = |object: &Json| {
+        let mut content = object.clone();
+        unset(&mut content, "", "status");
+        for field in ["generation", "managedFields", "resourceVersion"] {
+            unset(&mut content, "/metadata", field);
+        }
+        content
+    };
+    content(before) != content(after)
+}
+
+pub(super) fn uid(object: &Json) -> &str {
+    text(object, "/metadata/uid")
+}
+
+pub(super) fn is_terminating(object: &Json) -> bool {
+    !text(object, "/metadata/deletionTimestamp").is_empty()
+}
+
+/// `object` with an unknown where `steps` lead, or where they first lead nowhere. What is there
+/// stays if `keeps`.
+pub(super) fn with_unknown(object: &Value, steps: &[Step], keeps: bool) -> Value {
+    let unknown = || Value::unknown(Type::Dynamic).sensitive_if(object.is_sensitive());
+    match (steps, object.as_slice()) {
+        ([], _) if keeps => object.clone(),
+        ([Step::Key(key), rest @ ..], _) if object.as_entries().is_some() => {
+            let part = object.get(key).map_or_else(unknown, |part| with_unknown(part, rest, keeps));
+            with_entry(object, key, Some(part))
+        }
+        ([Step::Index(index), rest @ ..], Some(items)) if *index < items.len() => {
+            let mut items = items.to_vec();
+            items[*index] = with_unknown(&items[*index], rest, keeps);
+            Value::tuple(items)
+        }
+        _ => unknown(),
+    }
+}
+
+fn with_entry(object: &Value, key: &str, part: Option<Value>) -> Value {
+    let others = object.entries().filter(|(name, _)| *name != key);
+    let entries = others.map(|(name, value)| (name, value.clone())).chain(part.map(|p| (key, p)));
+    Value::object(entries).sensitive_if(object.is_sensitive())
+}

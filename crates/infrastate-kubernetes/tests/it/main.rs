@@ -1,0 +1,12 @@
+//! Tests of the public API. Those that need an API server are ignored by default.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod backend;
+mod clients;
+mod cluster;
+mod config;
+mod definition;
+mod runner;
+mod split;
+mod stack;
+mod units;

@@ -1,0 +1,231 @@
+//! Working out a diff.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use infrastate_cty::{Path, Value, View};
+
+use super::{DiffKind, EntryDiff, StateDiff, ValueDiff};
+use crate::secrets::{SecretTexts, Secrets, mark_by_name, may_have_secret_name};
+use crate::tofu::{Address, Instance, Output, encrypted};
+use crate::{Resource, Result, StateDocument, value};
+
+/// What changed from `old` to `new`.
+///
+/// A value is marked sensitive if either state marks it, if it equals or contains a value that is
+/// marked elsewhere, or if its name, such as `password`, gives it away. Objects whose text did not
+/// change are not compared further.
+///
+/// Fails if either state is encrypted, or like [`Instance::attributes`].
+///
+/// ```
+/// # use infrastate_model::{StateDocument, diff};
+/// let state = |port: u16| {
+///     let outputs = format!(r#"{{"port":{{"value":{port},"type":"number"}}}}"#);
+///     StateDocument::from_bytes(format!(r#"{{"version":4,"outputs":{outputs}}}"#).into())
+/// };
+/// assert_eq!(diff(&state(80)?, &state(443)?)?.to_string(), "~ output.port: 80 -> 443\n");
+/// # Ok::<(), infrastate_model::Error>(())
+/// ```
+pub fn diff(old: &StateDocument, new: &StateDocument) -> Result<StateDiff> {
+    let mut pairs: BTreeMap<Key<'_>, [Option<Entry<'_>>; 2]> = BTreeMap::new();
+    for (side, document) in [old, new].into_iter().enumerate() {
+        for (key, entry) in entries(document)? {
+            pairs.entry(key).or_default()[side] = Some(entry);
+        }
+    }
+
+    let mut texts = SecretTexts::default();
+    let mut differing = Vec::new();
+    for (key, pair) in pairs {
+        match pair {
+            [Some(Entry::Instance(old)), Some(Entry::Instance(new))]
+                if old.is_written_like(new) =>
+            {
+                if old.has_sensitive_paths() || may_have_secret_name(old.attributes_json()) {
+                    texts.collect(&mark_by_name(&old.attributes()?));
+                }
+            }
+            [old, new] => {
+                let [old, new] = [old, new].map(|entry| entry.map(Entry::content).transpose());
+                let contents = [old?, new?];
+                contents.iter().flatten().for_each(|content| content.collect(&mut texts));
+                differing.push((key, contents));
+            }
+        }
+    }
+
+    let secrets = texts.into_secrets()?;
+    let mut diff = StateDiff::default();
+    for (key, contents) in differing {
+        let is_output = matches!(key, Key::Output(_));
+        let entries = if is_output { &mut diff.outputs } else { &mut diff.resources };
+        entries.extend(compare_entry(&contents, &secrets, is_output));
+    }
+    Ok(diff)
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Key<'a> {
+    Output(&'a str),
+    Instance(&'a Address, Option<&'a str>),
+    /// With how often the id came before, since nothing keeps Kusion's ids unique.
+    Resource(&'a str, usize),
+}
+
+#[derive(Clone, Copy)]
+enum Entry<'a> {
+    Output(&'a str, &'a Output),
+    Instance(&'a Instance),
+    Resource(&'a Resource),
+}
+
+struct Content {
+    name: String,
+    values: Value,
+    properties: Value,
+}
+
+fn entries(document: &StateDocument) -> Result<Vec<(Key<'_>, Entry<'_>)>> {
+    match document {
+        StateDocument::Kusion(state) => {
+            let mut seen = HashMap::new();
+            let resources = state.resources.iter().map(|resource| {
+                let count = seen.entry(&resource.id).and_modify(|count| *count += 1).or_insert(0);
+                (Key::Resource(&resource.id, *count), Entry::Resource(resource))
+            });
+            Ok(resources.collect())
+        }
+        StateDocument::Tofu(state) => {
+            let outputs = state.outputs().iter();
+            let outputs =
+                outputs.map(|(name, output)| (Key::Output(name), Entry::Output(name, output)));
+            let instances = state.instances().iter();
+            let instances = instances
+                .map(|each| (Key::Instance(each.address(), each.deposed()), Entry::Instance(each)));
+            Ok(outputs.chain(instances).collect())
+        }
+        StateDocument::Encrypted(_) => Err(encrypted::refusal()),
+    }
+}
+
+impl Entry<'_> {
+    fn content(self) -> Result<Content> {
+        let (name, values, properties): (_, _, Vec<(&str, Value)>) = match self {
+            Self::Output(name, output) => {
+                // Whether an output is secret is its author's word, so its name is not asked.
+                let properties = [
+                    ("sensitive", Value::from(output.is_sensitive())),
+                    ("type", output.value().ty().keyword().into()),
+                ];
+                let (name, values) = (name.to_owned(), output.value().clone());
+                return Ok(Content { name, values, properties: Value::object(properties) });
+            }
+            Self::Instance(instance) => (
+                instance.label(),
+                instance.attributes()?,
+                vec![
+                    ("tainted", instance.is_tainted().into()),
+                    ("provider", instance.provider().into()),
+                    ("dependencies", Value::tuple(instance.dependencies())),
+                    ("schema_version", instance.schema_version().into()),
+                ],
+            ),
+            Self::Resource(resource) => (
+                resource.id.clone(),
+                Value::object(resource.attributes.clone()),
+                vec![
+                    ("type", (&resource.resource_type).into()),
+                    ("dependsOn", Value::tuple(&resource.depends_on)),
+                    ("extensions", Value::object(resource.extensions.clone())),
+                ],
+            ),
+        };
+        Ok(Content {
+            name,
+            values: mark_by_name(&values),
+            properties: mark_by_name(&Value::object(properties)),
+        })
+    }
+}
+
+impl Content {
+    fn collect(&self, texts: &mut SecretTexts) {
+        texts.collect(&self.values);
+        texts.collect(&self.properties);
+    }
+}
+
+fn compare_entry(
+    contents: &[Option<Content>; 2],
+    secrets: &Secrets,
+    is_output: bool,
+) -> Option<EntryDiff> {
+    let mut nearby = SecretTexts::default();
+    contents.iter().flatten().for_each(|content| content.collect(&mut nearby));
+    let [old, new] = contents.each_ref().map(Option::as_ref);
+    let kind = DiffKind::of(old, new);
+    let mut entry = EntryDiff {
+        name: old.or(new)?.name.clone(),
+        kind,
+        values: Vec::new(),
+        properties: Vec::new(),
+    };
+
+    // An absent resource compares as one with no attributes, which lists them one by one.
+    let absent = (!is_output).then(Value::empty_object);
+    let [before, after] = [old, new].map(|content| {
+        content
+            .map(|content| secrets.mark_copies(&content.values, &nearby))
+            .or_else(|| absent.clone())
+    });
+    compare(&mut Path::new(), before.as_ref(), after.as_ref(), &mut entry.values);
+
+    let (Some(old), Some(new)) = (old, new) else {
+        entry.values.retain(|change| {
+            is_output || change.before.iter().chain(&change.after).any(|value| !value.is_null())
+        });
+        return Some(entry);
+    };
+    // Only extensions are free to hold a copy of a secret.
+    let [before, after] = [old, new].map(|content| {
+        value::rebuild(&content.properties, |step, part| match value::key_of(&step) {
+            Some("extensions") => secrets.mark_copies(part, &nearby),
+            _ => part.clone(),
+        })
+    });
+    compare(&mut Path::new(), Some(&before), Some(&after), &mut entry.properties);
+    Some(entry).filter(|entry| !entry.values.is_empty() || !entry.properties.is_empty())
+}
+
+fn compare(
+    path: &mut Path,
+    before: Option<&Value>,
+    after: Option<&Value>,
+    changes: &mut Vec<ValueDiff>,
+) {
+    let is_sensitive = before.into_iter().chain(after).any(Value::is_sensitive);
+    if let (Some(before), Some(after)) = (before, after) {
+        let is_same_shape = matches!(
+            (before.view(), after.view()),
+            (View::Sequence(_), View::Sequence(_)) | (View::Mapping(_), View::Mapping(_))
+        );
+        if is_same_shape && !is_sensitive {
+            let steps: BTreeSet<_> =
+                value::parts(before).chain(value::parts(after)).map(|(step, _)| step).collect();
+            for step in steps {
+                let (before, after) = (value::part(before, &step), value::part(after, &step));
+                path.push(step);
+                compare(path, before, after, changes);
+                path.pop();
+            }
+            return;
+        }
+        if value::same(before, after) {
+            return;
+        }
+    }
+    // What is secret on one side was, or will be, secret on the other.
+    let [before, after] =
+        [before, after].map(|value| value.map(|value| value.clone().sensitive_if(is_sensitive)));
+    changes.push(ValueDiff { path: path.clone(), before, after });
+}

@@ -1,0 +1,203 @@
+//! The one pass over a document that tells its format and finds its parts.
+
+use std::fmt;
+
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+
+use crate::json::{self, Members, Text};
+use crate::{Error, ErrorKind, Result};
+
+/// What a document turned out to be, with its top-level members.
+pub(crate) enum Skim<'a> {
+    /// Its resources went to the sink, and are not among the members.
+    Version4(Members<'a>),
+    Version3(Members<'a>),
+    Encrypted(Members<'a>),
+    KusionJson(Members<'a>),
+    /// Only Kusion writes anything but JSON.
+    NotJson,
+}
+
+/// An element of `resources` in version 4. It has a mode, a type and a name.
+pub(crate) struct Entry<'a> {
+    pub(crate) members: Members<'a>,
+    pub(crate) instances: Vec<Members<'a>>,
+}
+
+/// Takes each entry as it is read, so that a reader keeps only what it needs.
+pub(crate) type Sink<'s, 'a> = &'s mut dyn FnMut(Entry<'a>);
+
+pub(crate) fn skim<'a>(text: &'a str, sink: Sink<'_, 'a>) -> Result<Skim<'a>> {
+    if !text.trim_start().starts_with('{') {
+        return Ok(Skim::NotJson);
+    }
+    let (mut top, streamed) = json::parse_with(text, text, Top(&mut *sink))?;
+    let is_tofu = top.has("lineage") || top.has("terraform_version");
+    if !streamed {
+        if top.has("encrypted_data") && top.has("encryption_version") {
+            return Ok(Skim::Encrypted(top));
+        }
+        if !is_tofu && is_kusion(|name| top.has(name)) {
+            return Ok(Skim::KusionJson(top));
+        }
+        if let Some(what) = relative(&top) {
+            return Err(foreign(what));
+        }
+    }
+    let is_state = is_tofu || streamed || top.has("serial") || top.has("outputs");
+    let is_state = is_state || top.has("resources") || top.0.len() == 1;
+    match top.get("version") {
+        Some("4") if is_state => {
+            if let Some(resources) = top.get("resources") {
+                json::parse_with(text, resources, Entries(sink))?;
+            }
+            top.0.retain(|(name, _)| **name != *"resources");
+            Ok(Skim::Version4(top))
+        }
+        Some("3") if top.has("modules") => Ok(Skim::Version3(top)),
+        Some("3") if is_tofu => Err(foreign(BACKEND_RECORD)),
+        Some(version) if is_tofu || is_state || top.has("modules") => {
+            let error = match version.parse::<u64>() {
+                Ok(3) => return Err(foreign("JSON of another kind")),
+                Ok(version) => Error::new(
+                    ErrorKind::Unsupported,
+                    format_args!("state version {version} is not supported, only 3 and 4 are"),
+                ),
+                Err(_) => Error::new(ErrorKind::Foreign, "no state has such a version"),
+            };
+            Err(json::locate(error, text, version))
+        }
+        _ if is_tofu => Err(Error::invalid("the state has no version")),
+        _ => Err(foreign("JSON of another kind")),
+    }
+}
+
+pub(crate) const BACKEND_RECORD: &str =
+    "the record of a backend's settings that `init` keeps in .terraform/terraform.tfstate";
+
+pub(crate) fn is_kusion(has: impl Fn(&str) -> bool) -> bool {
+    has("kusionVersion") || (has("project") && has("stack") && has("serial"))
+}
+
+/// Names the documents that are most often mistaken for a state.
+fn relative(top: &Members<'_>) -> Option<&'static str> {
+    if top.has("version") {
+        None
+    } else if top.has("resource_changes") || top.has("planned_values") {
+        Some("a plan")
+    } else if top.has("format_version") {
+        Some("what `show -json` prints (`state pull` prints the state)")
+    } else {
+        top.has("ID").then_some("a lock")
+    }
+}
+
+pub(crate) fn foreign(what: &str) -> Error {
+    Error::new(ErrorKind::Foreign, format_args!("this is not a state but {what}"))
+}
+
+/// Reads the top-level object, and tells whether it streamed the resources.
+struct Top<'s, 'a>(Sink<'s, 'a>);
+
+impl<'a> DeserializeSeed<'a> for Top<'_, 'a> {
+    type Value = (Members<'a>, bool);
+
+    fn deserialize<D: Deserializer<'a>>(self, reader: D) -> Result<Self::Value, D::Error> {
+        reader.deserialize_map(self)
+    }
+}
+
+impl<'a> Visitor<'a> for Top<'_, 'a> {
+    type Value = (Members<'a>, bool);
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let (mut top, mut streamed) = (Members(Vec::new()), false);
+        while let Some(name) = map.next_key::<Text<'a>>()? {
+            let is_repeated = match &*name {
+                "resources" => streamed || top.has(&name),
+                "version" | "serial" | "lineage" | "outputs" => top.has(&name),
+                _ => false,
+            };
+            if is_repeated {
+                return Err(de::Error::custom(format_args!("`{}` occurs twice", &*name)));
+            }
+            // Clients write the version first. If it comes later, the resources take a second pass.
+            if *name == *"resources"
+                && top.get("version") == Some("4")
+                && !is_kusion(|name| top.has(name))
+            {
+                map.next_value_seed(Entries(&mut *self.0))?;
+                streamed = true;
+            } else {
+                top.0.push((name, map.next_value()?));
+            }
+        }
+        Ok((top, streamed))
+    }
+}
+
+struct Entries<'s, 'a>(Sink<'s, 'a>);
+
+impl<'a> DeserializeSeed<'a> for Entries<'_, 'a> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'a>>(self, reader: D) -> Result<(), D::Error> {
+        reader.deserialize_any(self)
+    }
+}
+
+impl<'a> Visitor<'a> for Entries<'_, 'a> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array of resources")
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut entries: A) -> Result<(), A::Error> {
+        while let Some(entry) = entries.next_element()? {
+            (self.0)(entry);
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Deserialize<'a> for Entry<'a> {
+    fn deserialize<D: Deserializer<'a>>(reader: D) -> Result<Self, D::Error> {
+        reader.deserialize_map(EntryVisitor)
+    }
+}
+
+struct EntryVisitor;
+
+impl<'a> Visitor<'a> for EntryVisitor {
+    type Value = Entry<'a>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a resource")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Entry<'a>, A::Error> {
+        let (mut members, mut instances) = (Members(Vec::with_capacity(8)), None);
+        while let Some(name) = map.next_key::<Text<'a>>()? {
+            if *name != *"instances" {
+                members.0.push((name, map.next_value()?));
+            } else if instances.replace(map.next_value::<Option<_>>()?).is_some() {
+                return Err(de::Error::custom("`instances` occurs twice"));
+            }
+        }
+        for name in ["mode", "type", "name"] {
+            if !members.get(name).is_some_and(|value| value.starts_with('"')) {
+                return Err(de::Error::custom(format_args!("the resource has no `{name}` string")));
+            }
+        }
+        Ok(Entry { members, instances: instances.flatten().unwrap_or_default() })
+    }
+}

@@ -1,0 +1,152 @@
+//! Reading the text of an address.
+
+use std::sync::Arc;
+
+use super::address::{Address, InstanceKey, Mode, ModuleStep, ResourceName};
+use crate::{Error, ErrorKind, Result};
+
+/// How much of a refused address its error repeats.
+const LONGEST_QUOTE: usize = 200;
+
+pub(super) struct Parser<'a> {
+    text: &'a str,
+    rest: &'a str,
+}
+
+impl<'a> Parser<'a> {
+    pub(super) fn new(text: &'a str) -> Self {
+        Self { text, rest: text }
+    }
+
+    pub(super) fn address(mut self) -> Result<Address> {
+        let module = self.steps()?;
+        if !module.is_empty() {
+            self.expect(".", "`.` and a resource")?;
+        }
+        let mode = if self.eat("data.") {
+            Mode::Data
+        } else if self.eat("ephemeral.") {
+            Mode::Ephemeral
+        } else {
+            self.eat("resource.");
+            Mode::Managed
+        };
+        let resource_type = self.name("a resource type")?;
+        self.expect(".", "`.` and a resource name")?;
+        let name = self.name("a resource name")?;
+        let key = self.key()?;
+        self.end()?;
+        Ok(Address { resource: ResourceName { module, mode, resource_type, name }.into(), key })
+    }
+
+    /// An address of a module alone. The empty text is the root.
+    pub(super) fn module(mut self) -> Result<Arc<[ModuleStep]>> {
+        let steps = self.steps()?;
+        self.end().map(|()| steps)
+    }
+
+    fn steps(&mut self) -> Result<Arc<[ModuleStep]>> {
+        let mut steps = Vec::new();
+        while self.eat(if steps.is_empty() { "module." } else { ".module." }) {
+            steps.push(ModuleStep { name: self.name("a module name")?, key: self.key()? });
+        }
+        Ok(steps.into())
+    }
+
+    fn name(&mut self, expected: &str) -> Result<String> {
+        // HCL lets a name go on with combining marks, which are not alphanumeric.
+        let is_inner = |c: char| {
+            c.is_alphanumeric()
+                || matches!(c, '_' | '-')
+                || !(c.is_ascii() || c.is_whitespace() || c.is_control())
+        };
+        if !self.rest.starts_with(|first: char| first.is_alphabetic() || first == '_') {
+            return Err(self.fault(expected));
+        }
+        Ok(self.take_while(is_inner).to_owned())
+    }
+
+    fn key(&mut self) -> Result<Option<InstanceKey>> {
+        if !self.eat("[") {
+            return Ok(None);
+        }
+        let key = if self.eat("\"") {
+            InstanceKey::Name(self.string()?)
+        } else {
+            let fault = self.rest;
+            let Ok(index) = self.take_while(|c| c.is_ascii_digit() || c == '-').parse() else {
+                self.rest = fault;
+                return Err(self.fault("a whole number or a key in double quotes"));
+            };
+            InstanceKey::Index(index)
+        };
+        self.expect("]", "`]`").map(|()| Some(key))
+    }
+
+    /// The rest of a string, after its opening quote.
+    fn string(&mut self) -> Result<String> {
+        const ESCAPES: [(&str, &str); 7] = [
+            ("\\\"", "\""),
+            ("\\\\", "\\"),
+            ("\\n", "\n"),
+            ("\\r", "\r"),
+            ("\\t", "\t"),
+            ("$${", "${"),
+            ("%%{", "%{"),
+        ];
+        let mut string = String::new();
+        loop {
+            string.push_str(self.take_while(|c| !matches!(c, '"' | '\\' | '$' | '%')));
+            if self.eat("\"") {
+                return Ok(string);
+            } else if let Some((_, meaning)) = ESCAPES.iter().find(|(escape, _)| self.eat(escape)) {
+                string.push_str(meaning);
+            } else if self.eat("\\u") {
+                string.push(self.code_point(4)?);
+            } else if self.eat("\\U") {
+                string.push(self.code_point(8)?);
+            } else if self.rest.starts_with('\\') {
+                return Err(self.fault(r#"one of the escapes \", \\, \n, \r, \t, \u and \U"#));
+            } else if let Some(sign) = ["$", "%"].into_iter().find(|sign| self.eat(sign)) {
+                string.push_str(sign);
+            } else {
+                return Err(self.fault("a closing quote"));
+            }
+        }
+    }
+
+    fn code_point(&mut self, length: usize) -> Result<char> {
+        let digits = self.rest.get(..length).filter(|digits| !digits.starts_with('+'));
+        let character =
+            digits.and_then(|digits| char::from_u32(u32::from_str_radix(digits, 16).ok()?));
+        let character = character.ok_or_else(|| self.fault("a character's number in hex"))?;
+        self.rest = &self.rest[length..];
+        Ok(character)
+    }
+
+    fn take_while(&mut self, belongs: impl Fn(char) -> bool) -> &'a str {
+        let length = self.rest.find(|c| !belongs(c)).unwrap_or(self.rest.len());
+        let (taken, rest) = self.rest.split_at(length);
+        self.rest = rest;
+        taken
+    }
+
+    fn eat(&mut self, prefix: &str) -> bool {
+        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn expect(&mut self, prefix: &str, expected: &str) -> Result<()> {
+        if self.eat(prefix) { Ok(()) } else { Err(self.fault(expected)) }
+    }
+
+    fn end(&self) -> Result<()> {
+        if self.rest.is_empty() { Ok(()) } else { Err(self.fault("the end")) }
+    }
+
+    fn fault(&self, expected: &str) -> Error {
+        let at = self.text[..self.text.len() - self.rest.len()].chars().count() + 1;
+        let quote = &self.text[..self.text.floor_char_boundary(LONGEST_QUOTE)];
+        let message = format!("`{quote}` is not an address: expected {expected} at character {at}");
+        Error::new(ErrorKind::InvalidAddress, message)
+    }
+}

@@ -1,0 +1,131 @@
+//! Reading and writing the resources of state version 4.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::address::{Address, InstanceKey, Mode, ModuleStep, ResourceName};
+use super::address_parser::Parser;
+use super::{Instance, TofuState};
+use crate::json::{self, Fields, Members, Text};
+use crate::skim::Entry;
+use crate::{Error, Result};
+
+/// Turns entries into instances as the skim delivers them.
+pub(crate) struct Collector<'a> {
+    source: &'a Bytes,
+    text: &'a str,
+    /// Entries of one module stand together, so the last one parsed is usually the next one too.
+    module: (&'a str, Arc<[ModuleStep]>),
+    instances: Result<Vec<Instance>>,
+}
+
+impl<'a> Collector<'a> {
+    /// `text` is `source`, checked to be UTF-8.
+    pub(crate) fn new(source: &'a Bytes, text: &'a str) -> Self {
+        Self { source, text, module: ("", Arc::default()), instances: Ok(Vec::new()) }
+    }
+
+    pub(crate) fn take(&mut self, entry: &Entry<'a>) {
+        if self.instances.is_ok()
+            && let Err(error) = self.read(entry)
+        {
+            self.instances = Err(error);
+        }
+    }
+
+    pub(crate) fn finish(self) -> Result<Vec<Instance>> {
+        self.instances
+    }
+
+    fn read(&mut self, entry: &Entry<'a>) -> Result<()> {
+        let (text, members) = (self.text, &entry.members);
+        let module = members.get("module").unwrap_or_default();
+        if module != self.module.0 {
+            let address: Text<'_> = members.read(text, "module")?.unwrap_or_default();
+            let steps = Parser::new(&address).module();
+            self.module = (module, steps.map_err(|error| json::locate(error, text, module))?);
+        }
+        let name = Arc::new(ResourceName {
+            module: self.module.1.clone(),
+            mode: members.read(text, "mode")?.unwrap_or(Mode::Managed),
+            resource_type: members.read(text, "type")?.unwrap_or_default(),
+            name: members.read(text, "name")?.unwrap_or_default(),
+        });
+        let shared = Fields::share(self.source, members, &["module", "mode", "type", "name"]);
+        let shared = Arc::new(shared);
+        for object in &entry.instances {
+            let instance = Instance {
+                address: Address { resource: name.clone(), key: key(text, object)? },
+                deposed: object.read(text, "deposed")?.filter(|key: &String| !key.is_empty()),
+                shared: shared.clone(),
+                fields: Fields::share(self.source, object, &["index_key"]),
+            };
+            if let Ok(instances) = &mut self.instances {
+                instances.push(instance);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn key(text: &str, object: &Members<'_>) -> Result<Option<InstanceKey>> {
+    let Some(key) = object.get("index_key") else { return Ok(None) };
+    if key.starts_with('"') {
+        return json::parse_part(text, key).map(|name| Some(InstanceKey::Name(name)));
+    }
+    let refusal =
+        |_| json::locate(Error::invalid("expected a whole number or a string"), text, key);
+    key.parse().map(|index| Some(InstanceKey::Index(index))).map_err(refusal)
+}
+
+/// The whole document, with whatever white space its slices have.
+pub(super) fn write(state: &TofuState) -> String {
+    let mut resources: Vec<&[Instance]> = state
+        .instances
+        .chunk_by(|a, b| a.address.resource == b.address.resource && a.shared == b.shared)
+        .collect();
+    // The clients' file order, which is not that of `state list`.
+    resources.sort_by_cached_key(|instances| {
+        let address = &instances[0].address;
+        (address.module_text(), address.mode(), address.resource_type(), address.name())
+    });
+    let known = [
+        ("version", Some("4".to_owned())),
+        ("terraform_version", state.terraform_version().map(json::string)),
+        ("serial", Some(state.serial.to_string())),
+        ("lineage", state.lineage().map(json::string)),
+        ("outputs", Some(state.outputs.to_state_json())),
+        ("resources", Some(json::array(resources.into_iter().map(entry)))),
+    ];
+    json::object(present(&known).chain(state.other.iter()))
+}
+
+/// The members that [`write`] makes itself.
+pub(super) const KNOWN: [&str; 5] =
+    ["version", "terraform_version", "serial", "lineage", "outputs"];
+
+fn entry(instances: &[Instance]) -> String {
+    let Instance { address, shared, .. } = &instances[0];
+    let module = Some(address.module_text()).filter(|module| !module.is_empty());
+    let name = [
+        ("module", module.as_deref().map(json::string)),
+        ("mode", Some(json::string(address.mode().as_str()))),
+        ("type", Some(json::string(address.resource_type()))),
+        ("name", Some(json::string(address.name()))),
+    ];
+    let objects = json::array(instances.iter().map(|instance| {
+        let key = instance.address.key().map(|key| match key {
+            InstanceKey::Index(index) => index.to_string(),
+            InstanceKey::Name(name) => json::string(name),
+        });
+        json::object(present(&[("index_key", key)]).chain(instance.fields.iter()))
+    }));
+    json::object(present(&name).chain(shared.iter()).chain([("instances", objects.as_str())]))
+}
+
+fn present<'a>(
+    members: &'a [(&'a str, Option<String>)],
+) -> impl Iterator<Item = (&'a str, &'a str)> {
+    members.iter().filter_map(|(name, json)| Some((*name, json.as_deref()?)))
+}

@@ -1,0 +1,80 @@
+//! Previews, deploys and destroys a graph of units, and runs only what changed.
+//!
+//! A [`Runner`] deploys one sort of unit. A [`Project`] is units, wired by their typed outputs and
+//! checked before anything runs. [`Operations`] walk it under a lock, and keep what they need in
+//! any storage. [`events`] tell what is happening.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use infrastate_run::{
+//!     Completion, OperationOptions, Operations, Project, Request, Result, Runner, async_trait,
+//! };
+//! use infrastate_storage::{Engine, MemoryStore};
+//!
+//! struct Doubler;
+//!
+//! #[async_trait]
+//! impl Runner for Doubler {
+//!     fn name(&self) -> &str {
+//!         "double"
+//!     }
+//!
+//!     async fn update(&self, request: &Request) -> Result<Completion> {
+//!         Ok(Completion::new().with_output("n", 2 * request.read::<i64>("n")?))
+//!     }
+//!
+//!     async fn destroy(&self, _: &Request) -> Result<()> {
+//!         Ok(())
+//!     }
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<()> {
+//! let file = "
+//! project: sums
+//! units:
+//!   first: {double: {}, args: {n: 3}, outputs: {n: number}}
+//!   second: {double: {}, inputs: {n: first.n}, outputs: {n: number}}";
+//! let project = Project::builder().with_runner(Doubler).parse("sums.yaml", file)?;
+//! let operations = Operations::new(project, Arc::new(Engine::new(MemoryStore::new())));
+//!
+//! let report = operations.up(OperationOptions::new()).await?.into_result()?;
+//! assert_eq!(report.outputs("second").and_then(|outputs| outputs["n"].as_i64()), Some(12));
+//!
+//! let again = operations.up(OperationOptions::new()).await?;
+//! assert_eq!(again.to_string(), "first: unchanged\nsecond: unchanged\n");
+//! # Ok(()) }
+//! ```
+//!
+//! [`Unit`] describes the same with no file. [`StateReader`] gives a project the outputs of a state
+//! that someone else manages, and the feature `tofu` adds a runner for OpenTofu and Terraform.
+//!
+//! Everything here runs on the caller's tokio runtime, which needs its timers enabled.
+
+pub mod events;
+#[cfg(feature = "tofu")]
+pub mod tofu;
+
+mod cancel;
+mod error;
+mod operation;
+mod project;
+mod report;
+mod runner;
+mod secrets;
+mod state_reader;
+mod template;
+
+pub use async_trait::async_trait;
+pub use infrastate_resolve::Outputs;
+
+pub use cancel::Cancellation;
+pub use error::{Error, ErrorKind, Fault, Result};
+pub use operation::{OperationOptions, Operations};
+pub use project::{Definition, Project, ProjectBuilder, Setting, Unit};
+pub use report::{Action, Outcome, Reason, Report};
+pub use runner::{Change, ChangeKind, Completion, Reporter, Request, RunOptions, Runner};
+pub use secrets::Secrets;
+pub use state_reader::StateReader;
+pub use template::{Reference, Template};

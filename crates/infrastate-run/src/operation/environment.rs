@@ -1,0 +1,88 @@
+//! Secrets that come from the environment, and are never stored.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use argon2::{Algorithm, Argon2, Params, Version};
+use infrastate_cty::{Path, Step, Value};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::project::put;
+use crate::{Error, ErrorKind, Result};
+
+/// Argon2id's memory in KiB and its passes. Part of the stored format.
+const COST: (u32, u32) = (19 << 10, 2);
+
+type Lookup = dyn Fn(&str) -> Option<String> + Send + Sync;
+
+#[derive(Clone, Default)]
+pub(super) struct Environment(pub(super) Option<Arc<Lookup>>);
+
+impl Environment {
+    /// An empty value is refused, since that is what a secret which failed to load looks like.
+    pub(super) fn get(&self, variable: &str) -> Result<String> {
+        let why = match self.0.as_ref().map(|lookup| lookup(variable)) {
+            Some(Some(value)) if !value.is_empty() => return Ok(value),
+            Some(Some(_)) => "is empty",
+            Some(None) => "is not set",
+            None => "is needed, and the operation was given no environment",
+        };
+        Err(Error::new(ErrorKind::InvalidValue, format_args!("the variable {variable} {why}")))
+    }
+
+    /// Puts each secret into `args`, and returns them.
+    pub(super) fn fill(
+        &self,
+        args: &mut BTreeMap<String, Value>,
+        secrets: &[(Path, String)],
+    ) -> Result<Vec<String>> {
+        let fill = |(path, variable): &(Path, String)| {
+            let secret = self.get(variable)?;
+            if let [Step::Key(name), rest @ ..] = path.steps()
+                && let Some(arg) = args.get_mut(name)
+            {
+                *arg = put(arg, rest, &Value::from(&secret).sensitive());
+            }
+            Ok(secret)
+        };
+        secrets.iter().map(fill).collect()
+    }
+}
+
+/// Tells whether a unit's secrets have changed, and makes each guess at them slow.
+#[derive(Clone, Deserialize, Serialize)]
+pub(super) struct SecretsHash {
+    salt: Uuid,
+    argon2id: String,
+}
+
+impl SecretsHash {
+    /// `None` if there are no secrets.
+    pub(super) async fn new(secrets: &[String]) -> Result<Option<Self>> {
+        if secrets.is_empty() {
+            return Ok(None);
+        }
+        let salt = Uuid::new_v4();
+        Ok(Some(Self { salt, argon2id: hash(secrets, salt).await? }))
+    }
+
+    pub(super) async fn matches(stored: Option<&Self>, secrets: &[String]) -> Result<bool> {
+        match stored {
+            Some(stored) => Ok(hash(secrets, stored.salt).await? == stored.argon2id),
+            None => Ok(secrets.is_empty()),
+        }
+    }
+}
+
+async fn hash(secrets: &[String], salt: Uuid) -> Result<String> {
+    let password = serde_json::to_vec(secrets).map_err(Error::failed)?;
+    let hashing = tokio::task::spawn_blocking(move || {
+        let mut hash = [0; 32];
+        let params = Params::new(COST.0, COST.1, 1, None)?;
+        Argon2::new(Algorithm::Argon2id, Version::V0x13, params)
+            .hash_password_into(&password, salt.as_bytes(), &mut hash)
+            .map(|()| hex::encode(hash))
+    });
+    hashing.await.map_err(Error::failed)?.map_err(Error::failed)
+}

@@ -1,0 +1,107 @@
+//! How to run one operation.
+
+use std::time::Duration;
+
+use crate::{Cancellation, RunOptions};
+
+/// How to run one operation.
+#[derive(Clone, Debug)]
+pub struct OperationOptions {
+    pub(super) id: Option<String>,
+    pub(super) only: Option<Vec<String>>,
+    pub(super) force: bool,
+    pub(super) destroys_removed: bool,
+    pub(super) concurrency: usize,
+    pub(super) lease: Duration,
+    pub(super) lock_wait: Duration,
+    pub(super) cancellation: Cancellation,
+    pub(super) run: RunOptions,
+}
+
+impl OperationOptions {
+    /// Every unit of the project, eight at a time, with no waiting for the lock.
+    pub fn new() -> Self {
+        Self {
+            id: None,
+            only: None,
+            force: false,
+            destroys_removed: false,
+            concurrency: 8,
+            lease: Duration::from_secs(60),
+            lock_wait: Duration::ZERO,
+            cancellation: Cancellation::new(),
+            run: RunOptions::new(),
+        }
+    }
+
+    /// Sets the operation's ID, so that its logs can be subscribed to first. The default is a UUID.
+    #[must_use]
+    pub fn with_id(mut self, id: impl Into<String>) -> Self {
+        self.id = Some(id.into());
+        self
+    }
+
+    /// Selects just these units, or none if there are none. A composite stands for all within it.
+    ///
+    /// Their other dependencies do not run, and give the outputs of their last run.
+    #[must_use]
+    pub fn with_only(mut self, units: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.only = Some(units.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Previews or updates units even if nothing changed. Destroys them even if others still use them.
+    #[must_use]
+    pub fn with_force(mut self, force: bool) -> Self {
+        self.force = force;
+        self
+    }
+
+    /// Makes an update or a destroy also destroy the units that have left the project.
+    #[must_use]
+    pub fn with_destroy_removed(mut self, destroys_removed: bool) -> Self {
+        self.destroys_removed = destroys_removed;
+        self
+    }
+
+    /// Sets how many units may run at once: at least 1.
+    #[must_use]
+    pub fn with_concurrency(mut self, concurrency: usize) -> Self {
+        self.concurrency = concurrency.max(1);
+        self
+    }
+
+    /// Sets how long the project stays locked after a crash. The default is a minute.
+    #[must_use]
+    pub fn with_lease(mut self, lease: Duration) -> Self {
+        self.lease = lease;
+        self
+    }
+
+    /// Waits up to `wait` for another operation to end.
+    #[must_use]
+    pub fn with_lock_wait(mut self, wait: Duration) -> Self {
+        self.lock_wait = wait;
+        self
+    }
+
+    /// Stops the operation when `cancellation` says so. The operation never cancels it itself.
+    #[must_use]
+    pub fn with_cancellation(mut self, cancellation: Cancellation) -> Self {
+        self.cancellation = cancellation;
+        self
+    }
+
+    /// Sets what is asked of the runners.
+    #[must_use]
+    pub fn with_run_options(mut self, options: RunOptions) -> Self {
+        self.run = options;
+        self
+    }
+}
+
+impl Default for OperationOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}

@@ -1,0 +1,197 @@
+//! What is kept about each unit between operations. These types are a stored format.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use infrastate_model::StateQuery;
+use infrastate_storage::{
+    Capability, HistoryOptions, Key, Kind, ListOptions, Precondition, StateStorage,
+    StateStorageExt, Version, WriteOptions,
+};
+use serde::{Deserialize, Serialize};
+
+use super::environment::SecretsHash;
+use super::stored::{Stored, StoredMap, StoredPath};
+use crate::{Error, ErrorKind, Result};
+
+/// A kind of their own keeps records apart from states and from the lock, whatever a unit is called.
+const KIND: &str = "infrastate-unit";
+const FORMAT: u32 = 1;
+const PARALLEL_READS: usize = 16;
+
+#[derive(Clone, Deserialize, Serialize)]
+pub(super) struct Record {
+    pub(super) format: u32,
+    /// The units that it may still be using, which are destroyed after it.
+    pub(super) dependencies: BTreeSet<String>,
+    /// What the last update that its runner completed was given, or else the last attempt.
+    pub(super) deployment: Deployment,
+    pub(super) has_completed: bool,
+    pub(super) has_resource_hooks: bool,
+    /// Taken away before a runner starts, so that a run which never ends is no success.
+    pub(super) success: Option<Success>,
+    pub(super) outputs: StoredMap,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub(super) struct Deployment {
+    pub(super) runner: String,
+    pub(super) config: Stored,
+    /// With a null for each secret from the environment.
+    pub(super) args: StoredMap,
+    /// Where each of those goes, and its variable.
+    pub(super) secrets: Vec<(StoredPath, String)>,
+    pub(super) inputs: StoredMap,
+    /// A hash of the runner's fingerprint.
+    pub(super) source: String,
+    /// The type of each declared output.
+    pub(super) declared: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub(super) struct Success {
+    pub(super) operation_id: String,
+    /// The version of the state when the update ended. A refresh never moves it.
+    pub(super) state: Option<String>,
+    pub(super) secrets: Option<SecretsHash>,
+    pub(super) has_drifted: bool,
+}
+
+impl Record {
+    pub(super) fn new(deployment: Deployment) -> Self {
+        Self {
+            format: FORMAT,
+            dependencies: BTreeSet::new(),
+            deployment,
+            has_completed: false,
+            has_resource_hooks: false,
+            success: None,
+            outputs: StoredMap::new(),
+        }
+    }
+
+    /// `None` if it is damaged. serde's message is left out, since it may quote a secret.
+    fn from_slice(bytes: &[u8]) -> Result<Option<Self>> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        match serde_json::from_slice(bytes) {
+            Ok(Header { format }) if format > FORMAT => Err(Error::new(
+                ErrorKind::Storage,
+                format_args!("it has format {format}, which only a later release reads"),
+            )),
+            _ => Ok(serde_json::from_slice(bytes).ok()),
+        }
+    }
+}
+
+/// By unit. A record is `None` if it is damaged and is to be replaced.
+type Known = BTreeMap<String, (Option<Arc<Record>>, Version)>;
+
+/// One project's records, as read under its lock and written since.
+pub(super) struct Records {
+    storage: Arc<dyn StateStorage>,
+    /// Has the project's tenant, name and cluster.
+    scope: StateQuery,
+    operator: String,
+    known: Mutex<Known>,
+}
+
+impl Records {
+    pub(super) async fn load(
+        storage: Arc<dyn StateStorage>,
+        scope: StateQuery,
+        operator: String,
+        may_replace: impl Fn(&str) -> bool,
+    ) -> Result<Self> {
+        let listing = ListOptions::new().with_kind(Kind::new(KIND)?);
+        let listing = listing.with_tenant(scope.tenant()).with_project(scope.project());
+        let listing = scope.cluster().into_iter().fold(listing, ListOptions::with_cluster);
+        let keys = storage.list_all(listing).await?.into_iter().map(|entry| entry.key().clone());
+        let keys: Vec<Key> = keys.filter(|key| key.query().cluster() == scope.cluster()).collect();
+        let reads = stream::iter(keys).map(|key| {
+            let storage = Arc::clone(&storage);
+            async move { storage.get(&key).await.map(|document| Some((key, document?))) }
+        });
+        let documents: Vec<_> = reads.buffered(PARALLEL_READS).try_collect().await?;
+
+        let mut known = BTreeMap::new();
+        for (key, document) in documents.into_iter().flatten() {
+            let unit = key.query().stack();
+            let record =
+                Record::from_slice(document.bytes()).map_err(|error| error.with_context(&key))?;
+            if record.is_none() && !may_replace(unit) {
+                let advice = "it cannot be read; a forced update of that unit replaces it";
+                return Err(Error::new(ErrorKind::Storage, advice).with_context(&key));
+            }
+            known.insert(unit.to_owned(), (record.map(Arc::new), document.version().clone()));
+        }
+        Ok(Self { storage, scope, operator, known: Mutex::new(known) })
+    }
+
+    /// Where the state and the record of `unit` are.
+    pub(super) fn query(&self, unit: &str) -> Result<StateQuery> {
+        scoped(self.scope.project(), unit, self.scope.tenant(), self.scope.cluster())
+    }
+
+    pub(super) fn get(&self, unit: &str) -> Option<Arc<Record>> {
+        self.known().get(unit)?.0.clone()
+    }
+
+    /// The units that have one, by name.
+    pub(super) fn units(&self) -> Vec<String> {
+        self.known().keys().cloned().collect()
+    }
+
+    pub(super) async fn write(&self, unit: &str, record: &Record) -> Result<()> {
+        let bytes = serde_json::to_vec(record).map_err(Error::failed)?;
+        let (key, options) = self.change(unit)?;
+        let version = self.storage.write(&key, bytes.into(), options).await?.version().clone();
+        self.known().insert(unit.to_owned(), (Some(Arc::new(record.clone())), version));
+        Ok(())
+    }
+
+    pub(super) async fn remove(&self, unit: &str) -> Result<()> {
+        let (key, options) = self.change(unit)?;
+        self.storage.remove(&key, options).await?;
+        self.known().remove(unit);
+        Ok(())
+    }
+
+    /// What tells one content of the state of `unit` from another. `None` if it has no state.
+    pub(super) async fn state_version(&self, unit: &str) -> Result<Option<String>> {
+        let key = Key::state(self.query(unit)?);
+        let revision = if self.storage.capabilities().has(Capability::History) {
+            self.storage.history(&key, HistoryOptions::new().with_limit(1)).await?.pop()
+        } else {
+            self.storage.get(&key).await?.map(|document| document.revision().clone())
+        };
+        // A checksum still holds after the project is copied to another backend.
+        let revision = revision.filter(|revision| !revision.is_removal());
+        Ok(revision.map(|each| each.checksum().unwrap_or(each.version().as_str()).to_owned()))
+    }
+
+    /// The precondition keeps an operation that lost its lock from overwriting its successor's work.
+    fn change(&self, unit: &str) -> Result<(Key, WriteOptions)> {
+        let unchanged = Precondition::unchanged(self.known().get(unit).map(|(_, version)| version));
+        let options = WriteOptions::new().with_precondition(unchanged);
+        Ok((Key::new(self.query(unit)?, Kind::new(KIND)?), options.with_operator(&self.operator)))
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(crate) fn scoped(
+    project: &str,
+    stack: &str,
+    tenant: Option<&str>,
+    cluster: Option<&str>,
+) -> Result<StateQuery> {
+    let query = StateQuery::new(project, stack)?;
+    let query = tenant.into_iter().try_fold(query, StateQuery::with_tenant)?;
+    Ok(cluster.into_iter().try_fold(query, StateQuery::with_cluster)?)
+}

@@ -1,0 +1,112 @@
+//! Arguments, with their templates and their secrets from the environment.
+
+use std::collections::BTreeMap;
+
+use infrastate_cty::internal::nearest;
+use infrastate_cty::{Path, Step, Value, View};
+
+use super::unit::Arg;
+use super::{Definition, Setting};
+use crate::{Result, Template};
+
+const BARE_SECRET: &str = "a secret is a value of its own: write secret: {secret: {env: VARIABLE}}";
+
+/// The arguments of one unit, checked.
+#[derive(Default)]
+pub(crate) struct Args {
+    literals: BTreeMap<String, Value>,
+    /// Each has a null where a secret goes.
+    templates: BTreeMap<String, Template>,
+    /// The variable for each such null. The path starts with the argument's name.
+    pub(crate) secrets: Vec<(Path, String)>,
+}
+
+impl Args {
+    pub(super) fn check(unit: &Definition<'_>) -> Self {
+        let (mut args, place, inputs) =
+            (Self::default(), unit.settings.place(&["args"]), unit.inputs());
+        for (name, arg) in &unit.unit.args {
+            let (Arg::Literal(value) | Arg::Expression(value)) = arg;
+            let setting = place.child(name.as_str(), value.clone());
+            if inputs.contains(&name.as_str()) {
+                setting.fault("an input has the same name");
+            }
+            if value.contains_unknown() {
+                setting.fault("an argument cannot be unknown");
+            }
+            if let Arg::Literal(value) = arg {
+                args.literals.insert(name.clone(), value.clone());
+            } else if unit.template(&setting, &[]).is_some() {
+                if name == "secret" && names_a_variable(&setting) {
+                    setting.fault(BARE_SECRET);
+                }
+                let rest = args.take_secrets(&setting, &mut Path::new().join(name.as_str()));
+                args.templates.extend(Template::parse(&rest).map(|rest| (name.clone(), rest)));
+            }
+        }
+        args
+    }
+
+    /// A template was made of `setting`, so its depth is bounded.
+    fn take_secrets(&mut self, setting: &Setting, path: &mut Path) -> Value {
+        if let Some(source) = setting.get("secret").filter(names_a_variable) {
+            if setting.value().entries().len() > 1 {
+                source.fault(BARE_SECRET);
+            }
+            source.allow_only(&["env"]);
+            match source.require("env").and_then(|name| name.read::<String>()) {
+                Some(name) if name.is_empty() || name.contains(['=', '\0', '$', ' ']) => {
+                    source.fault("env takes the bare name of a variable, such as NET_TOKEN");
+                }
+                name => self.secrets.extend(name.map(|name| (path.clone(), name))),
+            }
+            return Value::null();
+        }
+        let found = self.secrets.len();
+        let rest = rebuild(setting.value(), |step, part| {
+            path.push(step.clone());
+            let rest = self.take_secrets(&setting.child(step, part.clone()), path);
+            path.pop();
+            rest
+        });
+        if self.secrets.len() == found { setting.value().clone() } else { rest }
+    }
+
+    /// The values, still with a null for each secret.
+    pub(crate) fn evaluate(
+        &self,
+        inputs: &BTreeMap<String, Value>,
+    ) -> Result<BTreeMap<String, Value>> {
+        let mut values = self.literals.clone();
+        for (name, template) in &self.templates {
+            let place = Path::new().join("args").join(name.as_str());
+            let value = template.evaluate(inputs).map_err(|error| error.with_context(place))?;
+            values.insert(name.clone(), value);
+        }
+        Ok(values)
+    }
+}
+
+/// Any other object under a key `secret` is plain data, such as a Kubernetes volume's.
+fn names_a_variable(source: &Setting) -> bool {
+    source.value().entries().any(|(key, _)| nearest(key, ["env"]).is_some())
+}
+
+/// `value` with `part` in place of what `steps` lead to.
+pub(crate) fn put(value: &Value, steps: &[Step], part: &Value) -> Value {
+    let Some((first, rest)) = steps.split_first() else { return part.clone() };
+    rebuild(value, |step, old| if step == *first { put(old, rest, part) } else { old.clone() })
+}
+
+/// A collection with each part changed; any other value as it is.
+pub(crate) fn rebuild(value: &Value, mut change: impl FnMut(Step, &Value) -> Value) -> Value {
+    match value.view() {
+        View::Sequence(items) => {
+            Value::tuple(items.iter().enumerate().map(|(nth, item)| change(nth.into(), item)))
+        }
+        View::Mapping(_) => {
+            Value::object(value.entries().map(|(key, item)| (key, change(key.into(), item))))
+        }
+        _ => value.clone(),
+    }
+}

@@ -1,0 +1,254 @@
+//! Values that know where they were written.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path as FilePath, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use infrastate_cty::internal::{Dialect, Document, decode_text, nearest, read_documents};
+use infrastate_cty::{Path, Step, Value};
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Fault, Result};
+
+const MAX_FILE_SIZE: u64 = 64 << 20;
+
+/// One document of a file.
+pub(crate) struct Origin {
+    file: PathBuf,
+    document: Document,
+    /// The text of a project file, and what kubectl would make of it.
+    text: Option<(Vec<u8>, OnceLock<Option<Document>>)>,
+}
+
+/// The faults found so far. Clones share them.
+#[derive(Clone, Default)]
+pub(crate) struct Faults(Arc<Mutex<Vec<Fault>>>);
+
+impl Faults {
+    pub(crate) fn push(&self, fault: Fault) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(fault);
+    }
+
+    /// Fails if there are any.
+    pub(crate) fn check(&self) -> Result<()> {
+        let faults = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        if faults.is_empty() { Ok(()) } else { Err(Error::of_faults(faults)) }
+    }
+}
+
+/// A part of a unit's definition, on which a runner reports faults. They get its file and line.
+#[derive(Clone)]
+pub struct Setting {
+    value: Value,
+    path: Path,
+    origin: Option<Arc<Origin>>,
+    directory: Arc<FilePath>,
+    faults: Faults,
+}
+
+impl Setting {
+    /// The top of a project that has no file.
+    pub(crate) fn root(directory: &FilePath) -> Self {
+        let (value, path, faults) = (Value::null(), Path::new(), Faults::default());
+        Self { value, path, origin: None, directory: directory.into(), faults }
+    }
+
+    /// The documents of `file` that are not empty.
+    pub(crate) fn parse(
+        &self,
+        file: &FilePath,
+        bytes: &[u8],
+        dialect: Dialect,
+    ) -> Option<Vec<Self>> {
+        let documents = read_documents(bytes, dialect).map_err(|error| {
+            self.faults.push(Fault {
+                file: Some(file.to_owned()),
+                position: error.position(),
+                path: error.path().clone(),
+                message: match likely_cause(bytes, &error) {
+                    Some(cause) => format!("{}; {cause}", error.message()),
+                    None => error.message().to_owned(),
+                },
+            });
+        });
+        let documents = documents.ok()?.into_iter().filter(|document| !document.value().is_null());
+        let settings = documents.enumerate().map(|(nth, document)| {
+            let keeps_text = nth == 0 && matches!(dialect, Dialect::Core);
+            let text = keeps_text.then(|| (bytes.to_vec(), OnceLock::new()));
+            Self {
+                value: document.value().clone(),
+                path: Path::new(),
+                origin: Some(Arc::new(Origin { file: file.to_owned(), document, text })),
+                ..self.clone()
+            }
+        });
+        Some(settings.collect())
+    }
+
+    /// The place one step further in, whatever is written there, with `value`.
+    pub(crate) fn child(&self, step: impl Into<Step>, value: Value) -> Self {
+        Self { value, path: self.path.join(step), ..self.clone() }
+    }
+
+    /// The place that `keys` lead to, with no value.
+    pub(crate) fn place(&self, keys: &[&str]) -> Self {
+        keys.iter().fold(self.clone(), |place, key| place.child(*key, Value::null()))
+    }
+
+    /// The same place, with a list of faults of its own.
+    pub(crate) fn afresh(&self, directory: &FilePath) -> Self {
+        Self { faults: Faults::default(), directory: directory.into(), ..self.clone() }
+    }
+
+    pub(crate) fn faults(&self) -> &Faults {
+        &self.faults
+    }
+
+    /// The value.
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// The setting under `key`, unless it is missing or null.
+    pub fn get(&self, key: &str) -> Option<Self> {
+        let value = self.value.get(key).filter(|value| !value.is_null())?;
+        Some(self.child(key, value.clone()))
+    }
+
+    /// As [`get`](Self::get), but its absence is a fault.
+    pub fn require(&self, key: &str) -> Option<Self> {
+        let found = self.get(key);
+        if found.is_none() {
+            self.fault(format_args!("the key {key:?} is required"));
+        }
+        found
+    }
+
+    /// The keys and their settings, in order of key. Anything but a mapping or null is a fault.
+    pub fn entries(&self) -> Vec<(&str, Self)> {
+        if self.value.as_entries().is_none() && !self.value.is_null() {
+            self.fault("a mapping of keys to values is required");
+        }
+        self.value.entries().map(|(key, value)| (key, self.child(key, value.clone()))).collect()
+    }
+
+    /// The elements of a list. Anything else is its own only element.
+    pub fn items(&self) -> Vec<Self> {
+        let Some(items) = self.value.as_slice() else { return vec![self.clone()] };
+        items.iter().enumerate().map(|(nth, item)| self.child(nth, item.clone())).collect()
+    }
+
+    /// Reports each key that is not one of `known`, with the one that was probably meant.
+    pub fn allow_only(&self, known: &[&str]) {
+        for (key, entry) in self.entries().iter().filter(|(key, _)| !known.contains(key)) {
+            match nearest(key, known.iter().copied()) {
+                Some(meant) => entry.fault(format_args!("unknown key; did you mean {meant:?}?")),
+                None => entry.fault(format_args!("unknown key; the keys are {}", known.join(", "))),
+            }
+        }
+    }
+
+    /// The value as a Rust type. If it does not fit, that is a fault.
+    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        let report = |error: infrastate_cty::Error| self.fault_at(error.path(), error.message());
+        self.value.deserialize_into().map_err(report).ok()
+    }
+
+    /// The value as a path from the project's directory. Anything but text is a fault.
+    pub fn read_path(&self) -> Option<PathBuf> {
+        let path = self.directory.join(self.read::<String>()?);
+        Some(path.components().collect())
+    }
+
+    /// The Kubernetes manifests that this stands for, read as kubectl reads them: `0644` is octal
+    /// and `yes` is a bool.
+    ///
+    /// Text names a file, and gives a setting for each of its documents, whose faults are placed in
+    /// that file. Anything else is one manifest. A file that cannot be read is a fault.
+    pub fn read_manifests(&self) -> Option<Vec<Self>> {
+        if self.value.as_str().is_some() {
+            return self.read_file(Dialect::Kubernetes);
+        }
+        let reread = self.origin.as_ref().and_then(|origin| {
+            let (text, document) = origin.text.as_ref()?;
+            let document = document.get_or_init(|| {
+                let mut documents = read_documents(text, Dialect::Kubernetes).ok()?.into_iter();
+                documents.find(|document| !document.value().is_null())
+            });
+            // A unit that was added from Rust is not in the text.
+            origin.document.value().get_path(&self.path).filter(|value| **value == self.value)?;
+            // Keys such as `on` read differently too, so the part is found by where it stands.
+            let (document, mut path) = (document.as_ref()?, Path::new());
+            for (depth, step) in self.path.steps().iter().enumerate() {
+                let parent = document.value().get_path(&path)?;
+                let step = match step {
+                    Step::Key(key) if parent.get(key).is_none() => {
+                        let place = self.path.steps()[..=depth].iter().cloned().collect();
+                        let at = origin.document.key_position(&place);
+                        let mut keys = parent.entries().map(|(key, _)| key);
+                        keys.find(|key| document.key_position(&path.join(*key)) == at)?.into()
+                    }
+                    same => same.clone(),
+                };
+                path.push(step);
+            }
+            document.value().get_path(&path)
+        });
+        Some(vec![Self { value: reread.unwrap_or(&self.value).clone(), ..self.clone() }])
+    }
+
+    pub(crate) fn read_file(&self, dialect: Dialect) -> Option<Vec<Self>> {
+        let file = self.read_path()?;
+        let report = |error| self.fault(format_args!("cannot read {}: {error}", file.display()));
+        self.parse(&file, &read_limited(&file).map_err(report).ok()?, dialect)
+    }
+
+    /// Reports a fault in this setting. Keep values out of `message`.
+    pub fn fault(&self, message: impl fmt::Display) {
+        self.fault_at(&Path::new(), message);
+    }
+
+    /// Reports a fault in the part that `path` leads to, or would lead to.
+    pub fn fault_at(&self, path: &Path, message: impl fmt::Display) {
+        let path: Path = self.path.steps().iter().chain(path.steps()).cloned().collect();
+        self.faults.push(Fault {
+            file: self.origin.as_ref().map(|origin| origin.file.clone()),
+            position: self.origin.as_ref().map(|origin| origin.document.key_position(&path)),
+            path,
+            message: message.to_string(),
+        });
+    }
+}
+
+/// A file's secrets carry no marks, so the value is not shown.
+impl fmt::Debug for Setting {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Setting").field(&self.path).finish()
+    }
+}
+
+/// What pasting leaves in a file, which a parser may trip over a line or two later.
+fn likely_cause(bytes: &[u8], error: &infrastate_cty::Error) -> Option<String> {
+    let last = error.position().filter(|_| error.kind() == infrastate_cty::ErrorKind::Syntax)?.line;
+    let text = decode_text(bytes).ok()?;
+    text.lines().zip(1..=last).skip(last.saturating_sub(3)).find_map(|(line, number)| {
+        let cause = match line.trim_start() {
+            _ if line.starts_with('\u{a0}') || line.contains(":\u{a0}") => "a no-break space",
+            start if start.starts_with("```") => "a Markdown fence",
+            start if start.starts_with("//") => "a // comment, where only # is understood",
+            _ => return None,
+        };
+        Some(format!("line {number} has {cause}"))
+    })
+}
+
+pub(crate) fn read_limited(file: &FilePath) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(file)?.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_SIZE {
+        return Err(io::Error::other("it is larger than the limit of 64 MiB"));
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,283 @@
+//! What a runner is given.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use infrastate_cty::Value;
+use infrastate_model::StateQuery;
+use infrastate_storage::{Key, StateStorage};
+use serde::de::DeserializeOwned;
+
+use super::Reporter;
+use crate::error::no_such;
+use crate::events::Events;
+use crate::{Cancellation, Error, ErrorKind, Result, Secrets};
+
+/// All that a runner needs for one run of one unit. Operations make it, and so can a runner's tests.
+#[derive(Clone)]
+pub struct Request {
+    storage: Arc<dyn StateStorage>,
+    state_key: Key,
+    directory: PathBuf,
+    config: Value,
+    current_config: Option<Value>,
+    args: BTreeMap<String, Value>,
+    inputs: BTreeMap<String, Value>,
+    operator: String,
+    options: RunOptions,
+    cancellation: Cancellation,
+    reporter: Reporter,
+}
+
+impl Request {
+    /// A request for the unit whose state is at `query`, with a null config and no variables.
+    pub fn new(storage: Arc<dyn StateStorage>, query: StateQuery) -> Self {
+        let reporter = Reporter {
+            project: query.project().to_owned(),
+            unit: query.stack().to_owned(),
+            operation_id: String::new(),
+            events: Events::new(),
+            secrets: Secrets::new(),
+            carry: Arc::default(),
+        };
+        Self {
+            storage,
+            state_key: Key::state(query),
+            directory: PathBuf::from("."),
+            config: Value::null(),
+            current_config: None,
+            args: BTreeMap::new(),
+            inputs: BTreeMap::new(),
+            operator: String::new(),
+            options: RunOptions::new(),
+            cancellation: Cancellation::new(),
+            reporter,
+        }
+    }
+
+    /// Sets the [`directory`](Self::directory).
+    #[must_use]
+    pub fn with_directory(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.directory = directory.into();
+        self
+    }
+
+    /// Sets the [`config`](Self::config).
+    #[must_use]
+    pub fn with_config(mut self, config: impl Into<Value>) -> Self {
+        self.config = self.hiding(config);
+        self
+    }
+
+    /// Sets the [`current_config`](Self::current_config).
+    #[must_use]
+    pub fn with_current_config(mut self, config: impl Into<Value>) -> Self {
+        self.current_config = Some(self.hiding(config));
+        self
+    }
+
+    /// Adds an argument.
+    #[must_use]
+    pub fn with_arg(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.args.insert(name.into(), self.hiding(value));
+        self
+    }
+
+    /// Adds the value of an input.
+    #[must_use]
+    pub fn with_input(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.inputs.insert(name.into(), self.hiding(value));
+        self
+    }
+
+    /// Sets the [`operation_id`](Self::operation_id).
+    #[must_use]
+    pub fn with_operation_id(mut self, id: impl Into<String>) -> Self {
+        self.reporter.operation_id = id.into();
+        self
+    }
+
+    /// Sets the [`operator`](Self::operator).
+    #[must_use]
+    pub fn with_operator(mut self, operator: impl Into<String>) -> Self {
+        self.operator = operator.into();
+        self
+    }
+
+    /// Sets the [`options`](Self::options).
+    #[must_use]
+    pub fn with_options(mut self, options: RunOptions) -> Self {
+        self.options = options;
+        self
+    }
+
+    /// Sets the [`cancellation`](Self::cancellation).
+    #[must_use]
+    pub fn with_cancellation(mut self, cancellation: Cancellation) -> Self {
+        self.cancellation = cancellation;
+        self
+    }
+
+    /// Sets the bus that the [`reporter`](Self::reporter) publishes on.
+    #[must_use]
+    pub fn with_events(mut self, events: Events) -> Self {
+        self.reporter.events = events;
+        self
+    }
+
+    /// Call it before any value is added.
+    pub(crate) fn with_secrets(mut self, secrets: Secrets) -> Self {
+        self.reporter.secrets = secrets;
+        self
+    }
+
+    fn hiding(&self, value: impl Into<Value>) -> Value {
+        let value = value.into();
+        self.reporter.secrets.add_value(&value);
+        value
+    }
+
+    /// The project's name.
+    pub fn project(&self) -> &str {
+        self.state_key.query().project()
+    }
+
+    /// The unit's name.
+    pub fn unit(&self) -> &str {
+        self.state_key.query().stack()
+    }
+
+    /// The ID of the operation that this run is part of.
+    pub fn operation_id(&self) -> &str {
+        &self.reporter.operation_id
+    }
+
+    /// Who started the operation, for locks and history. It may be empty.
+    pub fn operator(&self) -> &str {
+        &self.operator
+    }
+
+    /// Where the unit's state is kept.
+    pub fn storage(&self) -> &Arc<dyn StateStorage> {
+        &self.storage
+    }
+
+    /// The key of the unit's state. Its stack is the unit's name.
+    pub fn state_key(&self) -> &Key {
+        &self.state_key
+    }
+
+    /// The project's directory, which relative paths in the config start from.
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// What [`Runner::configure`](crate::Runner::configure) returned. For a refresh or a destroy
+    /// this, like the arguments and inputs, is what the unit was deployed with.
+    pub fn config(&self) -> &Value {
+        &self.config
+    }
+
+    /// For a refresh or a destroy: the config that the project has now, unless the unit has left it.
+    pub fn current_config(&self) -> Option<&Value> {
+        self.current_config.as_ref()
+    }
+
+    /// The arguments, with secrets from the environment filled in and marked.
+    pub fn args(&self) -> &BTreeMap<String, Value> {
+        &self.args
+    }
+
+    /// The value of each input: a tuple for a multiple one, and null for one that has none.
+    pub fn inputs(&self) -> &BTreeMap<String, Value> {
+        &self.inputs
+    }
+
+    /// The arguments and the inputs together. In a project no name is both.
+    pub fn variables(&self) -> BTreeMap<String, Value> {
+        self.args.clone().into_iter().chain(self.inputs.clone()).collect()
+    }
+
+    /// Reads the argument or input `name` into a Rust type. Ask for an `Option` if it may be absent.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidValue`] if it is missing or does not fit.
+    pub fn read<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        let Some(value) = self.inputs.get(name).or_else(|| self.args.get(name)) else {
+            return Value::null().deserialize_into().map_err(|_| {
+                let names = self.inputs.keys().chain(self.args.keys()).map(String::as_str);
+                Error::new(ErrorKind::InvalidValue, no_such("argument or input", name, names))
+            });
+        };
+        value.deserialize_into().map_err(|error| Error::from(error).with_context(name))
+    }
+
+    /// How to run.
+    pub fn options(&self) -> RunOptions {
+        self.options
+    }
+
+    /// Tells when to stop.
+    pub fn cancellation(&self) -> &Cancellation {
+        &self.cancellation
+    }
+
+    /// Takes progress, messages and errors.
+    pub fn reporter(&self) -> &Reporter {
+        &self.reporter
+    }
+}
+
+impl fmt::Debug for Request {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut request = formatter.debug_struct("Request");
+        request.field("state_key", &self.state_key).finish_non_exhaustive()
+    }
+}
+
+macro_rules! flags {
+    ($($(#[$doc:meta])* $getter:ident, $setter:ident;)*) => {
+        /// What an operation asks of its runners. Each is off at first, and a runner ignores those
+        /// that mean nothing to it.
+        #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+        pub struct RunOptions {
+            $($getter: bool,)*
+        }
+
+        impl RunOptions {
+            /// Everything off.
+            pub fn new() -> Self {
+                Self::default()
+            }
+            $(
+                $(#[$doc])*
+                pub fn $getter(self) -> bool {
+                    self.$getter
+                }
+
+                #[doc = concat!("Sets [`", stringify!($getter), "`](Self::", stringify!($getter), ").")]
+                #[must_use]
+                pub fn $setter(mut self, on: bool) -> Self {
+                    self.$getter = on;
+                    self
+                }
+            )*
+        }
+    };
+}
+
+flags! {
+    /// Whether to read the resources back before changing them. No unit is skipped then.
+    refreshes, with_refresh;
+    /// Whether to drop resources that cannot be reached from the state. No unit is skipped then.
+    deletes_unreachable, with_delete_unreachable;
+    /// Whether the operation deletes a unit's state even if destroying it fails.
+    forces_state_deletion, with_forced_state_deletion;
+    /// Whether a destroy must run the unit's program. The operation sets it from the last update.
+    has_resource_hooks, with_resource_hooks;
+    /// Whether to say more than usual.
+    is_debug, with_debug;
+}

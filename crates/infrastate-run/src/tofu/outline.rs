@@ -1,0 +1,358 @@
+//! The little that must be known about a configuration before the client has read it.
+//!
+//! This is no HCL parser. It follows strings, comments and brackets, so it reads any later syntax and
+//! any depth, and it leaves mistakes for the client to report.
+
+use std::collections::BTreeMap;
+
+use infrastate_cty::{Value, View};
+
+/// A quoted string or a heredoc, with [`HOLE`] where something is interpolated.
+pub(super) type Template = String;
+
+/// Stands for an interpolation other than the module's own path.
+pub(super) const HOLE: char = '\0';
+
+/// What the files of one module say.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Outline {
+    /// The `source` of each module call.
+    pub(super) calls: Vec<Template>,
+    /// Every string that has `..` in it.
+    pub(super) climbing: Vec<Template>,
+    pub(super) variables: BTreeMap<String, Variable>,
+    /// The type of its `backend` block, or `cloud`.
+    pub(super) backend: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Variable {
+    pub(super) is_sensitive: bool,
+    pub(super) is_ephemeral: bool,
+    pub(super) has_default: bool,
+}
+
+#[derive(Debug, PartialEq)]
+enum Token<'a> {
+    Word(&'a str),
+    Text(Template),
+    Open,
+    Close,
+    Equals,
+    LineEnd,
+    Other,
+}
+
+/// A string that is being read.
+struct Unfinished<'a> {
+    text: Template,
+    /// The word that ends a heredoc.
+    marker: Option<&'a str>,
+    /// How many braces are open, while an interpolation is being read.
+    braces: usize,
+}
+
+impl Outline {
+    /// Adds a file in the native syntax.
+    pub(super) fn read_native(&mut self, source: &str) {
+        let mut blocks: Vec<Vec<&str>> = Vec::new();
+        let tokens = self.tokens(source);
+        let mut start = 0;
+        for (index, token) in tokens.iter().enumerate() {
+            if !matches!(token, Token::Open | Token::Close | Token::LineEnd) {
+                continue;
+            }
+            let statement = &tokens[start..index];
+            start = index + 1;
+            if let ([block], [Token::Word(name), Token::Equals, value @ ..]) =
+                (&blocks[..], statement)
+            {
+                self.note_attribute(block, name, value);
+            }
+            if *token == Token::Open {
+                let header: Vec<&str> = statement.iter().map_while(Token::label).collect();
+                match (&blocks[..], &header[..]) {
+                    ([], ["variable", name]) => {
+                        self.variables.entry((*name).to_owned()).or_default();
+                    }
+                    ([outer], ["backend", kind] | [kind @ "cloud"]) if *outer == ["terraform"] => {
+                        self.backend = Some((*kind).to_owned());
+                    }
+                    _ => {}
+                }
+                blocks.push(header);
+            } else if *token == Token::Close {
+                blocks.pop();
+            }
+        }
+    }
+
+    fn note_attribute(&mut self, block: &[&str], name: &str, value: &[Token<'_>]) {
+        match (block, name, value) {
+            (["module", _], "source", [Token::Text(source)]) => self.calls.push(source.clone()),
+            (["module", _], "source", _) => self.calls.push(HOLE.to_string()),
+            (["variable", variable], "default", _) => self.note_flag(variable, name),
+            (["variable", variable], _, [value]) if value.label() == Some("true") => {
+                self.note_flag(variable, name);
+            }
+            _ => {}
+        }
+    }
+
+    fn note_flag(&mut self, variable: &str, flag: &str) {
+        let variable = self.variables.entry(variable.to_owned()).or_default();
+        variable.is_sensitive |= flag == "sensitive";
+        variable.is_ephemeral |= flag == "ephemeral";
+        variable.has_default |= flag == "default";
+    }
+
+    /// Adds a file in the JSON syntax.
+    pub(super) fn read_json(&mut self, source: &str) {
+        let Ok(file) = Value::from_json(source) else { return };
+        let blocks = |kind| {
+            members(&file).filter(move |(name, _)| *name == kind).flat_map(|(_, all)| members(all))
+        };
+        for (name, value) in blocks("module").flat_map(|(_, call)| members(call)) {
+            if let ("source", Some(source)) = (name, value.as_str()) {
+                self.calls.push(source.replace("${", "\0"));
+            }
+        }
+        for (variable, body) in blocks("variable") {
+            self.variables.entry(variable.to_owned()).or_default();
+            for (flag, value) in members(body) {
+                if flag == "default" || value.as_bool() == Some(true) {
+                    self.note_flag(variable, flag);
+                }
+            }
+        }
+        for (name, body) in blocks("terraform") {
+            match name {
+                "backend" => self.backend = members(body).next().map(|(kind, _)| kind.to_owned()),
+                "cloud" => self.backend = Some(name.to_owned()),
+                _ => {}
+            }
+        }
+
+        let mut pending = vec![&file];
+        while let Some(value) = pending.pop() {
+            match value.view() {
+                // Each string is a template, as a heredoc is.
+                View::String(text) if text.contains("..") => {
+                    self.tokens(&format!("<<__END__\n{text}\n__END__\n"));
+                }
+                View::Sequence(items) => pending.extend(items),
+                View::Mapping(entries) => pending.extend(entries.iter().map(|(_, value)| value)),
+                _ => {}
+            }
+        }
+    }
+
+    /// The tokens outside strings. Strings within strings only count as `climbing`.
+    fn tokens<'a>(&mut self, source: &'a str) -> Vec<Token<'a>> {
+        let mut tokens = Vec::new();
+        let mut strings: Vec<Unfinished<'a>> = Vec::new();
+        let mut rest = source;
+        while !rest.is_empty() {
+            let token = match strings.last_mut() {
+                Some(string) if string.braces == 0 => {
+                    if !string.read_on(&mut rest) {
+                        continue;
+                    }
+                    let text = std::mem::take(&mut string.text);
+                    strings.pop();
+                    if text.contains("..") {
+                        self.climbing.push(text.trim().to_owned());
+                    }
+                    Token::Text(text)
+                }
+                _ => match next_token(&mut rest, &mut strings) {
+                    Some(token) => token,
+                    None => continue,
+                },
+            };
+            match (strings.last_mut(), token) {
+                (None, token) => tokens.push(token),
+                (Some(string), Token::Open) => string.braces += 1,
+                (Some(string), Token::Close) => string.braces -= 1,
+                (Some(_), _) => {}
+            }
+        }
+        tokens
+    }
+}
+
+impl Token<'_> {
+    fn label(&self) -> Option<&str> {
+        match self {
+            Self::Word(word) => Some(word),
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+}
+
+impl Unfinished<'_> {
+    /// Takes the next piece off `rest`, and returns whether that ended the string.
+    fn read_on(&mut self, rest: &mut &str) -> bool {
+        if let (Some(marker), Some(next_line)) = (self.marker, rest.strip_prefix('\n')) {
+            let (line, _) = split_while(next_line, |each| each != '\n');
+            if line.trim() == marker {
+                *rest = &next_line[line.len()..];
+                return true;
+            }
+        }
+        let own_path = ["${path.module}", "${path.root}", "${path.cwd}"];
+        if let Some(after) = own_path.iter().find_map(|path| rest.strip_prefix(path)) {
+            self.text.push('.');
+            *rest = after;
+        } else if rest.starts_with("$${") || rest.starts_with("%%{") {
+            self.text.push_str(&rest[1..3]);
+            *rest = &rest[3..];
+        } else if rest.starts_with("${") || rest.starts_with("%{") {
+            self.text.push(HOLE);
+            self.braces = 1;
+            *rest = &rest[2..];
+        } else {
+            let mut characters = rest.chars();
+            let character = match (characters.next(), self.marker) {
+                (Some('"'), None) => None,
+                (Some('\\'), None) => characters.next(),
+                (character, _) => character,
+            };
+            *rest = characters.as_str();
+            self.text.extend(character);
+            return character.is_none();
+        }
+        false
+    }
+}
+
+/// Takes a token off `rest`, or else a comment, a space or the start of a string.
+fn next_token<'a>(rest: &mut &'a str, strings: &mut Vec<Unfinished<'a>>) -> Option<Token<'a>> {
+    let is_in_word = |each: char| each.is_alphanumeric() || matches!(each, '_' | '-');
+    let mut start = |marker| strings.push(Unfinished { text: String::new(), marker, braces: 0 });
+    let mut characters = rest.chars();
+    let first = characters.next()?;
+    let after = characters.as_str();
+    let (token, after) = match first {
+        '#' | '/' if first == '#' || after.starts_with('/') => {
+            (None, split_while(after, |each| each != '\n').1)
+        }
+        '/' if after.starts_with('*') => {
+            (None, after[1..].split_once("*/").map_or("", |(_, after)| after))
+        }
+        '<' if after.starts_with('<') => {
+            let (marker, after) = split_while(after[1..].trim_start_matches('-'), is_in_word);
+            start(Some(marker));
+            (None, after)
+        }
+        '"' => {
+            start(None);
+            (None, after)
+        }
+        '{' => (Some(Token::Open), after),
+        '}' => (Some(Token::Close), after),
+        '=' => (Some(Token::Equals), after),
+        '\n' => (Some(Token::LineEnd), after),
+        _ if first.is_whitespace() || first == '\u{feff}' => (None, after),
+        _ if is_in_word(first) => {
+            let (word, after) = split_while(rest, is_in_word);
+            (Some(Token::Word(word)), after)
+        }
+        _ => (Some(Token::Other), after),
+    };
+    *rest = after;
+    token
+}
+
+fn split_while(text: &str, holds: impl Fn(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(|each| !holds(each)).unwrap_or(text.len()))
+}
+
+/// The members of a JSON body, which may be one object or a list of them.
+fn members(body: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    body.as_slice().unwrap_or(std::slice::from_ref(body)).iter().flat_map(Value::entries)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn native(source: &str) -> Outline {
+        let mut outline = Outline::default();
+        outline.read_native(source);
+        outline
+    }
+
+    #[test]
+    fn finds_calls_and_nothing_that_only_looks_like_one() {
+        let outline = native(
+            r#"
+            # module "a" { source = "./comment" }
+            /* module "b" {
+                 source = "./comment" } */
+            locals {
+              text = <<-EOT
+                } module "c" { source = "./heredoc" ${ { a = "}" }.a }
+              EOT
+              quote = "\" } $${ ${ "}" }"
+            }
+            module "one" { source = "./one" }
+            module two {
+              settings = { source = "./argument" }
+              source   = "git::https://example.com/two?ref=${var.ref}" // why
+            }
+            module "three" {
+              source = local.three
+            }
+            resource "a" "b" { source = "./file" }
+            "#,
+        );
+        assert_eq!(outline.calls, ["./one", "git::https://example.com/two?ref=\0", "\0"]);
+    }
+
+    #[test]
+    fn both_syntaxes_give_one_outline() {
+        let expected = native(concat!(
+            "\u{feff}terraform {\r\n backend \"s3\" {}\r\n}\r\n",
+            "variable \"plain\" { sensitive = false }\r\n",
+            "variable \"key\" {\r\n sensitive = true\r\n ephemeral = true\r\n default = {}\r\n}\r\n",
+            "module \"m\" { source = \"./m\" }\r\n",
+            "output \"o\" { value = \"${file(\"${path.module}/../note\")}\" }",
+        ));
+        assert_eq!(expected.backend.as_deref(), Some("s3"));
+        assert_eq!(expected.climbing, ["./../note"]);
+        assert_eq!(expected.variables["plain"], Variable::default());
+        assert_eq!(
+            expected.variables["key"],
+            Variable { is_sensitive: true, is_ephemeral: true, has_default: true }
+        );
+
+        let mut outline = Outline::default();
+        outline.read_json(
+            r#"{"terraform": [{"backend": {"s3": {}}}],
+                "variable": {"plain": {}, "key": [{"sensitive": true, "ephemeral": true, "default": {}}]},
+                "module": [{"m": {"source": "./m"}}],
+                "output": {"o": {"value": "${file(\"${path.module}/../note\")}"}}}"#,
+        );
+        assert_eq!(outline, expected);
+    }
+
+    #[test]
+    fn depth_takes_no_stack() {
+        let deep = format!("x = {}1{}\n", "\"${".repeat(50_000), "}\"".repeat(50_000));
+        assert_eq!(native(&format!("{deep}module \"m\" {{ source = \"./m\" }}")).calls, ["./m"]);
+    }
+
+    proptest! {
+        #![proptest_config(infrastate_test_support::seeded(256))]
+
+        #[test]
+        fn a_call_is_found_whatever_follows(noise in r#"([{}"$%\\<\n=#/*é. -]|EOT|\$\{){0,40}"#) {
+            let outline = native(&format!("module \"m\" {{ source = \"./m\" }}\n{noise}"));
+            prop_assert_eq!(outline.calls, ["./m"]);
+        }
+    }
+}

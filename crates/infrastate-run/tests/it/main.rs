@@ -1,0 +1,14 @@
+//! Operations and runners, through the public API.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod events;
+mod fake;
+mod locking;
+mod model;
+mod project_file;
+mod reader;
+mod removal;
+mod secrets;
+mod templates;
+mod tofu;
+mod updates;

@@ -1,0 +1,83 @@
+//! The config attributes of backends that run on the engine.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use zeroize::Zeroizing;
+
+use super::{BackendConfig, OpenContext, Secret, config_error};
+use crate::blocking::blocking;
+use crate::record::RecordStore;
+use crate::{Engine, Keyring, MemoryStore, Result, StateStorage};
+
+/// The attributes of an [`Engine`]. A [`BackendConfig`] for a [`RecordStore`] has it as a field with
+/// `#[serde(flatten)]`.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct EngineConfig {
+    /// Keys that seal every record, newest first: 32 bytes each, in hex or base64.
+    keyring: Option<Secret>,
+    /// A file that holds the keyring.
+    keyring_file: Option<PathBuf>,
+    /// With a keyring, also read records that are not sealed yet.
+    #[serde(default)]
+    accept_unsealed: bool,
+}
+
+impl EngineConfig {
+    /// The engine over `store`. Fails if the keyring cannot be read.
+    pub async fn build(
+        &self,
+        store: impl RecordStore + 'static,
+        context: &OpenContext,
+    ) -> Result<Arc<dyn StateStorage>> {
+        self.connect(std::future::ready(Ok(store)), context).await
+    }
+
+    /// The engine over the store that `connect` opens. The keyring is read first, so that a wrong
+    /// one leaves no new store behind. Fails if either step does.
+    pub async fn connect<S: RecordStore + 'static>(
+        &self,
+        connect: impl Future<Output = Result<S>>,
+        context: &OpenContext,
+    ) -> Result<Arc<dyn StateStorage>> {
+        let keyring: Option<Keyring> = match (&self.keyring, self.keyring_file.clone()) {
+            (None, None) => None,
+            (Some(text), None) => Some(text.expose().parse()?),
+            (None, Some(path)) => Some(blocking(move || read_keyring(path)).await?),
+            (Some(_), Some(_)) => {
+                return Err(config_error("give keyring or keyring_file, not both"));
+            }
+        };
+        let engine = Engine::new(connect.await?).with_limits(context.limits());
+        Ok(Arc::new(match keyring {
+            Some(keys) => engine.with_keyring(keys.with_accept_unsealed(self.accept_unsealed)),
+            None => engine,
+        }))
+    }
+}
+
+fn read_keyring(path: PathBuf) -> Result<Keyring> {
+    let unusable = || config_error(format!("cannot use the keyring file {}", path.display()));
+    let bytes =
+        Zeroizing::new(std::fs::read(&path).map_err(|cause| unusable().with_source(cause))?);
+    let text = infrastate_cty::internal::decode_text(&bytes);
+    let text = text.map_err(|cause| unusable().with_source(cause))?;
+    text.parse::<Keyring>().map_err(|cause| unusable().with_source(cause))
+}
+
+/// `memory:`, which is new and empty each time that it is opened.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct MemoryConfig {
+    #[serde(flatten)]
+    engine: EngineConfig,
+}
+
+#[async_trait]
+impl BackendConfig for MemoryConfig {
+    async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
+        self.engine.build(MemoryStore::new(), context).await
+    }
+}

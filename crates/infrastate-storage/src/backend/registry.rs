@@ -1,0 +1,139 @@
+//! From a URL scheme to a backend.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use infrastate_cty::Value;
+
+use super::engine_config::MemoryConfig;
+use super::{Backend, BackendConfig, BackendUrl, TypedBackend, config_error, hint};
+use crate::{ReadOnly, Result, StateStorage};
+
+const READ_ONLY: &str = "read_only";
+
+type Factory = Arc<dyn Fn() -> Box<dyn Backend> + Send + Sync>;
+
+/// The backends that URLs can name.
+#[derive(Clone)]
+pub struct Registry {
+    factories: BTreeMap<String, Factory>,
+}
+
+/// What to [open](Registry::open_with) a URL with.
+#[derive(Clone, Default)]
+pub struct OpenOptions {
+    attributes: BTreeMap<String, Value>,
+}
+
+impl OpenOptions {
+    /// Nothing beyond the URL.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets a config attribute, over any that the URL gives. This keeps a secret out of the URL.
+    #[must_use]
+    pub fn with_attribute(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.attributes.insert(name.into(), value.into());
+        self
+    }
+
+    /// Opens read-only, whatever the URL says.
+    #[must_use]
+    pub fn with_read_only(self) -> Self {
+        self.with_attribute(READ_ONLY, true)
+    }
+}
+
+impl fmt::Debug for OpenOptions {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("OpenOptions").field("attributes", &self.attributes.keys()).finish()
+    }
+}
+
+impl Registry {
+    /// A registry that knows `memory:`.
+    pub fn new() -> Self {
+        Self { factories: BTreeMap::new() }.with_config::<MemoryConfig>("memory")
+    }
+
+    /// Gives `scheme` to the backends that `factory` makes, in place of any that had it.
+    #[must_use]
+    pub fn with_backend<B: Backend + 'static>(
+        mut self,
+        scheme: &str,
+        factory: impl Fn() -> B + Send + Sync + 'static,
+    ) -> Self {
+        self.factories.insert(scheme.to_ascii_lowercase(), Arc::new(move || Box::new(factory())));
+        self
+    }
+
+    /// Gives `scheme` to the backend whose configuration is `C`.
+    #[must_use]
+    pub fn with_config<C: BackendConfig>(self, scheme: &str) -> Self {
+        self.with_backend(scheme, TypedBackend::<C>::new)
+    }
+
+    /// The known schemes, in order.
+    pub fn schemes(&self) -> impl Iterator<Item = &str> + Clone {
+        self.factories.keys().map(String::as_str)
+    }
+
+    /// A new, unconfigured backend for `scheme`. Fails if the scheme is unknown.
+    pub fn backend(&self, scheme: &str) -> Result<Box<dyn Backend>> {
+        let factory = self.factories.get(&scheme.to_ascii_lowercase()).ok_or_else(|| {
+            let hint = hint(scheme, self.schemes());
+            config_error(format!(
+                "no backend has the scheme {scheme:?}, or its cargo feature is off; {hint}"
+            ))
+        })?;
+        Ok(factory())
+    }
+
+    /// Opens the storage at `url`, whose query holds config attributes.
+    ///
+    /// Fails with [`ErrorKind::Config`](crate::ErrorKind::Config) if the URL is wrong, or with what
+    /// the backend reports when it connects.
+    pub async fn open(&self, url: &str) -> Result<Arc<dyn StateStorage>> {
+        self.open_with(url, OpenOptions::new()).await
+    }
+
+    /// [`open`](Self::open) with `options`.
+    pub async fn open_with(
+        &self,
+        url: &str,
+        options: OpenOptions,
+    ) -> Result<Arc<dyn StateStorage>> {
+        let url: BackendUrl = url.parse()?;
+        let mut backend = self.backend(url.scheme())?;
+        let schema = backend.config_schema();
+        url.check_secrets_are_whole(&schema)?;
+        let mut config = url.config(&backend.url_attributes(&url)?)?;
+        config.extend(options.attributes);
+
+        // A backend that knows nothing of read-only is wrapped instead.
+        let mut needs_wrapping = false;
+        if schema.attribute(READ_ONLY).is_none()
+            && let Some(value) = config.remove(READ_ONLY)
+        {
+            let value = value.convert(&infrastate_cty::Type::Bool).ok().and_then(|v| v.as_bool());
+            needs_wrapping = value.ok_or_else(|| config_error("read_only is true or false"))?;
+        }
+        backend.configure(Value::object(config)).await?;
+        let storage = backend.state_storage()?;
+        Ok(if needs_wrapping { Arc::new(ReadOnly::new(storage)) } else { storage })
+    }
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Registry").field("schemes", &self.factories.keys()).finish()
+    }
+}

@@ -1,0 +1,122 @@
+//! A backend made from a config struct.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use infrastate_cty::Value;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::{Backend, BackendUrl, ConfigSchema, config_error, no_url_attributes};
+use crate::{Limits, ReadOnly, Result, StateStorage};
+
+/// A struct whose fields are a backend's config attributes. [`TypedBackend`] makes a [`Backend`] of
+/// it, and adds the attributes of [`OpenContext`].
+#[async_trait]
+pub trait BackendConfig: DeserializeOwned + JsonSchema + Send + 'static {
+    /// As [`Backend::url_attributes`].
+    fn url_attributes(url: &BackendUrl) -> Result<Vec<(String, String)>> {
+        no_url_attributes(url)
+    }
+
+    /// Connects. In a read-only `context` it must create and change nothing.
+    async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>>;
+}
+
+/// The attributes that every [`TypedBackend`] takes.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct OpenContext {
+    /// Refuse every change, and create nothing.
+    #[serde(default)]
+    read_only: bool,
+    /// The most bytes in a document, also after decompression. 512 MiB by default.
+    max_document_size: Option<u64>,
+    /// The most bytes in a lock document. 64 KiB by default.
+    max_lock_size: Option<u64>,
+}
+
+impl OpenContext {
+    /// Whether the storage will only be read.
+    pub fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+
+    /// The size limits to keep.
+    pub fn limits(&self) -> Limits {
+        let usual = Limits::new();
+        usual
+            .with_document_size(self.max_document_size.unwrap_or(usual.document_size()))
+            .with_lock_size(self.max_lock_size.unwrap_or(usual.lock_size()))
+    }
+}
+
+/// The [`Backend`] whose configuration is the struct `C`.
+pub struct TypedBackend<C> {
+    storage: Option<Arc<dyn StateStorage>>,
+    config: PhantomData<fn() -> C>,
+}
+
+impl<C: BackendConfig> TypedBackend<C> {
+    /// A backend that has yet to be configured.
+    pub fn new() -> Self {
+        Self { storage: None, config: PhantomData }
+    }
+}
+
+impl<C: BackendConfig> Default for TypedBackend<C> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<C> fmt::Debug for TypedBackend<C> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("TypedBackend").field("storage", &self.storage).finish()
+    }
+}
+
+#[async_trait]
+impl<C: BackendConfig> Backend for TypedBackend<C> {
+    fn config_schema(&self) -> ConfigSchema {
+        ConfigSchema::of::<OpenContext>().merge(ConfigSchema::of::<C>())
+    }
+
+    fn url_attributes(&self, url: &BackendUrl) -> Result<Vec<(String, String)>> {
+        C::url_attributes(url)
+    }
+
+    async fn configure(&mut self, config: Value) -> Result<()> {
+        let config = self.config_schema().check(&config)?;
+        let context: OpenContext = read_own_attributes(&config)?;
+        let storage = read_own_attributes::<C>(&config)?.open(&context).await?;
+        self.storage =
+            Some(if context.read_only { Arc::new(ReadOnly::new(storage)) } else { storage });
+        Ok(())
+    }
+
+    fn state_storage(&self) -> Result<Arc<dyn StateStorage>> {
+        self.storage.clone().ok_or_else(|| config_error("the backend has not been configured"))
+    }
+}
+
+/// The struct `T` from the attributes in `url`, of which `location` finds those before the query.
+pub fn config_from_url<T: DeserializeOwned + JsonSchema>(
+    url: &str,
+    location: impl FnOnce(&BackendUrl) -> Result<Vec<(String, String)>>,
+) -> Result<T> {
+    let url: BackendUrl = url.parse()?;
+    let config = Value::object(url.config(&location(&url)?)?);
+    read_own_attributes(&ConfigSchema::of::<T>().check(&config)?)
+}
+
+/// Leaves out the attributes of others, which a struct that denies unknown fields would refuse.
+fn read_own_attributes<T: DeserializeOwned + JsonSchema>(config: &Value) -> Result<T> {
+    let schema = ConfigSchema::of::<T>();
+    let own = config.entries().filter(|(name, _)| schema.attribute(name).is_some());
+    Value::object(own.map(|(name, value)| (name, value.clone())))
+        .deserialize_into()
+        .map_err(|cause| config_error("the configuration is wrong").with_source(cause))
+}

@@ -1,0 +1,140 @@
+//! Loading a head and changing it, whatever becomes of the requests and their replies.
+
+use bytes::Bytes;
+use futures_util::TryStreamExt;
+
+use super::head::{self, Head};
+use super::records::contended;
+use super::{Engine, envelope, layout};
+use crate::backoff::Backoff;
+use crate::{Error, ErrorKind, Key, Result, Version};
+
+pub(super) struct Loaded {
+    pub(super) head: Head,
+    /// `None` until the head has a record.
+    version: Option<Version>,
+}
+
+/// What a change wants done, given a head.
+pub(super) enum Step<T> {
+    /// Nothing: the change needs no put, or an earlier put of it has landed.
+    Done(T),
+    /// Create these records and put this head, which completes the change.
+    Put { head: Box<Head>, creates: Vec<(String, Bytes)>, output: T },
+    /// Give the head its first record, and ask again.
+    CreateHead,
+}
+
+impl<T> Step<T> {
+    pub(super) fn put(head: Head, output: T) -> Self {
+        Self::Put { head: Box::new(head), creates: Vec::new(), output }
+    }
+}
+
+/// A change to a head. It is asked again after every put that did not plainly succeed, so it must
+/// apply its rules each time and recognise its own earlier put.
+pub(super) trait Transaction: Send {
+    type Output: Send;
+
+    fn step(&mut self, head: Head) -> impl Future<Output = Result<Step<Self::Output>>> + Send;
+}
+
+impl<T: Send, F: FnMut(Head) -> Result<Step<T>> + Send> Transaction for F {
+    type Output = T;
+
+    async fn step(&mut self, head: Head) -> Result<Step<T>> {
+        self(head)
+    }
+}
+
+impl Engine {
+    pub(super) async fn load_head(&self, key: &Key) -> Result<Loaded> {
+        let record_key = layout::head(key);
+        let mut record = self.records.get(&record_key).await?;
+        // A head is created before its first body, so a body proves that there was one.
+        if record.is_none() && self.records.keys(layout::bodies_of(key)).try_next().await?.is_some()
+        {
+            let again = self.records.get(&record_key).await?;
+            let lost = || head::damaged(key, "is missing, though the document has revisions");
+            record = Some(again.ok_or_else(lost)?);
+        }
+        let Some(record) = record else {
+            return Ok(Loaded { head: Head::new(key, self.tuning.page_length), version: None });
+        };
+        let (named, head) = self.open_head(&record_key, record.value())?;
+        if named != *key {
+            return Err(head::damaged(key, "belongs to another document"));
+        }
+        Ok(Loaded { head, version: Some(record.version().clone()) })
+    }
+
+    pub(super) fn open_head(&self, record_key: &str, record: &Bytes) -> Result<(Key, Head)> {
+        let head: Head = self.records.open_json(record_key, record)?;
+        let key = head.checked_key();
+        Ok((key.ok_or_else(|| envelope::damaged(record_key, "contradicts itself"))?, head))
+    }
+
+    pub(super) async fn commit<T: Transaction>(
+        &self,
+        key: &Key,
+        mut transaction: T,
+    ) -> Result<T::Output> {
+        let record_key = layout::head(key);
+        let (mut outage, mut contention) = (Backoff::outage(), Backoff::contention());
+        let mut loaded = self.load_head(key).await?;
+        // A put that timed out can land for as long as the head keeps the version that it expected.
+        let mut may_still_land = false;
+        let mut reason_to_stop: Option<Error> = None;
+        loop {
+            let doubted = move |error| if may_still_land { outcome_unknown(error) } else { error };
+            let (mut head, creates, output) =
+                match transaction.step(loaded.head.clone()).await.map_err(doubted)? {
+                    Step::Done(output) => return Ok(output),
+                    Step::Put { head, creates, output } => (*head, creates, Some(output)),
+                    Step::CreateHead => (loaded.head, Vec::new(), None),
+                };
+            if let Some(error) = reason_to_stop {
+                return Err(doubted(error));
+            }
+            head.counter += 1;
+            let value = self.records.wrap_json(&record_key, &head).map_err(doubted)?;
+            let (store, expected) = (&self.records.store, loaded.version.as_ref());
+            let stored = match creates.as_slice() {
+                [] => store.put(&record_key, value, expected).await,
+                creates => store.create_then_put(creates, &record_key, value, expected).await,
+            };
+
+            let is_the_change = output.is_some();
+            match (stored, output) {
+                (Ok(true), Some(output)) => return Ok(output),
+                (Ok(true), None) => {}
+                (Ok(false), _) => reason_to_stop = (!contention.pause().await).then(contended),
+                (Err(error), _) if is_transient(&error) => {
+                    may_still_land |= is_the_change;
+                    reason_to_stop = (!outage.pause().await).then_some(error);
+                }
+                (Err(error), _) => reason_to_stop = Some(error),
+            }
+            // A put can land and still report a conflict or an error. Only the head can tell.
+            let previous = loaded.version;
+            loaded = match self.load_head(key).await {
+                Ok(loaded) => loaded,
+                Err(error) if is_the_change => return Err(outcome_unknown(error)),
+                Err(error) => return Err(error),
+            };
+            may_still_land &= loaded.version == previous;
+        }
+    }
+}
+
+fn is_transient(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown)
+}
+
+pub(super) fn outcome_unknown(cause: Error) -> Error {
+    if cause.kind() == ErrorKind::OutcomeUnknown {
+        return cause;
+    }
+    let message = "the change may or may not have been stored, so read before you try again";
+    Error::new(ErrorKind::OutcomeUnknown, message).with_source(cause)
+}

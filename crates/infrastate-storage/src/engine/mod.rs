@@ -1,0 +1,157 @@
+//! Locks, fencing, history, compression and sealing over a record store.
+//!
+//! A document is one *head*, which only a conditional put changes, and immutable *bodies* and
+//! *pages*. Putting the head is the only commit. `docs/storage-format.md` has the layout.
+
+mod body;
+mod commit;
+mod delta;
+mod envelope;
+mod head;
+mod layout;
+mod list;
+mod locks;
+mod prune;
+mod read;
+mod records;
+#[cfg(test)]
+mod tests;
+mod tuning;
+mod write;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use infrastate_model::{Lock, StateId};
+
+use self::records::Records;
+use self::tuning::Tuning;
+use crate::record::RecordStore;
+use crate::rules::{self, Change, Draft};
+use crate::{
+    Capabilities, Document, Error, HistoryOptions, Holder, Key, Keyring, Limits, ListOptions,
+    ListStream, LockOptions, PruneOptions, ReadOptions, Result, Revision, StateStorage,
+    WriteOptions, states,
+};
+
+/// The [`StateStorage`] that a [`RecordStore`] becomes, with every [capability](crate::Capability).
+///
+/// An engine keeps nothing of its own, so any number of them, in any number of processes, can share
+/// one store. Clones are cheap.
+///
+/// ```
+/// use infrastate_storage::{Engine, Limits, MemoryStore};
+///
+/// let limits = Limits::new().with_document_size(16 << 20);
+/// let storage = Engine::new(MemoryStore::new()).with_limits(limits);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Engine {
+    records: Records,
+    limits: Limits,
+    tuning: Tuning,
+}
+
+impl Engine {
+    /// The storage that keeps its records in `store`.
+    pub fn new(store: impl RecordStore + 'static) -> Self {
+        Self {
+            records: Records { store: Arc::new(store), keyring: None },
+            limits: Limits::new(),
+            tuning: Tuning::default(),
+        }
+    }
+
+    /// Seals every record that it writes, names and locks included.
+    #[must_use]
+    pub fn with_keyring(mut self, keyring: Keyring) -> Self {
+        self.records.keyring = Some(Arc::new(keyring));
+        self
+    }
+
+    /// Sets the size limits.
+    #[must_use]
+    pub fn with_limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+}
+
+fn at(key: &Key) -> impl FnOnce(Error) -> Error {
+    move |error| error.with_key(key)
+}
+
+#[async_trait]
+impl StateStorage for Engine {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::all()
+    }
+
+    fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key, revision = options.revision()))]
+    async fn read(&self, key: &Key, options: ReadOptions) -> Result<Option<Document>> {
+        self.read_document(key, options.revision()).await.map_err(at(key))
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key, size = bytes.len()))]
+    async fn write(&self, key: &Key, bytes: Bytes, options: WriteOptions) -> Result<Revision> {
+        let draft = Draft::new(key, bytes, self.limits).await?;
+        let revision = self.change(key, Change::Write(&draft), &options).await.map_err(at(key))?;
+        revision.ok_or_else(|| head::damaged(key, "has lost its newest revision"))
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
+    async fn remove(&self, key: &Key, options: WriteOptions) -> Result<bool> {
+        Ok(self.change(key, Change::Remove, &options).await.map_err(at(key))?.is_some())
+    }
+
+    fn list(&self, options: ListOptions) -> ListStream<'_> {
+        self.list_heads(options, |_| true)
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
+    async fn history(&self, key: &Key, options: HistoryOptions) -> Result<Vec<Revision>> {
+        self.read_history(key, &options).await.map_err(at(key))
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key, keep = options.keep()))]
+    async fn prune(&self, key: &Key, options: PruneOptions) -> Result<u64> {
+        self.prune_history(key, &options).await.map_err(at(key))
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
+    async fn lock(&self, key: &Key, lock: &Lock, options: LockOptions) -> Result<()> {
+        rules::check_lock(key, lock, self.limits)?;
+        self.take_lock(key, lock, options.lease()).await.map_err(at(key))
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
+    async fn renew(&self, key: &Key, lock_id: &str, lease: Duration) -> Result<()> {
+        self.renew_lock(key, lock_id, lease).await.map_err(at(key))
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
+    async fn unlock(&self, key: &Key, lock_id: &str) -> Result<bool> {
+        self.release_lock(key, lock_id).await.map_err(at(key))
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
+    async fn holder(&self, key: &Key) -> Result<Option<Holder>> {
+        Ok(self.load_head(key).await.map_err(at(key))?.head.holder())
+    }
+
+    #[tracing::instrument(level = "debug", skip_all)]
+    async fn reseal(&self) -> Result<u64> {
+        self.records.reseal().await
+    }
+
+    async fn delete(&self, id: StateId) -> Result<()> {
+        let has_id = move |head_key: &str| layout::id_of_head(head_key) == Some(id);
+        states::delete(self, id, self.list_heads(ListOptions::new(), has_id)).await
+    }
+}

@@ -1,0 +1,110 @@
+//! A store that stalls, repeats puts, lands them late, loses replies, and crashes its caller.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use tokio::time::sleep;
+
+use super::referee::Referee;
+use super::scripted::timeout;
+use crate::record::{Page, PageRequest, Record, RecordStore};
+use crate::{Result, Version};
+
+/// Longer than any delay: once this has passed, nothing more can land.
+pub(super) const QUIET: Duration = Duration::from_secs(600);
+
+/// Repeatable chance.
+#[derive(Clone, Debug)]
+pub(super) struct Dice(Arc<Mutex<blake3::OutputReader>>);
+
+impl Dice {
+    pub(super) fn new(run: u64) -> Self {
+        Self(Arc::new(Mutex::new(blake3::Hasher::new().update(&run.to_le_bytes()).finalize_xof())))
+    }
+
+    pub(super) fn below(&self, bound: u64) -> u64 {
+        let mut bytes = [0; 8];
+        self.0.lock().unwrap().fill(&mut bytes);
+        u64::from_le_bytes(bytes) % bound
+    }
+
+    pub(super) fn percent(&self, chance: u64) -> bool {
+        self.below(100) < chance
+    }
+
+    /// Mostly a few milliseconds, and sometimes a stall longer than a lease.
+    pub(super) fn delay(&self) -> Duration {
+        Duration::from_millis(self.below(if self.percent(5) { 3_000 } else { 20 }))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Faulty {
+    pub(super) referee: Arc<Referee>,
+    pub(super) dice: Dice,
+    /// How many requests in a hundred fail before they arrive.
+    pub(super) loss: u64,
+}
+
+impl Faulty {
+    /// One leg of a request. A crash is a leg that never ends, so its caller takes no further step.
+    async fn travel(&self) -> Result<()> {
+        if self.dice.below(200) == 0 {
+            self.referee.count("crashes");
+            std::future::pending::<()>().await;
+        }
+        sleep(self.dice.delay()).await;
+        if self.dice.percent(self.loss) { Err(timeout()) } else { Ok(()) }
+    }
+
+    /// Makes a change once, twice, or after its caller has given up.
+    async fn deliver(&self, change: impl Fn() -> bool + Send + Sync + 'static) -> Result<bool> {
+        self.travel().await?;
+        let referee = self.referee.clone();
+        let land = move || referee.watch(&change);
+        if self.dice.percent(5) {
+            self.referee.count("late requests");
+            let delay = self.dice.delay() * 10;
+            tokio::spawn(async move {
+                sleep(delay).await;
+                land();
+            });
+            return Err(timeout());
+        }
+        let mut reply = land();
+        if self.dice.percent(8) {
+            self.referee.count("repeated requests");
+            sleep(self.dice.delay()).await;
+            reply = land();
+        }
+        self.travel().await.inspect_err(|_| self.referee.count("lost replies"))?;
+        Ok(reply)
+    }
+}
+
+#[async_trait]
+impl RecordStore for Faulty {
+    async fn get(&self, key: &str) -> Result<Option<Record>> {
+        self.travel().await?;
+        let record = self.referee.disk.get(key).await;
+        self.travel().await.and(record)
+    }
+
+    async fn put(&self, key: &str, value: Bytes, expected: Option<&Version>) -> Result<bool> {
+        let put = self.referee.disk.prepare(key, value, expected);
+        self.deliver(move || put.land()).await
+    }
+
+    async fn delete(&self, key: &str) -> Result<()> {
+        let (disk, key) = (self.referee.disk.clone(), key.to_owned());
+        self.deliver(move || disk.unset(&key)).await.map(drop)
+    }
+
+    async fn list(&self, request: &PageRequest) -> Result<Page> {
+        self.travel().await?;
+        let page = self.referee.disk.list(request).await;
+        self.travel().await.and(page)
+    }
+}

@@ -1,0 +1,111 @@
+//! Conveniences that every storage gets.
+
+use std::sync::Arc;
+
+use infrastate_model::{Lock, State, StateQuery};
+
+use crate::{
+    Document, Error, ErrorKind, GuardOptions, Holder, Key, ListOptions, Listed, LockGuard,
+    ReadOptions, Result, Revision, StateStorage, WriteOptions, states,
+};
+
+/// Conveniences for every [`StateStorage`]. It is implemented for all of them and cannot be
+/// overridden.
+pub trait StateStorageExt: StateStorage {
+    /// The latest document at `key`: [`read`](StateStorage::read) with no options.
+    fn get(&self, key: &Key) -> impl Future<Output = Result<Option<Document>>> + Send {
+        async move { self.read(key, ReadOptions::new()).await }
+    }
+
+    /// A whole [listing](StateStorage::list), sorted by key. Fails at the first entry that does.
+    fn list_all(&self, options: ListOptions) -> impl Future<Output = Result<Vec<Listed>>> + Send {
+        async move {
+            let mut entries: Vec<Listed> =
+                futures_util::TryStreamExt::try_collect(self.list(options)).await?;
+            entries.sort_by(|a, b| a.key().cmp(b.key()));
+            Ok(entries)
+        }
+    }
+
+    /// [`apply`](StateStorage::apply) with `options`, such as the ID of a held lock.
+    fn apply_with(
+        &self,
+        state: &State,
+        options: WriteOptions,
+    ) -> impl Future<Output = Result<State>> + Send {
+        states::apply(self, state, options)
+    }
+
+    /// Reads the state at `query`, or starts a new one, lets `change` edit it, and applies it.
+    ///
+    /// If another writer gets there first, `change` runs again on what that one stored. An error from
+    /// `change` is returned, and nothing is stored.
+    fn update(
+        &self,
+        query: &StateQuery,
+        change: impl FnMut(&mut State) -> Result<()> + Send,
+    ) -> impl Future<Output = Result<State>> + Send {
+        self.update_with(query, WriteOptions::new(), change)
+    }
+
+    /// [`update`](Self::update) with `options`, such as the ID of a held lock.
+    fn update_with(
+        &self,
+        query: &StateQuery,
+        options: WriteOptions,
+        change: impl FnMut(&mut State) -> Result<()> + Send,
+    ) -> impl Future<Output = Result<State>> + Send {
+        states::update(self, query, options, change)
+    }
+
+    /// Writes the bytes of revision `number` as the newest revision, old serial and all.
+    ///
+    /// Fails as [`read`](StateStorage::read) and a forced [`write`](StateStorage::write) do, and with
+    /// [`ErrorKind::NotFound`] if that revision is a removal.
+    fn restore(
+        &self,
+        key: &Key,
+        number: u64,
+        options: WriteOptions,
+    ) -> impl Future<Output = Result<Revision>> + Send {
+        async move {
+            let Some(old) = self.read(key, ReadOptions::new().with_revision(number)).await? else {
+                let message = format!("revision {number} is a removal; restore an earlier one");
+                return Err(Error::new(ErrorKind::NotFound, message).with_key(key));
+            };
+            self.write(key, old.into_bytes(), options.with_force(true)).await
+        }
+    }
+
+    /// Takes the lock on `key` and returns a guard that keeps it.
+    ///
+    /// Fails as [`lock`](StateStorage::lock) does, once the wait that `options` allow is over.
+    fn acquire(
+        &self,
+        key: &Key,
+        lock: Lock,
+        options: GuardOptions,
+    ) -> impl Future<Output = Result<LockGuard>> + Send
+    where
+        Self: Clone + 'static,
+    {
+        LockGuard::acquire(Arc::new(self.clone()), key.clone(), lock, options)
+    }
+
+    /// Breaks the lock on `key`, whoever holds it, and returns that holder.
+    ///
+    /// It looks once, so it never frees someone who locked meanwhile. Fails with
+    /// [`ErrorKind::Unsupported`] if the backend does not know the holder's ID.
+    fn force_unlock(&self, key: &Key) -> impl Future<Output = Result<Option<Holder>>> + Send {
+        async move {
+            let Some(holder) = self.holder(key).await? else { return Ok(None) };
+            let Some(lock_id) = holder.id() else {
+                let message = "the lock cannot be broken from here; it ends with its holder";
+                return Err(Error::new(ErrorKind::Unsupported, message).with_key(key));
+            };
+            Ok(self.unlock(key, lock_id).await?.then_some(holder))
+        }
+    }
+}
+
+impl<S: StateStorage + ?Sized> StateStorageExt for S {}

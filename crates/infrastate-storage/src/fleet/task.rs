@@ -1,0 +1,191 @@
+//! The copy of one document.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::hold::{Hold, release};
+use super::plan::{Plan, is_faithful, was_ever_written};
+use super::{Copied, Copier, CopyOutcome, CopyProgress};
+use crate::{
+    Capability, Document, Error, ErrorKind, Key, LockGuard, Precondition, ReadOptions, Result,
+    Revision, StateStorage, WriteOptions,
+};
+
+/// One end of a copy.
+#[derive(Clone, Copy)]
+pub(super) struct Side<'a> {
+    pub(super) name: &'static str,
+    pub(super) storage: &'a Arc<dyn StateStorage>,
+    pub(super) key: &'a Key,
+}
+
+pub(super) struct Task<'a> {
+    copier: &'a Copier,
+    source: Side<'a>,
+    target: Side<'a>,
+    documents: (u64, u64),
+    is_stopped: &'a AtomicBool,
+}
+
+impl Side<'_> {
+    pub(super) fn has(self, capability: Capability) -> bool {
+        self.storage.capabilities().has(capability)
+    }
+
+    pub(super) async fn read(self, options: ReadOptions) -> Result<Option<Document>> {
+        self.storage.read(self.key, options).await.map_err(|cause| self.failure("read", cause))
+    }
+
+    /// Both sides often have the same key, so a failure says which one it was.
+    fn failure(self, verb: &str, cause: Error) -> Error {
+        cause.with_context(&format!("cannot {verb} the {}", self.name)).with_key(self.key)
+    }
+}
+
+impl<'a> Task<'a> {
+    pub(super) fn new(
+        copier: &'a Copier,
+        from: &'a Key,
+        to: &'a Key,
+        documents: (u64, u64),
+        is_stopped: &'a AtomicBool,
+    ) -> Self {
+        let source = Side { name: "source", storage: &copier.source, key: from };
+        let target = Side { name: "destination", storage: &copier.destination, key: to };
+        Self { copier, source, target, documents, is_stopped }
+    }
+
+    /// Returns `None` if the source has nothing to copy.
+    #[tracing::instrument(level = "debug", name = "copy", skip_all, fields(key = %self.source.key))]
+    pub(super) async fn run(self) -> Result<Option<Copied>> {
+        let Self { copier, source, target, .. } = self;
+        self.report((0, 0))?;
+        if source.key.kind() != target.key.kind() {
+            let message = format!("a copy cannot change its kind to {}", target.key.kind());
+            return Err(Error::new(ErrorKind::InvalidInput, message).with_key(source.key));
+        }
+        (target.storage.capabilities().require_key(target.key))
+            .map_err(|cause| target.failure("use", cause))?;
+
+        let who = copier.operator.as_deref().unwrap_or_default();
+        let purpose = format!("a copy of {} to {}", source.key, target.key.query());
+        let [from, to] = [source, target].map(|side| Hold::new(side, who, &purpose));
+        if copier.dry_run {
+            let Some(plan) = Plan::new(copier, source, target).await? else { return Ok(None) };
+            from.check_free().await?;
+            if plan.outcome != CopyOutcome::Unchanged {
+                to.check_free().await?;
+            }
+            return Ok(Some(self.summary(&plan)));
+        }
+        (target.storage.capabilities().require(Capability::Write))
+            .map_err(|cause| target.failure("use", cause))?;
+        // A lock would leave a trace of a mistyped name.
+        if !was_ever_written(source).await? {
+            return Ok(None);
+        }
+        let guard = from.take(copier.wait).await?;
+        release(guard, self.with_source_locked(&to).await).await
+    }
+
+    async fn with_source_locked(&self, to: &Hold<'_>) -> Result<Option<Copied>> {
+        let guard = match to.take(Duration::ZERO).await {
+            Err(refusal) if refusal.kind() == ErrorKind::Locked => {
+                // Two URLs can name one place, and then the lock in the way is this copy's own.
+                match Plan::new(self.copier, self.source, self.target).await {
+                    Ok(Some(plan)) if plan.outcome == CopyOutcome::Unchanged => {
+                        return Ok(Some(self.summary(&plan)));
+                    }
+                    _ if self.copier.wait.is_zero() => return Err(refusal),
+                    _ => to.take(self.copier.wait).await?,
+                }
+            }
+            guard => guard?,
+        };
+        let result = self.with_both_locked(guard.as_ref()).await;
+        release(guard, result).await
+    }
+
+    async fn with_both_locked(&self, guard: Option<&LockGuard>) -> Result<Option<Copied>> {
+        let Some(plan) = Plan::new(self.copier, self.source, self.target).await? else {
+            return Ok(None);
+        };
+        let options = guard.map(LockGuard::write_options).unwrap_or_default().with_force(true);
+        let (mut precondition, count) = (plan.precondition.clone(), plan.steps.len() as u64);
+        for (done, step) in (0..).zip(&plan.steps) {
+            let options =
+                precondition.into_iter().fold(options.clone(), WriteOptions::with_precondition);
+            let written = async {
+                self.report((done, count))?;
+                let bytes = plan.bytes(self.source, step).await?;
+                self.store(bytes, self.attributed(options, step)).await
+            };
+            precondition = Some(written.await.map_err(|error| match done {
+                0 => error,
+                _ => error.with_context(&format!(
+                    "the destination is behind until the copy is run again, with {done} of {count} \
+                     revisions written"
+                )),
+            })?);
+        }
+        // The source may have had no lock, or a client may have ignored it.
+        let now = self.source.read(ReadOptions::new()).await?;
+        if now.as_ref().map(Document::version) != plan.latest.as_ref().map(Document::version) {
+            let message = "the source changed while it was copied; copy it again";
+            return Err(Error::new(ErrorKind::Conflict, message).with_key(self.source.key));
+        }
+        Ok(Some(self.summary(&plan)))
+    }
+
+    /// Writes or removes, reads back, and returns the precondition for the next step.
+    async fn store(&self, bytes: Option<Bytes>, options: WriteOptions) -> Result<Precondition> {
+        let Side { storage, key, .. } = self.target;
+        match &bytes {
+            Some(bytes) => storage.write(key, bytes.clone(), options).await.map(drop),
+            None => storage.remove(key, options).await.map(drop),
+        }
+        .map_err(|cause| self.target.failure("write", cause))?;
+        match (bytes, self.target.read(ReadOptions::new()).await?) {
+            (None, None) => Ok(Precondition::Absent),
+            (Some(bytes), Some(copy)) if is_faithful(key, &bytes, copy.bytes()) => {
+                Ok(Precondition::Version(copy.version().clone()))
+            }
+            _ => {
+                let message = "the destination does not return what was written to it";
+                Err(Error::new(ErrorKind::Damaged, message).with_key(key))
+            }
+        }
+    }
+
+    /// A revision of a history keeps its time and operator. Any other is this copy's own write.
+    fn attributed(&self, options: WriteOptions, step: &Revision) -> WriteOptions {
+        let (time, operator) = match step.number() {
+            Some(_) => (step.time(), step.operator()),
+            None => (None, self.copier.operator.as_deref()),
+        };
+        let options = time.into_iter().fold(options, WriteOptions::with_time);
+        operator.into_iter().fold(options, WriteOptions::with_operator)
+    }
+
+    fn report(&self, revisions: (u64, u64)) -> Result<()> {
+        let progress = CopyProgress { key: self.source.key, documents: self.documents, revisions };
+        if self.copier.observer.as_ref().is_some_and(|observer| observer(progress).is_break()) {
+            self.is_stopped.store(true, Ordering::Relaxed);
+            return Err(Error::new(ErrorKind::Other, "the copy was stopped").with_key(progress.key));
+        }
+        Ok(())
+    }
+
+    fn summary(&self, plan: &Plan) -> Copied {
+        Copied {
+            from: self.source.key.clone(),
+            to: self.target.key.clone(),
+            outcome: plan.outcome,
+            revisions: plan.steps.len() as u64,
+            size: plan.steps.iter().map(Revision::size).sum(),
+        }
+    }
+}

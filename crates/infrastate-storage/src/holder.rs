@@ -1,0 +1,60 @@
+//! Who has a lock.
+
+use std::fmt;
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use infrastate_model::Lock;
+
+/// Whoever holds a lock.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Holder {
+    lock: Option<Lock>,
+    lease_end: Option<DateTime<Utc>>,
+}
+
+impl Holder {
+    /// The holder of `lock`, until it is released.
+    pub fn new(lock: Lock) -> Self {
+        Self { lock: Some(lock), lease_end: None }
+    }
+
+    /// A holder on a backend that can tell that a lock is held, but not by whom.
+    pub fn unknown() -> Self {
+        Self { lock: None, lease_end: None }
+    }
+
+    /// Makes the lock a lease that ends at `end`.
+    #[must_use]
+    pub fn with_lease_end(mut self, end: DateTime<Utc>) -> Self {
+        self.lease_end = Some(end);
+        self
+    }
+
+    /// The holder's lock document, if the backend has it.
+    pub fn lock(&self) -> Option<&Lock> {
+        self.lock.as_ref()
+    }
+
+    /// The lock's ID, if the backend has it.
+    pub fn id(&self) -> Option<&str> {
+        self.lock().map(Lock::id)
+    }
+
+    /// When others may take the lock over, if it is a lease. Until one does, it is still held.
+    pub fn lease_end(&self) -> Option<DateTime<Utc>> {
+        self.lease_end
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.lock {
+            Some(lock) => write!(formatter, "{lock}")?,
+            None => formatter.write_str("an unknown holder")?,
+        }
+        if let Some(end) = self.lease_end {
+            write!(formatter, ", leased until {}", end.to_rfc3339_opts(SecondsFormat::Secs, true))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,183 @@
+//! A [`StateStorage`] over a layout that OpenTofu and Terraform own.
+//!
+//! A [`Layout`] reads, replaces and locks native objects. [`InPlace`] adds all that is the same for
+//! every store: refusals, the write rules, a brief lock around an unlocked write, repeatable
+//! locking and unlocking, and a concurrent listing.
+//!
+//! A version is a hash of the content, since not every store has a token of its own.
+
+mod layout;
+mod locks;
+mod read;
+mod slots;
+mod write;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use infrastate_model::Lock;
+use tracing::Instrument;
+
+pub use self::layout::{Candidate, Candidates, Claim, Layout, Stored};
+pub use self::locks::BRIEF_OPERATION;
+use self::slots::Slots;
+use crate::blocking::joined;
+use crate::rules::{self, Change, Draft};
+use crate::{
+    Capabilities, Capability, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Limits,
+    ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, Result, Revision,
+    StateStorage, Version, WriteOptions,
+};
+
+/// The storage over the layout `L`.
+pub struct InPlace<L: Layout>(Arc<Shared<L>>);
+
+struct Shared<L: Layout> {
+    layout: L,
+    limits: Limits,
+    slots: Slots<L::Grip>,
+}
+
+impl<L: Layout> InPlace<L> {
+    /// The storage over `layout`, which must itself keep to `limits` as it loads.
+    pub fn new(layout: L, limits: Limits) -> Self {
+        Self(Arc::new(Shared { layout, limits, slots: Slots::new() }))
+    }
+
+    /// Runs `work` to its end even if the caller gives up, so that no native lock is left behind.
+    async fn detached<T, F>(
+        &self,
+        key: &Key,
+        work: impl FnOnce(Arc<Shared<L>>, Key) -> F,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let task = tokio::spawn(work(self.0.clone(), key.clone()).in_current_span());
+        joined(task).await.map_err(|error| error.with_key(key))
+    }
+}
+
+impl<L: Layout> Shared<L> {
+    fn has(&self, capability: Capability) -> bool {
+        self.layout.capabilities().has(capability)
+    }
+
+    /// Whether locks are a server's, which does not tell who holds one.
+    fn cannot_be_asked(&self) -> bool {
+        self.has(Capability::DurableLocks) && !self.has(Capability::LockHolder)
+    }
+
+    fn refusal(&self, capability: Capability) -> Error {
+        let refusal = Error::unsupported(capability);
+        match self.layout.why_not(capability) {
+            Some(reason) => refusal.with_source(reason),
+            None => refusal,
+        }
+    }
+
+    /// Checks `key`, and that each capability is there if it is needed.
+    fn admit(&self, key: &Key, needs: &[(Capability, bool)]) -> Result<()> {
+        self.layout.capabilities().require_key(key)?;
+        match needs.iter().find(|(capability, is_needed)| *is_needed && !self.has(*capability)) {
+            Some((capability, _)) => Err(self.refusal(*capability)),
+            None => self.layout.check_names(key),
+        }
+        .map_err(|error| error.with_key(key))
+    }
+
+    fn admit_change(&self, key: &Key, options: &WriteOptions) -> Result<()> {
+        self.admit(
+            key,
+            &[(Capability::Write, true), (Capability::Locks, options.lock_id().is_some())],
+        )
+    }
+}
+
+impl<L: Layout> fmt::Debug for InPlace<L> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.layout.fmt(formatter)
+    }
+}
+
+#[async_trait]
+impl<L: Layout> StateStorage for InPlace<L> {
+    fn capabilities(&self) -> Capabilities {
+        self.0.layout.capabilities()
+    }
+
+    fn limits(&self) -> Limits {
+        self.0.limits
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
+    async fn read(&self, key: &Key, options: ReadOptions) -> Result<Option<Document>> {
+        self.0.admit(key, &[(Capability::History, options.revision().is_some())])?;
+        self.0.read(key).await.map_err(|error| error.with_key(key))
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key, size = bytes.len()))]
+    async fn write(&self, key: &Key, bytes: Bytes, options: WriteOptions) -> Result<Revision> {
+        self.0.admit_change(key, &options)?;
+        let draft = Draft::new(key, bytes, self.0.limits).await?;
+        let revision = draft.revision(Version::new(draft.checksum()));
+        self.detached(key, |shared, key| async move {
+            shared.change(&key, Change::Write(&draft), options).await
+        })
+        .await?;
+        Ok(revision)
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
+    async fn remove(&self, key: &Key, options: WriteOptions) -> Result<bool> {
+        self.0.admit_change(key, &options)?;
+        self.detached(key, |shared, key| async move {
+            shared.change(&key, Change::Remove, options).await
+        })
+        .await
+    }
+
+    fn list(&self, options: ListOptions) -> ListStream<'_> {
+        read::list(&self.0, options)
+    }
+
+    async fn history(&self, key: &Key, _: HistoryOptions) -> Result<Vec<Revision>> {
+        Err(self.0.refusal(Capability::History).with_key(key))
+    }
+
+    async fn prune(&self, key: &Key, _: PruneOptions) -> Result<u64> {
+        Err(self.0.refusal(Capability::History).with_key(key))
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
+    async fn lock(&self, key: &Key, lock: &Lock, options: LockOptions) -> Result<()> {
+        let needs = [(Capability::Locks, true), (Capability::Leases, options.lease().is_some())];
+        self.0.admit(key, &needs)?;
+        rules::check_lock(key, lock, self.0.limits)?;
+        let lock = lock.clone();
+        self.detached(key, |shared, key| async move { shared.lock(&key, lock).await }).await
+    }
+
+    async fn renew(&self, key: &Key, _: &str, _: Duration) -> Result<()> {
+        Err(self.0.refusal(Capability::Leases).with_key(key))
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
+    async fn unlock(&self, key: &Key, lock_id: &str) -> Result<bool> {
+        self.0.admit(key, &[(Capability::Locks, true)])?;
+        if lock_id.is_empty() {
+            return Err(Error::new(ErrorKind::InvalidInput, "a lock needs an ID").with_key(key));
+        }
+        let lock_id = lock_id.to_owned();
+        self.detached(key, |shared, key| async move { shared.unlock(&key, &lock_id).await }).await
+    }
+
+    async fn holder(&self, key: &Key) -> Result<Option<Holder>> {
+        self.0.admit(key, &[])?;
+        self.detached(key, |shared, key| async move { shared.holder(&key).await }).await
+    }
+}

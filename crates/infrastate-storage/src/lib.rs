@@ -1,0 +1,101 @@
+//! Storage for infrastructure state, with locks that fence and a history that can be restored.
+//!
+//! Programs use a [`StateStorage`]. It keeps *documents*: bytes under a [`Key`].
+//!
+//! ```
+//! use infrastate_model::{Lock, StateQuery};
+//! use infrastate_storage::{
+//!     Engine, ErrorKind, GuardOptions, Key, MemoryStore, StateStorage, StateStorageExt,
+//!     WriteOptions,
+//! };
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let storage = Engine::new(MemoryStore::new());
+//! let key = Key::state(StateQuery::new("shop", "prod")?);
+//! let state = r#"{"version": 4, "serial": 1, "lineage": "a", "resources": []}"#;
+//!
+//! let guard = storage.acquire(&key, Lock::new("deploy"), GuardOptions::new()).await?;
+//! storage.write(&key, state.into(), guard.write_options()).await?;
+//!
+//! // Whoever does not hold the lock is refused, and is told who does.
+//! let refusal = storage.write(&key, state.into(), WriteOptions::new()).await.unwrap_err();
+//! assert_eq!(refusal.kind(), ErrorKind::Locked);
+//! assert_eq!(refusal.holder().and_then(|holder| holder.id()), Some(guard.id()));
+//!
+//! guard.release().await?;
+//! # Ok(()) }
+//! ```
+//!
+//! # Writing a backend
+//!
+//! Implement the four methods of [`RecordStore`](record::RecordStore), and an [`Engine`] adds
+//! locks, fencing, history, compression and sealing. For a layout that someone else owns, implement
+//! [`StateStorage`] itself and call the shared [`rules`]. The [`backend`] module puts either behind
+//! a URL scheme.
+//!
+//! Everything here runs on the caller's tokio runtime, which needs its timers enabled.
+
+pub mod backend;
+#[cfg(feature = "conformance")]
+pub mod conformance;
+pub mod fleet;
+pub mod record;
+pub mod rules;
+#[cfg(feature = "proptest")]
+pub mod strategies;
+
+mod backoff;
+mod blocking;
+mod capability;
+mod document;
+mod engine;
+mod error;
+mod ext;
+mod forward;
+mod guard;
+mod holder;
+mod in_place;
+mod key;
+mod keyring;
+mod limits;
+mod memory;
+mod options;
+mod read_only;
+mod states;
+mod storage;
+
+pub use async_trait::async_trait;
+pub use bytes::Bytes;
+
+pub use capability::{Capabilities, Capability};
+pub use document::{Document, Listed, Revision, Version};
+pub use engine::Engine;
+pub use error::{Error, ErrorKind, Result};
+pub use ext::StateStorageExt;
+pub use guard::{GuardOptions, LockGuard};
+pub use holder::Holder;
+pub use key::{Key, Kind};
+pub use keyring::Keyring;
+pub use limits::Limits;
+pub use memory::MemoryStore;
+pub use options::{
+    HistoryOptions, ListOptions, LockOptions, Precondition, PruneOptions, ReadOptions, WriteOptions,
+};
+pub use read_only::ReadOnly;
+pub use storage::{ListStream, StateStorage};
+
+/// What the infrastate crates share. Not public API: any release may change it.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::backend::typed::config_from_url;
+    pub use crate::backoff::Backoff;
+    pub use crate::blocking::{blocking, compute};
+
+    /// A storage over a layout that OpenTofu and Terraform own.
+    pub mod in_place {
+        pub use crate::in_place::{
+            BRIEF_OPERATION, Candidate, Candidates, Claim, InPlace, Layout, Stored,
+        };
+    }
+}

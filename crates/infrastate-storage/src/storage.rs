@@ -1,0 +1,113 @@
+//! The trait that programs use.
+
+use std::fmt::Debug;
+use std::pin::Pin;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures_core::Stream;
+use infrastate_model::{Lock, State, StateId, StateQuery};
+
+use crate::{
+    Capabilities, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Limits, ListOptions,
+    Listed, LockOptions, PruneOptions, ReadOptions, Result, Revision, WriteOptions, states,
+};
+
+/// The entries of a listing. An error stands for one entry, and more may follow it.
+pub type ListStream<'a> = Pin<Box<dyn Stream<Item = Result<Listed>> + Send + 'a>>;
+
+/// A place that keeps documents and their locks.
+///
+/// [`StateStorageExt`](crate::StateStorageExt) adds conveniences to every storage. A call that
+/// needs a [`Capability`](crate::Capability) which the backend lacks fails with
+/// [`ErrorKind::Unsupported`]. A change that fails has stored nothing, unless its error is
+/// [`ErrorKind::OutcomeUnknown`]. A change whose future is dropped is stored whole or not at all.
+#[async_trait]
+pub trait StateStorage: Debug + Send + Sync {
+    /// What this backend can do.
+    fn capabilities(&self) -> Capabilities;
+
+    /// The document at `key`, or `None` if there is none or the revision is a removal.
+    ///
+    /// Damage is an error, never `None`. A revision that was never written fails with
+    /// [`ErrorKind::NotFound`], and one that is gone with [`ErrorKind::Pruned`].
+    async fn read(&self, key: &Key, options: ReadOptions) -> Result<Option<Document>>;
+
+    /// Stores `bytes` at `key` and returns their revision. Fails when the [`rules`](crate::rules)
+    /// refuse.
+    ///
+    /// Reads return the same bytes, except that a state with a byte order mark or in UTF-16 is
+    /// stored as plain UTF-8, which is all that tofu reads.
+    async fn write(&self, key: &Key, bytes: Bytes, options: WriteOptions) -> Result<Revision>;
+
+    /// Removes the document at `key`, and returns whether there was one. Its history and its lock
+    /// stay. Fails when the [`rules`](crate::rules) refuse.
+    async fn remove(&self, key: &Key, options: WriteOptions) -> Result<bool>;
+
+    /// The documents that match `options`, in no particular order.
+    fn list(&self, options: ListOptions) -> ListStream<'_>;
+
+    /// The kept revisions of `key`, oldest first. Empty if it was never written.
+    async fn history(&self, key: &Key, options: HistoryOptions) -> Result<Vec<Revision>>;
+
+    /// Deletes old revisions of `key` for good, and returns how many. It needs no lock.
+    async fn prune(&self, key: &Key, options: PruneOptions) -> Result<u64>;
+
+    /// Takes the lock on `key`, whether or not a document is there. It does not wait.
+    ///
+    /// Locking again with the holder's ID succeeds. Fails with [`ErrorKind::Locked`] if someone else
+    /// holds it, and may fail with [`ErrorKind::LockNotHeld`] if this very lock was already released:
+    /// make a new [`Lock`] each time.
+    async fn lock(&self, key: &Key, lock: &Lock, options: LockOptions) -> Result<()>;
+
+    /// Makes the lock `lock_id` a lease that ends `lease` from now.
+    ///
+    /// It never takes a lock: it fails with [`ErrorKind::LockNotHeld`] unless that one is held.
+    async fn renew(&self, key: &Key, lock_id: &str, lease: Duration) -> Result<()>;
+
+    /// Releases the lock `lock_id`, and returns whether it was still held.
+    ///
+    /// Repeating it is harmless. Fails with [`ErrorKind::Locked`] if someone else holds the lock,
+    /// unless the backend remembers that `lock_id` was released.
+    async fn unlock(&self, key: &Key, lock_id: &str) -> Result<bool>;
+
+    /// Who holds the lock on `key`.
+    async fn holder(&self, key: &Key) -> Result<Option<Holder>>;
+
+    /// The sizes past which it refuses, so that a caller need not read more than that.
+    fn limits(&self) -> Limits {
+        Limits::new()
+    }
+
+    /// Seals every record with the newest key of the [`Keyring`](crate::Keyring), so that older keys
+    /// can be dropped, and returns how many records it rewrote. It can be interrupted and run again.
+    ///
+    /// Records that were not sealed are sealed too. Fails on a storage that has no keyring.
+    async fn reseal(&self) -> Result<u64> {
+        Err(Error::new(ErrorKind::Unsupported, "this backend does not support sealing"))
+    }
+
+    /// The latest state at `query`, or `None` if there is none.
+    ///
+    /// A tofu state is shown with one `Terraform` resource for each address. An encrypted one fails
+    /// with [`ErrorKind::InvalidState`].
+    async fn get_latest_state(&self, query: &StateQuery) -> Result<Option<State>> {
+        states::get_latest(self, query).await
+    }
+
+    /// Stores `state` with the next serial, and returns it as stored.
+    ///
+    /// `state.serial` must be the serial that the caller read, or 0 for a new state. Any other fails
+    /// with [`ErrorKind::Conflict`]. A tofu state is never overwritten: that fails with
+    /// [`ErrorKind::InvalidState`].
+    async fn apply(&self, state: &State) -> Result<State> {
+        states::apply(self, state, WriteOptions::new()).await
+    }
+
+    /// [Removes](Self::remove) the state whose id is `id`. Fails with [`ErrorKind::NotFound`] if
+    /// there is none.
+    async fn delete(&self, id: StateId) -> Result<()> {
+        states::delete(self, id, self.list(ListOptions::new())).await
+    }
+}

@@ -1,0 +1,26 @@
+//! The storage crate through its public API.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod config;
+mod copy;
+mod deltas;
+mod guard;
+mod scan;
+mod sealing;
+mod states;
+mod unreliable;
+
+use infrastate_model::StateQuery;
+use infrastate_storage::{Engine, Key, MemoryStore};
+
+fn memory() -> Engine {
+    Engine::new(MemoryStore::new())
+}
+
+fn query() -> StateQuery {
+    StateQuery::new("shop", "prod").unwrap()
+}
+
+fn key() -> Key {
+    Key::state(query())
+}
