@@ -63,7 +63,7 @@ fn object(value: &Value, attributes: &ObjectType) -> Result<Value> {
 
 fn collection(value: &Value, to: &Type, element: &Type) -> Result<Value> {
     let from = value.ty();
-    if parts(value).next().is_none() {
+    if value.parts().next().is_none() {
         check_type(value, to)?;
     }
     let element = element_for(from, element).ok_or_else(no_common_type)?;
@@ -81,10 +81,6 @@ fn collection(value: &Value, to: &Type, element: &Type) -> Result<Value> {
     gathered(&converted, to, &element)
 }
 
-fn parts(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_slice().unwrap_or_default().iter().chain(value.entries().map(|(_, item)| item))
-}
-
 /// A tuple or object of the parts of `value`, each converted to `element`.
 fn convert_parts(value: &Value, element: &Type) -> Result<Value> {
     let converted = match value.as_slice() {
@@ -96,18 +92,18 @@ fn convert_parts(value: &Value, element: &Type) -> Result<Value> {
 
 /// `loose` with its parts converted to the type that they have in common.
 fn reconciled(loose: &Value) -> Result<Value> {
-    if parts(loose).next().is_none() {
+    if loose.parts().next().is_none() {
         return Ok(loose.clone());
     }
-    convert_parts(loose, &unify(parts(loose).map(Value::ty)).ok_or_else(no_common_type)?)
+    convert_parts(loose, &unify(loose.parts().map(Value::ty)).ok_or_else(no_common_type)?)
 }
 
 /// The parts of `loose` as the kind of collection that `kind` is. They must have one type.
 fn gathered(loose: &Value, kind: &Type, if_empty: &Type) -> Result<Value> {
-    let element = element_type(parts(loose), if_empty);
+    let element = element_type(loose.parts(), if_empty);
     let collected = match kind {
-        Type::List(_) => Value::list(element, parts(loose)),
-        Type::Set(_) => Value::set(element, parts(loose)),
+        Type::List(_) => Value::list(element, loose.parts()),
+        Type::Set(_) => Value::set(element, loose.parts()),
         _ => Value::map(element, loose.as_entries().unwrap_or_default().iter().cloned()),
     };
     collected.map_err(|_| no_common_type())

@@ -8,6 +8,7 @@ use serde::de::value::{BorrowedStrDeserializer, MapDeserializer};
 use serde::de::{self, Deserialize, DeserializeSeed, Visitor};
 use serde::forward_to_deserialize_any;
 
+use super::buffered::Reading;
 use super::failure::Failure;
 use super::{JSON_RAW, handoff};
 use crate::convert::wrong_length;
@@ -25,6 +26,7 @@ type NonNullable = RefCell<BTreeSet<(&'static str, &'static str)>>;
 /// the reading starts again without its nulls: at most once for each field in the Rust types.
 pub(super) fn read<'a, T: Deserialize<'a>>(value: &'a Value) -> crate::Result<T> {
     check_depth(value.depth())?;
+    let _reading = Reading::of(value);
     let non_nullable = NonNullable::default();
     let mut refusals: Vec<Error> = Vec::new();
     loop {

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 
-use super::{JSON_NUMBER, handoff};
+use super::{JSON_NUMBER, buffered, handoff};
 use crate::json::typed::{type_from_value, type_to_value};
 use crate::json::write::check_writable;
 use crate::limits::check_depth;
@@ -28,7 +28,11 @@ impl Serialize for Whole<'_> {
             return serializer.serialize_unit();
         }
         check_writable(self.0).map_err(ser::Error::custom)?;
-        Plain(self.0).serialize(serializer)
+        // Under `flatten` our serializer never sees the whole, but it does see each entry.
+        match self.0.view() {
+            View::Mapping(_) => serializer.collect_map(self.0.entries()),
+            _ => Plain(self.0).serialize(serializer),
+        }
     }
 }
 
@@ -134,7 +138,7 @@ impl<'de> Visitor<'de> for AnyValue {
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Value, D::Error> {
-        handoff::take().map_or_else(|| self.deserialize(inner), Ok)
+        handoff::take().map_or_else(|| self.deserialize(inner).map(buffered::marked), Ok)
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {

@@ -1,5 +1,6 @@
 //! Rust types to and from values, through serde.
 
+mod buffered;
 mod de;
 mod failure;
 mod handoff;
@@ -21,8 +22,10 @@ impl Value {
     /// Nothing is converted: to take `"80"` for a number, [`convert`](Self::convert) to
     /// [`Type::of`](crate::Type::of) first. A null attribute counts as absent where the field cannot
     /// be null, so `#[serde(default)]` applies to it. A field of type `Value` or `Number` gets its
-    /// part whole, with types, marks and digits, except below `flatten` and enums that are not
-    /// externally tagged, where serde keeps only plain data.
+    /// part whole, with types, marks and digits.
+    ///
+    /// Below `flatten`, and in enums that are not externally tagged, serde keeps only plain data.
+    /// A `Value` there has its implied type, and is marked wherever it equals a sensitive part.
     ///
     /// ```
     /// # use infrastate_cty::Value;

@@ -113,7 +113,7 @@ impl Value {
     }
 
     /// A collection rebuilt, unmarked, from changed parts of the same types; any other value as it is.
-    fn map_parts(&self, change: impl Fn(usize, &Self) -> Self) -> Self {
+    pub(crate) fn map_parts(&self, change: impl Fn(usize, &Self) -> Self) -> Self {
         match &self.repr {
             Repr::Sequence(sequence) => {
                 let items = sequence.items.iter().enumerate().map(|(nth, item)| change(nth, item));

@@ -198,6 +198,11 @@ impl Value {
         })
     }
 
+    /// The elements of a sequence, or the values of a mapping.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &Self> {
+        self.as_slice().unwrap_or_default().iter().chain(self.entries().map(|(_, item)| item))
+    }
+
     /// How many collections lie inside one another, counted up to 255.
     pub(crate) fn depth(&self) -> usize {
         self.summary.depth.into()

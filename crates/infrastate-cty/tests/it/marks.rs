@@ -94,3 +94,57 @@ proptest! {
         prop_assert_eq!(marked, value);
     }
 }
+
+#[derive(Debug, Deserialize, serde::Serialize)]
+struct Flattened<T> {
+    name: String,
+    #[serde(flatten)]
+    rest: T,
+}
+
+fn account() -> Value {
+    let hidden = |json| Value::from_json(json).unwrap().sensitive();
+    Value::object([
+        ("name", Value::from("shop")),
+        ("port", 5432.into()),
+        ("pin", hidden("1234")),
+        ("login", Value::object([("key", hidden(r#""k1""#))])),
+        ("tokens", hidden(r#"{"alice": ["t1", null], "bob": []}"#)),
+    ])
+}
+
+#[test]
+fn marks_survive_flatten_both_ways() {
+    let as_value: Flattened<Value> = account().deserialize_into().unwrap();
+    let shown = r#"{"login": {"key": (sensitive)}, "pin": (sensitive), "port": 5432, "tokens": (sensitive)}"#;
+    assert_eq!(as_value.rest.to_string(), shown);
+    assert_eq!(Value::from_serialize(&as_value).unwrap(), account());
+
+    let as_map: Flattened<BTreeMap<String, Value>> = account().deserialize_into().unwrap();
+    assert_eq!(Value::from_serialize(&as_map).unwrap(), account());
+
+    let all_secret: Flattened<Value> = account().sensitive().deserialize_into().unwrap();
+    assert!(all_secret.rest.is_sensitive());
+
+    // The secrets of one reading are not those of the next.
+    assert!(!serde_json::from_str::<Value>("1234").unwrap().is_sensitive());
+}
+
+#[test]
+fn marks_survive_enums_that_serde_buffers() {
+    #[derive(Deserialize)]
+    #[serde(tag = "name", rename_all = "lowercase")]
+    enum Tagged {
+        Shop { port: Value, pin: Value },
+    }
+    let Tagged::Shop { port, pin } = account().deserialize_into().unwrap();
+    assert_eq!((port.is_sensitive(), pin.is_sensitive()), (false, true));
+
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Untagged {
+        Any(Value),
+    }
+    let Untagged::Any(whole) = account().deserialize_into().unwrap();
+    assert_eq!(whole, account());
+}
