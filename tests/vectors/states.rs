@@ -14,8 +14,8 @@ pub(crate) fn replay() {
 fn check(name: &str, answer: &Value) -> Outcome {
     let field = |name| answer.get(name).cloned().unwrap_or_default();
     let bytes = std::fs::read(harness::path("states").join(name))?;
-    let header = StateHeader::from_slice(&bytes)?;
-    let document = StateDocument::from_bytes(bytes.clone().into())?;
+    let header = StateHeader::from_bytes(&bytes)?;
+    let document = StateDocument::from_bytes(bytes.clone())?;
     for (serial, lineage) in
         [(header.serial(), header.lineage()), (document.serial(), document.lineage())]
     {
@@ -32,7 +32,7 @@ fn check(name: &str, answer: &Value) -> Outcome {
         return Ok(());
     }
     same("the list", Value::tuple(document.resource_names()?), field("addresses"))?;
-    for outputs in [document.outputs()?, StateSummary::from_slice(&bytes)?.outputs()] {
+    for outputs in [document.outputs()?, StateSummary::from_bytes(&bytes)?.outputs()] {
         same("the outputs", Value::from_json(outputs.to_json())?, field("outputs"))?;
     }
     Ok(())

@@ -76,7 +76,7 @@ impl Passphrase {
 }
 
 fn is_encrypted(state: &Loaded) -> bool {
-    StateHeader::from_slice(&state.bytes).is_ok_and(|it| it.format() == StateFormat::Encrypted)
+    StateHeader::from_bytes(&state.bytes).is_ok_and(|it| it.format() == StateFormat::Encrypted)
 }
 
 /// The state inside `bytes`, or `bytes` if they are not encrypted.

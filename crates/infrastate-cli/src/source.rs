@@ -87,7 +87,7 @@ impl Loaded {
     }
 
     pub(crate) fn summary(&self) -> Result<StateSummary> {
-        StateSummary::from_slice(&self.bytes).at(&self.place)
+        StateSummary::from_bytes(&self.bytes).at(&self.place)
     }
 
     pub(crate) fn document(&self) -> Result<StateDocument> {

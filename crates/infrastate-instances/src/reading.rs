@@ -141,7 +141,7 @@ async fn shown_plan(
 
 async fn outputs(state: Bytes, reveals: bool) -> Result<Option<Value>> {
     let read = compute(state.len() as u64, move || {
-        let summary = StateSummary::from_slice(&state)?;
+        let summary = StateSummary::from_bytes(&state)?;
         if summary.header().format() == StateFormat::Encrypted {
             return Ok(None);
         }

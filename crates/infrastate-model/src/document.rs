@@ -22,9 +22,10 @@ impl StateDocument {
     /// Tells the format and reads the state. A tofu state keeps slices of `bytes`, and copies no
     /// attributes.
     ///
-    /// Fails like [`StateHeader::from_slice`](crate::StateHeader::from_slice), and if an address
+    /// Fails like [`StateHeader::from_bytes`](crate::StateHeader::from_bytes), and if an address
     /// is malformed or occurs twice, or an output does not fit its type.
-    pub fn from_bytes(bytes: Bytes) -> Result<Self> {
+    pub fn from_bytes(bytes: impl Into<Bytes>) -> Result<Self> {
+        let bytes = bytes.into();
         let text = match text::decode(&bytes)? {
             std::borrow::Cow::Borrowed(text) => text,
             // Slices need the decoded text to be what is kept.

@@ -51,8 +51,8 @@ impl StateHeader {
     ///
     /// Fails, naming the cause and the place, if the bytes are empty, cut off, damaged, followed
     /// by more text, of an unsupported version, or another kind of document.
-    pub fn from_slice(bytes: &[u8]) -> Result<Self> {
-        Self::read(&text::decode(bytes)?).map(|(header, _)| header)
+    pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
+        Self::read(&text::decode(bytes.as_ref())?).map(|(header, _)| header)
     }
 
     fn read(text: &str) -> Result<(Self, Skim<'_>)> {
@@ -108,7 +108,7 @@ impl StateHeader {
 /// ```
 /// # use infrastate_model::StateSummary;
 /// let bytes = br#"{"version":4,"serial":7,"outputs":{"port":{"value":5432,"type":"number"}}}"#;
-/// let summary = StateSummary::from_slice(bytes)?;
+/// let summary = StateSummary::from_bytes(bytes)?;
 /// assert_eq!(summary.header().serial(), 7);
 /// assert_eq!(summary.outputs().get("port").unwrap().value().as_i64(), Some(5432));
 /// # Ok::<(), infrastate_model::Error>(())
@@ -122,10 +122,10 @@ pub struct StateSummary {
 impl StateSummary {
     /// Reads a state of any format. Kusion's has no outputs.
     ///
-    /// Fails like [`StateHeader::from_slice`], if the state is encrypted, and if an output does
+    /// Fails like [`StateHeader::from_bytes`], if the state is encrypted, and if an output does
     /// not fit its type.
-    pub fn from_slice(bytes: &[u8]) -> Result<Self> {
-        let text = &*text::decode(bytes)?;
+    pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
+        let text = &*text::decode(bytes.as_ref())?;
         let (header, skim) = StateHeader::read(text)?;
         let outputs = match skim {
             Skim::Version4(top) => Outputs::from_version4(text, &top)?,

@@ -27,7 +27,7 @@
 //! let mut new = old.clone();
 //! new.insert(database.clone().with_attribute("port", 6432)?)?;
 //! new.bump_serial()?;
-//! let written = StateDocument::from_bytes(new.to_json()?.into())?;
+//! let written = StateDocument::from_bytes(new.to_json()?)?;
 //!
 //! let changes = diff(&old.into(), &written)?;
 //! assert_eq!(changes.to_string(), "~ aws_db_instance.main\n    ~ port: 5432 -> 6432\n");

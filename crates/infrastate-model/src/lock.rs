@@ -20,7 +20,7 @@ use crate::{Error, ErrorKind, Result, json, text, time};
 /// # use infrastate_model::{Lock, OperationType};
 /// let lock = Lock::new(OperationType::Apply).with_who("ci@runner-7");
 /// assert_eq!(lock.operation(), "OperationTypeApply");
-/// assert_eq!(Lock::from_slice(&lock.to_json())?, lock);
+/// assert_eq!(Lock::from_bytes(lock.to_json())?, lock);
 /// # Ok::<(), infrastate_model::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -139,8 +139,8 @@ impl Lock {
     ///
     /// Fails if the bytes are no JSON object, if they have neither `ID` nor `Operation` nor `Who`,
     /// or if a known field is not text.
-    pub fn from_slice(bytes: &[u8]) -> Result<Self> {
-        let read = || Self::from_fields(json::parse(&text::decode(bytes)?)?);
+    pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
+        let read = || Self::from_fields(json::parse(&text::decode(bytes.as_ref())?)?);
         read().map_err(|error| error.about("cannot read the lock"))
     }
 
@@ -178,10 +178,10 @@ impl Lock {
     /// The document as the clients write it: one line, with no final newline.
     ///
     /// A `Created` that they could not read is left out, since it would hide the holder from them.
-    pub fn to_json(&self) -> Vec<u8> {
+    pub fn to_json(&self) -> String {
         let has_time = time::parse(&self.created).is_ok();
         let fields = self.fields().filter(|(name, _)| has_time || *name != "Created");
-        json::object(fields.map(|(name, value)| (name, json::like_go(&value.to_string())))).into()
+        json::object(fields.map(|(name, value)| (name, json::like_go(&value.to_string()))))
     }
 
     fn fields(&self) -> impl Iterator<Item = (&str, Json)> {

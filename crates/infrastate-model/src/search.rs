@@ -21,7 +21,7 @@ const IDENTIFYING: [&[&str]; 5] =
 /// # use infrastate_model::{Role, Search};
 /// let state = r#"{"version":4,"resources":[{"mode":"managed","type":"aws_vpc","name":"main",
 ///     "instances":[{"attributes":{"id":"vpc-0a1"}}]}]}"#;
-/// let found = Search::new("vpc-0a1").find_in(state.into())?;
+/// let found = Search::new("vpc-0a1").find_in(state)?;
 /// assert_eq!((found[0].name(), found[0].role()), ("aws_vpc.main", Role::Owner));
 /// assert_eq!(found[0].path().to_string(), "id");
 /// # Ok::<(), infrastate_model::Error>(())
@@ -83,14 +83,14 @@ impl Search {
 
     /// Every place in a state that holds the value: resources in their order, then outputs.
     ///
-    /// If the text is not in the bytes, this costs no more than [`StateHeader::from_slice`] and
+    /// If the text is not in the bytes, this costs no more than [`StateHeader::from_bytes`] and
     /// a scan. Fails like [`StateDocument::from_bytes`], and if the state is encrypted: neither
     /// damage nor encryption reads as "not found".
-    pub fn find_in(&self, bytes: Bytes) -> Result<Vec<Found>> {
-        let bytes = text::to_utf8(bytes)?;
+    pub fn find_in(&self, bytes: impl Into<Bytes>) -> Result<Vec<Found>> {
+        let bytes = text::to_utf8(bytes.into())?;
         // YAML can fold and escape a string in more ways than the probe allows for.
         if bytes.trim_ascii_start().starts_with(b"{") && !self.may_be_in(&bytes) {
-            return match StateHeader::from_slice(&bytes)?.format() {
+            return match StateHeader::from_bytes(&bytes)?.format() {
                 StateFormat::Encrypted => Err(encrypted::refusal()),
                 _ => Ok(Vec::new()),
             };
@@ -98,8 +98,7 @@ impl Search {
         self.find_in_document(&StateDocument::from_bytes(bytes)?)
     }
 
-    /// Like [`find_in`](Self::find_in), for a state that has been read already.
-    pub fn find_in_document(&self, document: &StateDocument) -> Result<Vec<Found>> {
+    fn find_in_document(&self, document: &StateDocument) -> Result<Vec<Found>> {
         let mut found = Vec::new();
         let outputs = document.outputs()?;
         if let StateDocument::Kusion(state) = document {

@@ -7,7 +7,7 @@
 //! use infrastate_model::{State, strategies};
 //!
 //! proptest::proptest!(|(state in strategies::state())| {
-//!     assert_eq!(State::from_slice(&state.to_json()?)?, state);
+//!     assert_eq!(State::from_bytes(state.to_json()?)?, state);
 //! });
 //! ```
 

@@ -133,7 +133,7 @@ impl StateReader {
 
     async fn read(&self, request: &Request) -> Result<Completion> {
         let bytes = self.bytes(request).await?;
-        let skim = move || Ok(StateSummary::from_slice(&bytes));
+        let skim = move || Ok(StateSummary::from_bytes(&bytes));
         let summary = compute(u64::MAX, skim).await??;
         let outputs = summary.outputs().iter().map(|(name, output)| {
             (name.to_owned(), output.value().clone().sensitive_if(output.is_sensitive()))

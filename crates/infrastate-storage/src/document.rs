@@ -92,7 +92,7 @@ impl Revision {
     /// Bytes that are no whole state give a revision with no [format](Self::format). This takes one
     /// pass over the bytes, so keep large ones off the executor.
     pub fn describe(key: &Key, version: Version, bytes: &[u8]) -> Self {
-        let header = key.is_state().then(|| StateHeader::from_slice(bytes).ok()).flatten();
+        let header = key.is_state().then(|| StateHeader::from_bytes(bytes).ok()).flatten();
         Self::from_content(version, Some(Content::new(bytes, header.as_ref())))
     }
 

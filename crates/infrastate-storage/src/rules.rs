@@ -65,7 +65,7 @@ impl Draft {
             let bytes = infrastate_model::internal::to_utf8(bytes).map_err(refusal)?;
             // UTF-8 can be half as long again as UTF-16.
             limits.check_document_size(bytes.len() as u64)?;
-            let header = StateHeader::from_slice(&bytes).map_err(refusal)?;
+            let header = StateHeader::from_bytes(&bytes).map_err(refusal)?;
             Ok(Self { content: Content::new(&bytes, Some(&header)), bytes })
         })
         .await

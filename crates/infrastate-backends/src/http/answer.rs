@@ -124,7 +124,7 @@ impl fmt::Display for Answer {
 impl Refusal {
     /// Who is in the way, if this says that the state is locked.
     pub(super) fn holder(&self) -> Option<Holder> {
-        let named = Lock::from_slice(&self.body).ok().map(Holder::new);
+        let named = Lock::from_bytes(&self.body).ok().map(Holder::new);
         match self.answer.status() {
             423 => named.or(Some(Holder::unknown())),
             409 => named,

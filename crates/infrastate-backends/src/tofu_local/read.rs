@@ -34,7 +34,7 @@ pub(super) fn load(place: &Place, limits: Limits, is_holder: bool) -> Result<Opt
     let advice = advice(place);
     // This comes last, since a writer who has finished by now was seen by none of the above.
     let is_settled = bytes.len() as u64 == before.len() && is_unchanged(place, &before);
-    if !is_settled || (may_be_written && StateHeader::from_slice(&bytes).is_err()) {
+    if !is_settled || (may_be_written && StateHeader::from_bytes(&bytes).is_err()) {
         let mut message =
             format!("{} is incomplete and may be being written", place.state.display());
         if let Some(lock) = lock_info(place, limits) {
@@ -88,7 +88,7 @@ fn lock_owner(place: &Place, file: &File) -> Result<Option<Owner>> {
 fn lock_info(place: &Place, limits: Limits) -> Option<Lock> {
     let path = place.lock_info();
     content_of(&path).filter(|found| found.len() <= limits.lock_size())?;
-    Lock::from_slice(&fs::read(path).ok()?).ok()
+    Lock::from_bytes(fs::read(path).ok()?).ok()
 }
 
 fn is_unchanged(place: &Place, before: &Metadata) -> bool {

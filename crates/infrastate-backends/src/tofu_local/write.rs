@@ -56,7 +56,7 @@ impl LockedFile {
             // The last holder may have deleted the file after it was opened here.
             if is_in_place(&file, &place) {
                 let locked = Self { file, place, limits, spare_directories: created.into() };
-                put(&locked.place.lock_info(), &lock.to_json(), Durability::None)?;
+                put(&locked.place.lock_info(), lock.to_json().as_bytes(), Durability::None)?;
                 return Ok(locked);
             }
         }

@@ -72,7 +72,7 @@ impl TofuS3 {
     pub(super) async fn read_lock_file(&self, key: &Key) -> Result<Option<Holder>> {
         match self.get(&self.keys.lock(key)?, |size| self.limits.check_lock_size(size)).await {
             Ok(found) => Ok(found.map(|found| {
-                Lock::from_slice(&found.bytes).map_or_else(|_| Holder::unknown(), Holder::new)
+                Lock::from_bytes(&found.bytes).map_or_else(|_| Holder::unknown(), Holder::new)
             })),
             Err(error) if error.kind() == ErrorKind::TooLarge => Ok(Some(Holder::unknown())),
             Err(error) => Err(error),

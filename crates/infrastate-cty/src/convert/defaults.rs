@@ -22,8 +22,10 @@ pub(super) fn filled(value: &Value, ty: &Type) -> Value {
         (View::Mapping(entries), Type::Object(object)) => {
             let declared = object.shared().filter_map(|(name, attribute)| {
                 let given = value.get(name);
-                let chosen =
-                    given.filter(|given| !given.is_null()).or(attribute.default()).or(given)?;
+                let chosen = given
+                    .filter(|given| !given.is_null())
+                    .or(attribute.default_value())
+                    .or(given)?;
                 let part = filled(chosen, attribute.ty());
                 Some((Arc::clone(name), part.sensitive_if(given.is_some_and(Value::is_sensitive))))
             });

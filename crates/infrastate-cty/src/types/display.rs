@@ -34,7 +34,7 @@ fn write_attribute(
         f.write_str(&without_templates(Quoted(name)))?;
     }
     let ty = attribute.ty();
-    match attribute.default() {
+    match attribute.default_value() {
         Some(default) => write!(f, " = optional({ty}, {})", without_templates(default)),
         None if attribute.is_optional() => write!(f, " = optional({ty})"),
         None => write!(f, " = {ty}"),

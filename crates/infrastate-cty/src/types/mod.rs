@@ -218,7 +218,7 @@ impl Attribute {
     }
 
     /// The value that replaces an absent or null one.
-    pub fn default(&self) -> Option<&Value> {
+    pub fn default_value(&self) -> Option<&Value> {
         self.default.as_ref()
     }
 }

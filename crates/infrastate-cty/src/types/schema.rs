@@ -82,7 +82,7 @@ fn describe_attribute(attribute: &Attribute) -> Json {
     if let Some(keyword) = schema.get_mut("type").filter(|_| attribute.is_optional()) {
         *keyword = json!([keyword, "null"]);
     }
-    let default = attribute.default().filter(|default| !default.contains_sensitive());
+    let default = attribute.default_value().filter(|default| !default.contains_sensitive());
     if let Some(Ok(default)) = default.map(Json::try_from) {
         schema.insert("default".into(), default);
     }

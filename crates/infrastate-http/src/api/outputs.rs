@@ -53,7 +53,7 @@ impl Call<'_> {
         let bytes = self.document(None).await?.into_bytes();
         let size = bytes.len() as u64;
         let extract = move || {
-            let summary = StateSummary::from_slice(&bytes).map_err(unreadable)?;
+            let summary = StateSummary::from_bytes(&bytes).map_err(unreadable)?;
             let outputs = summary.outputs();
             let mut shown: Shown =
                 serde_json::from_str(&outputs.to_json()).map_err(Refusal::internal)?;

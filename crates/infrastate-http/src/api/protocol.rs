@@ -162,7 +162,7 @@ fn forbid_repeat(error: Error) -> Refusal {
 
 fn parse_lock(body: &[u8]) -> Result<Lock, Refusal> {
     let refusal = |message| Refusal::new(StatusCode::BAD_REQUEST, "invalid-lock", message);
-    match Lock::from_slice(body) {
+    match Lock::from_bytes(body) {
         Ok(lock) if lock.id().is_empty() => Err(refusal("the lock has no ID".to_owned())),
         Ok(lock) => Ok(lock),
         Err(error) => Err(refusal(error.to_string())),

@@ -126,9 +126,7 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let body = match self.holder {
             Some(lock) => lock.to_json(),
-            None => {
-                serde_json::json!({"error": self.code, "message": self.message}).to_string().into()
-            }
+            None => serde_json::json!({"error": self.code, "message": self.message}).to_string(),
         };
         let mut response = raw_json(self.status, body);
         let (name, value) = match self.status {

@@ -93,5 +93,5 @@ async fn a_received_write_outlives_its_request() {
 async fn a_holder_that_the_backend_cannot_name_still_has_an_id() {
     let response = Refusal::from(Error::locked(&prod(), Holder::unknown())).into_response();
     let body = axum::body::to_bytes(response.into_body(), 1_000).await.unwrap();
-    assert_eq!(Lock::from_slice(&body).unwrap().id(), "unknown");
+    assert_eq!(Lock::from_bytes(&body).unwrap().id(), "unknown");
 }

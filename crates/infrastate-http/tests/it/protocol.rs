@@ -48,7 +48,7 @@ async fn every_recorded_lock_excludes_others_by_either_route() {
                 "{name}"
             );
             assert_eq!(caller.send(release, &address, lock("rival")).await.is(423).body, body);
-            let id = Lock::from_slice(&body).unwrap().id().to_owned();
+            let id = Lock::from_bytes(&body).unwrap().id().to_owned();
             for _ in 0..2 {
                 caller.post(&format!("{PROD}?ID={id}"), state(1)).await.is(200);
             }
@@ -83,7 +83,7 @@ async fn only_the_holder_changes_a_locked_state() {
 #[tokio::test]
 async fn each_form_of_force_unlock_fences_the_former_holder() {
     let as_tofu = data::read("locks/tofu-http-force-unlock.json");
-    let id = Lock::from_slice(&as_tofu).unwrap().id().to_owned();
+    let id = Lock::from_bytes(&as_tofu).unwrap().id().to_owned();
     let named = format!("{PROD}?ID={id}");
     for (address, body) in [(PROD, as_tofu), (PROD, Vec::new()), (&named, Vec::new())] {
         let caller = Caller::open(memory());

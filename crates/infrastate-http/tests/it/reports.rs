@@ -88,11 +88,11 @@ async fn outputs_are_exact_and_leave_out_sensitive_ones_unless_asked() {
         let (address, bytes) =
             (format!("/states/p/{name}"), data::read(&format!("states/{name}.tfstate")));
         caller.post(&address, bytes.clone()).await.is(200);
-        let stored = StateSummary::from_slice(&bytes).unwrap();
+        let stored = StateSummary::from_bytes(&bytes).unwrap();
         for sensitive in [false, true] {
             let answer =
                 caller.get(&format!("{address}/outputs.tfstate?sensitive={sensitive}")).await;
-            let served = StateSummary::from_slice(&answer.body).unwrap();
+            let served = StateSummary::from_bytes(&answer.body).unwrap();
             assert_eq!(served.header().lineage(), stored.header().lineage());
             for (name, output) in stored.outputs().iter() {
                 let expected = (sensitive || !output.is_sensitive()).then(|| output.value());

@@ -123,7 +123,7 @@ impl Worker {
         let shown = off_executor(move || {
             let forms = [plan.to_redacted_json(), plan.to_revealed_json()];
             let forms: Result<Vec<_>, _> = forms.into_iter().collect();
-            Ok(forms.map_err(Error::other)?.join(&b'\n'))
+            Ok(forms.map_err(Error::other)?.join("\n").into_bytes())
         });
         let (shown, file) = (shown.await?, saved.to_bytes());
         if shown.len().max(file.len()) > LARGEST_PLAN {

@@ -34,7 +34,7 @@ async fn an_instance_lives_its_whole_life() {
 
     let plan = succeed(&manager, id, TaskKind::Plan).await;
     let shown = other.get(id).await.unwrap().plan.unwrap().to_json().unwrap();
-    assert_eq!(Plan::from_slice(shown.as_bytes()).unwrap().counts().add, 1);
+    assert_eq!(Plan::from_bytes(shown.as_bytes()).unwrap().counts().add, 1);
     assert!(!file.exists());
     succeed(&other, id, TaskCreate::approve(plan.id)).await;
     assert_eq!(fs::read_to_string(&file).unwrap(), "one");

@@ -25,7 +25,7 @@ impl Place<'_> {
                 return Err(Error::locked(self.key, holder));
             }
             self.reveal(&mut lease);
-            let document = String::from_utf8_lossy(&lock.to_json()).into_owned();
+            let document = lock.to_json();
             set(&mut lease, &["metadata", "annotations", LOCK_INFO], document);
             set(&mut lease, &["spec", "holderIdentity"], lock.id());
             if self.namespace.api.save(&self.namespace.leases, &lease).await? {
@@ -85,8 +85,8 @@ impl Place<'_> {
 fn holder_of(lease: &Value) -> Option<Holder> {
     let id = lease["spec"]["holderIdentity"].as_str()?;
     let described = lease["metadata"]["annotations"][LOCK_INFO].as_str().unwrap_or_default();
-    let lock = Lock::from_slice(described.as_bytes())
-        .or_else(|_| Lock::from_slice(json!({"ID": id}).to_string().as_bytes()));
+    let lock = Lock::from_bytes(described.as_bytes())
+        .or_else(|_| Lock::from_bytes(json!({"ID": id}).to_string()));
     Some(match lock {
         Ok(lock) if !id.is_empty() => Holder::new(lock.with_id(id)),
         _ => Holder::unknown(),

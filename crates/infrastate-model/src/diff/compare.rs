@@ -21,7 +21,7 @@ use crate::{Resource, Result, StateDocument, value};
 /// # use infrastate_model::{StateDocument, diff};
 /// let state = |port: u16| {
 ///     let outputs = format!(r#"{{"port":{{"value":{port},"type":"number"}}}}"#);
-///     StateDocument::from_bytes(format!(r#"{{"version":4,"outputs":{outputs}}}"#).into())
+///     StateDocument::from_bytes(format!(r#"{{"version":4,"outputs":{outputs}}}"#))
 /// };
 /// assert_eq!(diff(&state(80)?, &state(443)?)?.to_string(), "~ output.port: 80 -> 443\n");
 /// # Ok::<(), infrastate_model::Error>(())

@@ -119,10 +119,10 @@ fn from_value(document: &Value) -> Result<State> {
 impl State {
     /// Reads Kusion's JSON or YAML, whichever the bytes are. Unknown fields are dropped.
     ///
-    /// Fails like [`StateHeader::from_slice`], and if the state is tofu's, which
+    /// Fails like [`StateHeader::from_bytes`], and if the state is tofu's, which
     /// [`StateDocument::to_state`](crate::StateDocument::to_state) can show as a `State`.
-    pub fn from_slice(bytes: &[u8]) -> Result<Self> {
-        let text = &*text::decode(bytes)?;
+    pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
+        let text = &*text::decode(bytes.as_ref())?;
         match skim(text, &mut drop)? {
             Skim::KusionJson(top) => from_json(text, &top),
             Skim::NotJson => from_yaml(text),

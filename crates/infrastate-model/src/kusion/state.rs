@@ -25,7 +25,7 @@ use crate::{Result, StateFormat, StateHeader, StateId, StateQuery};
 ///         .with_attribute("port", 5432)
 ///         .with_attribute("password", Value::from("s3cret").sensitive()),
 /// );
-/// let read = State::from_slice(state.to_yaml()?.as_bytes())?;
+/// let read = State::from_bytes(state.to_yaml()?)?;
 /// assert!(read.resources[0].attributes["password"].is_sensitive());
 /// assert_eq!(read, state);
 /// # Ok::<(), infrastate_model::Error>(())

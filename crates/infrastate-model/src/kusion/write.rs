@@ -15,7 +15,7 @@ impl State {
     /// Kusion's indented JSON, with sensitive values in clear.
     ///
     /// Fails if a value is unknown or nests too deeply, or if a time is outside RFC 3339.
-    pub fn to_json(&self) -> Result<Vec<u8>> {
+    pub fn to_json(&self) -> Result<String> {
         let resources =
             self.resources.iter().map(|resource| json_fields(resource.fields()?).map(json::object));
         let resources = json::array(resources.collect::<Result<Vec<_>>>()?);
@@ -24,7 +24,7 @@ impl State {
             vec![("resources", resources)],
             json_fields(self.times()?)?,
         ];
-        Ok(json::lay_out(&json::object(fields.into_iter().flatten()), Layout::Indented).into())
+        Ok(json::lay_out(&json::object(fields.into_iter().flatten()), Layout::Indented))
     }
 
     /// Kusion's YAML, with sensitive values in clear. Fails like [`to_json`](Self::to_json).

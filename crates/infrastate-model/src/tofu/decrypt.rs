@@ -86,7 +86,7 @@ impl EncryptedState {
 
     /// The clear serial and lineage are not authenticated, but storages act on them.
     fn checked(&self, clear: Bytes) -> Result<Bytes> {
-        let inner = StateHeader::from_slice(&clear)
+        let inner = StateHeader::from_bytes(&clear)
             .map_err(|error| error.about("in the decrypted state"))?;
         if (inner.format(), inner.serial(), inner.lineage())
             != (StateFormat::Tofu, self.serial(), self.lineage())

@@ -70,7 +70,7 @@ impl TofuState {
     ///
     /// Fails like [`StateDocument::from_bytes`], and if the state is encrypted or Kusion's.
     pub fn from_bytes(bytes: impl Into<Bytes>) -> Result<Self> {
-        match StateDocument::from_bytes(bytes.into())? {
+        match StateDocument::from_bytes(bytes)? {
             StateDocument::Tofu(state) => Ok(state),
             StateDocument::Encrypted(_) => Err(super::encrypted::refusal()),
             StateDocument::Kusion(_) => {
@@ -243,12 +243,12 @@ impl TofuState {
     /// The state file: on one line like tofu's, or indented if it was read so.
     ///
     /// Fails for version 3, which only a client can upgrade.
-    pub fn to_json(&self) -> Result<Vec<u8>> {
+    pub fn to_json(&self) -> Result<String> {
         if self.version != 4 {
             let message = "state version 3 is read-only: let tofu or Terraform upgrade it first";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        Ok(json::lay_out(&version4::write(self), self.layout).into())
+        Ok(json::lay_out(&version4::write(self), self.layout))
     }
 }
 

@@ -55,8 +55,8 @@ fn the_header_names_the_cause_and_the_place() {
         ("YAML with a bad resource", kusion.replace("[]", "[{id: a, attributes: hunter2}]")),
     ];
     let report = cases.map(|(name, document)| {
-        let error = StateHeader::from_slice(document.as_bytes()).expect_err(name);
-        let in_full = StateDocument::from_bytes(document.into()).expect_err(name);
+        let error = StateHeader::from_bytes(document.as_bytes()).expect_err(name);
+        let in_full = StateDocument::from_bytes(document).expect_err(name);
         assert_eq!(in_full.to_string(), error.to_string());
         assert!(!format!("{error:?}").contains("hunter2"), "{error}");
         format!("{name}\n    {:?}: {error}", error.kind())
@@ -96,7 +96,7 @@ fn accepts_what_the_clients_accept() {
         with_resource(r#""instances":null"#),
     ];
     for document in documents {
-        assert!(StateHeader::from_slice(document.as_bytes()).unwrap().is_empty());
+        assert!(StateHeader::from_bytes(document.as_bytes()).unwrap().is_empty());
         assert_eq!(TofuState::from_bytes(document).unwrap().addresses().count(), 0);
     }
 }
@@ -112,7 +112,7 @@ fn no_start_of_a_state_passes_for_a_whole_one() {
     for name in names {
         let bytes = data::read(name);
         for length in 1..bytes.trim_ascii_end().len() {
-            let error = StateHeader::from_slice(&bytes[..length]).expect_err(name);
+            let error = StateHeader::from_bytes(&bytes[..length]).expect_err(name);
             assert!(name.ends_with("yaml") || error.kind() == ErrorKind::CutOff, "{name}: {error}");
         }
     }
@@ -121,7 +121,7 @@ fn no_start_of_a_state_passes_for_a_whole_one() {
 #[test]
 fn reads_files_as_windows_saves_them() {
     for (name, bytes) in [samples("states"), samples("kusion")].concat() {
-        let original = StateDocument::from_bytes(bytes.clone().into()).unwrap();
+        let original = StateDocument::from_bytes(bytes.clone()).unwrap();
         let plain = text(bytes).replace('\n', "\r\n");
         let marked = format!("\u{feff}{plain}");
         let encodings: [Vec<u8>; 3] = [
@@ -131,8 +131,8 @@ fn reads_files_as_windows_saves_them() {
         ];
         for encoded in encodings {
             assert_eq!(internal::to_utf8(encoded.clone().into()).unwrap(), plain.as_bytes());
-            assert_eq!(StateHeader::from_slice(&encoded).unwrap().serial(), original.serial());
-            let read = StateDocument::from_bytes(encoded.into()).unwrap();
+            assert_eq!(StateHeader::from_bytes(&encoded).unwrap().serial(), original.serial());
+            let read = StateDocument::from_bytes(encoded).unwrap();
             assert!(
                 name.contains("encrypted") || diff(&original, &read).unwrap().is_empty(),
                 "{name}"
@@ -169,11 +169,11 @@ proptest! {
 
     #[test]
     fn damage_never_panics_and_the_readers_agree(bytes in damaged()) {
-        let header = StateHeader::from_slice(&bytes);
-        drop(Plan::from_slice(&bytes).map(|plan| plan.to_redacted_json()));
-        let found = Search::new("absent-everywhere").find_in(bytes.clone().into());
+        let header = StateHeader::from_bytes(&bytes);
+        drop(Plan::from_bytes(&bytes).map(|plan| plan.to_redacted_json()));
+        let found = Search::new("absent-everywhere").find_in(bytes.clone());
         prop_assert!(found.is_err() || header.is_ok());
-        if let Ok(document) = StateDocument::from_bytes(bytes.into()) {
+        if let Ok(document) = StateDocument::from_bytes(bytes) {
             prop_assert_eq!(header?.serial(), document.serial());
             drop(document.to_state(&StateQuery::new("a", "b")?));
             drop(diff(&TofuState::new().into(), &document).map(|diff| diff.to_string()));

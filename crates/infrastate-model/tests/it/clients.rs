@@ -29,9 +29,9 @@ fn assert_reads_alike(project: &Module) {
 /// The plan, and what the client printed while making it.
 fn plan_of(project: &Module) -> (Plan, String) {
     let printed = project.ok(&["plan", "-out=saved"]);
-    let error = StateHeader::from_slice(&read(project, "saved")).unwrap_err();
+    let error = StateHeader::from_bytes(read(project, "saved")).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Foreign);
-    (Plan::from_slice(project.ok(&["show", "-json", "saved"]).as_bytes()).unwrap(), printed)
+    (Plan::from_bytes(project.ok(&["show", "-json", "saved"]).as_bytes()).unwrap(), printed)
 }
 
 const CONFIGURATION: &str = r#"
@@ -68,7 +68,7 @@ fn we_read_what_they_write_and_they_accept_our_edits() {
         project.ok(&["apply", "-auto-approve"]);
         assert_reads_alike(&project);
         let first = state_of(&project);
-        assert_eq!(text(first.to_json().unwrap()), text(read(&project, STATE)));
+        assert_eq!(first.to_json().unwrap(), text(read(&project, STATE)));
 
         let shown = json(&project.ok(&["show", "-json"]));
         let resources =
@@ -109,7 +109,7 @@ fn we_read_what_they_write_and_they_accept_our_edits() {
         assert_eq!(plan.counts().to_string(), "2 to add, 1 to change, 2 to destroy");
         assert!(printed.contains(&format!("Plan: {}.", plan.counts())));
         assert!(!printed.contains("third-secret"));
-        assert!(!text(plan.to_redacted_json().unwrap()).contains("-secret"));
+        assert!(!plan.to_redacted_json().unwrap().contains("-secret"));
         let (_, extra) = plan.output_changes().find(|(name, _)| *name == "extra").unwrap();
         assert_eq!(extra.action(), Action::Delete);
     }
@@ -129,7 +129,8 @@ fn they_list_generated_and_old_states_as_we_do() {
     }
     for client in Client::BOTH {
         let project = Module::new(client);
-        for state in [merged.to_json().unwrap(), data::read("version3/legacy.tfstate")] {
+        for state in [merged.to_json().unwrap().into_bytes(), data::read("version3/legacy.tfstate")]
+        {
             project.write(STATE, state);
             assert_reads_alike(&project);
         }
@@ -144,7 +145,7 @@ fn their_backend_record_is_no_state() {
         project.write("main.tf", "terraform {\n backend \"local\" {}\n}");
         project.ok(&["init"]);
         let error =
-            StateHeader::from_slice(&read(&project, ".terraform/terraform.tfstate")).unwrap_err();
+            StateHeader::from_bytes(read(&project, ".terraform/terraform.tfstate")).unwrap_err();
         assert!(error.to_string().contains("backend"), "{error}");
     }
 }
@@ -204,6 +205,6 @@ fn notices_real_drift() {
             plan.drift().map(|each| (each.address().name(), each.change().action())).collect();
         assert_eq!(drift, [("key", Action::Delete)]);
         assert_eq!(plan.counts().to_string(), "1 to add, 0 to change, 0 to destroy");
-        assert!(!text(plan.to_redacted_json().unwrap()).contains("file-secret"));
+        assert!(!plan.to_redacted_json().unwrap().contains("file-secret"));
     }
 }

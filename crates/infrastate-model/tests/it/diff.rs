@@ -42,7 +42,9 @@ fn shows_outputs_resources_and_attributes() {
 #[test]
 fn hides_a_secret_and_its_unmarked_copies() {
     let old = sample("terraform-sensitive");
-    let rotated = text(old.to_json().unwrap())
+    let rotated = old
+        .to_json()
+        .unwrap()
         .replace("example-not-a-secret", "example-rotated")
         .replace("example-token", "example-other");
     let mut new = TofuState::from_bytes(rotated).unwrap();
@@ -99,13 +101,13 @@ fn notices_a_change_of_type_alone() {
 
 #[test]
 fn compares_kusion_states_by_id() {
-    let old = State::from_slice(&data::read("kusion/local-kubernetes.yaml")).unwrap();
+    let old = State::from_bytes(data::read("kusion/local-kubernetes.yaml")).unwrap();
     let yaml = old
         .to_yaml()
         .unwrap()
         .replace("replicas: 2", "replicas: 3")
         .replace("GVK: /v1", "GVK: /v2");
-    let mut new = State::from_slice(yaml.as_bytes()).unwrap();
+    let mut new = State::from_bytes(yaml.as_bytes()).unwrap();
     new.resources.reverse();
     let secret = Resource::new("v1:Secret:shop:db", "Kubernetes").with_attribute("kind", "Secret");
     new.resources.push(secret.with_attribute("data", json(r#"{"url":"aHVudGVyMg=="}"#)));

@@ -13,7 +13,7 @@ fn file() -> String {
 }
 
 pub(crate) fn encrypted(file: String) -> EncryptedState {
-    match StateDocument::from_bytes(file.into()).unwrap() {
+    match StateDocument::from_bytes(file).unwrap() {
         StateDocument::Encrypted(state) => state,
         other => panic!("{other:?}"),
     }
@@ -21,18 +21,18 @@ pub(crate) fn encrypted(file: String) -> EncryptedState {
 
 #[test]
 fn is_recognised_and_named() {
-    let header = StateHeader::from_slice(file().as_bytes()).unwrap();
+    let header = StateHeader::from_bytes(file().as_bytes()).unwrap();
     assert_eq!(
         (header.format(), header.serial(), header.is_empty()),
         (StateFormat::Encrypted, 2, false)
     );
     assert_eq!(encrypted(file()).key_providers(), ["key_provider.pbkdf2.main"]);
-    let document = StateDocument::from_bytes(file().into()).unwrap();
+    let document = StateDocument::from_bytes(file()).unwrap();
     let errors = [
         document.to_state(&StateQuery::new("a", "b").unwrap()).unwrap_err(),
         document.resource_names().unwrap_err(),
         diff(&document, &document).unwrap_err(),
-        StateSummary::from_slice(file().as_bytes()).unwrap_err(),
+        StateSummary::from_bytes(file().as_bytes()).unwrap_err(),
         TofuState::from_bytes(file()).unwrap_err(),
     ];
     assert_eq!(errors.map(|error| error.kind()), [ErrorKind::Encrypted; 5]);

@@ -18,7 +18,7 @@ fn reads_what_kusion_wrote() {
     let expected = expected(&data::path("kusion"));
     for (name, bytes) in samples("kusion") {
         let (state, header) =
-            (State::from_slice(&bytes).unwrap(), StateHeader::from_slice(&bytes).unwrap());
+            (State::from_bytes(&bytes).unwrap(), StateHeader::from_bytes(&bytes).unwrap());
         let field = |field| expected.get(&name).unwrap().get(field).unwrap();
         let query = state.query().unwrap();
         let names = [
@@ -41,7 +41,7 @@ fn reads_what_kusion_wrote() {
             (StateFormat::Kusion, state.serial, state.resources.is_empty())
         );
         assert_eq!(
-            State::from_slice(state.to_yaml().unwrap().as_bytes()).unwrap(),
+            State::from_bytes(state.to_yaml().unwrap().as_bytes()).unwrap(),
             state,
             "{name}"
         );
@@ -56,16 +56,15 @@ fn reads_what_kusion_wrote() {
 fn writes_the_bytes_that_kusion_does() {
     for name in ["s3-json-content.yaml", "local-legacy.json", "local-destroyed.yaml"] {
         let original = text(data::read(&format!("kusion/{name}")));
-        let state = State::from_slice(original.as_bytes()).unwrap();
-        let written =
-            if original.starts_with('{') { state.to_json().map(text) } else { state.to_yaml() };
+        let state = State::from_bytes(original.as_bytes()).unwrap();
+        let written = if original.starts_with('{') { state.to_json() } else { state.to_yaml() };
         assert_eq!(written.unwrap().trim_end(), original.trim_end());
     }
 }
 
 #[test]
 fn yaml_keeps_strings_and_digits() {
-    let state = State::from_slice(&data::read("kusion/local-scalars.yaml")).unwrap();
+    let state = State::from_bytes(data::read("kusion/local-scalars.yaml")).unwrap();
     insta::assert_snapshot!(state.to_yaml().unwrap());
 }
 
@@ -74,7 +73,7 @@ fn text_that_go_leaves_unquoted_stays_text() {
     let with_value = |scalar: &str| {
         let state = state_with(Resource::new("a", "b").with_attribute("on", "here"));
         let yaml = state.to_yaml().unwrap().replace("here", scalar).replace(r#""on""#, "on");
-        State::from_slice(yaml.as_bytes()).unwrap().resources[0].attributes["on"].clone()
+        State::from_bytes(yaml.as_bytes()).unwrap().resources[0].attributes["on"].clone()
     };
     for text in ["12e400", "1234567e890123", "0x52908400098527886E0F7030069857D2E4169EE7", "no"] {
         assert_eq!(with_value(text), Value::from(text));
@@ -107,7 +106,7 @@ fn what_could_not_be_read_back_is_not_written() {
     for depth in 120..130 {
         let deep = (0..depth).fold(Value::null(), |inner, _| Value::tuple([inner]));
         let state = state_with(Resource::new("a", "b").with_attribute("deep", deep));
-        let read = state.to_yaml().map(|yaml| State::from_slice(yaml.as_bytes()).unwrap());
+        let read = state.to_yaml().map(|yaml| State::from_bytes(yaml.as_bytes()).unwrap());
         assert_eq!(read.ok(), Some(state).filter(|_| depth <= 124), "{depth}");
     }
 }
@@ -117,7 +116,7 @@ proptest! {
 
     #[test]
     fn states_round_trip_with_their_marks(state in strategies::state()) {
-        prop_assert_eq!(&State::from_slice(&state.to_json()?)?, &state);
-        prop_assert_eq!(&State::from_slice(state.to_yaml()?.as_bytes())?, &state);
+        prop_assert_eq!(&State::from_bytes(state.to_json()?)?, &state);
+        prop_assert_eq!(&State::from_bytes(state.to_yaml()?.as_bytes())?, &state);
     }
 }

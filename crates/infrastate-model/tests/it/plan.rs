@@ -5,7 +5,7 @@ use infrastate_test_support::data;
 use crate::{expected, samples, text};
 
 fn plan(members: &str) -> Plan {
-    Plan::from_slice(format!(r#"{{"format_version":"1.2","errored":false,{members}}}"#).as_bytes())
+    Plan::from_bytes(format!(r#"{{"format_version":"1.2","errored":false,{members}}}"#).as_bytes())
         .unwrap()
 }
 
@@ -13,7 +13,7 @@ fn plan(members: &str) -> Plan {
 fn counts_what_the_summary_line_does() {
     let expected = expected(&data::path("plans"));
     for (name, bytes) in samples("plans") {
-        let (plan, expected) = (Plan::from_slice(&bytes).unwrap(), expected.get(&name).unwrap());
+        let (plan, expected) = (Plan::from_bytes(&bytes).unwrap(), expected.get(&name).unwrap());
         let counts = plan.counts();
         assert_eq!(
             [counts.add, counts.change, counts.destroy, counts.import, counts.forget]
@@ -29,7 +29,7 @@ fn counts_what_the_summary_line_does() {
         assert_eq!(plan.drift().count(), 0);
 
         let redacted = plan.to_redacted_json().unwrap();
-        let read = Plan::from_slice(&redacted).unwrap();
+        let read = Plan::from_bytes(&redacted).unwrap();
         assert_eq!((read.counts(), read.has_changes()), (counts, plan.has_changes()));
         assert_eq!(read.to_redacted_json().unwrap(), redacted);
     }
@@ -38,7 +38,7 @@ fn counts_what_the_summary_line_does() {
 #[test]
 fn flags_become_marks() {
     let bytes = data::read("plans/mixed.json");
-    let plan = Plan::from_slice(&bytes).unwrap();
+    let plan = Plan::from_bytes(&bytes).unwrap();
     let lines = plan.resource_changes().iter().map(|resource| {
         let (change, from) = (resource.change(), resource.previous_address());
         let heading = format!(
@@ -50,7 +50,7 @@ fn flags_become_marks() {
         format!("{heading}\n    {}\n    {}", change.before(), change.after())
     });
     insta::assert_snapshot!(lines.collect::<Vec<_>>().join("\n"));
-    let redacted = text(plan.to_redacted_json().unwrap());
+    let redacted = plan.to_redacted_json().unwrap();
     assert!(text(bytes).contains("example-old") && !redacted.contains("example-"));
     assert!(redacted.contains("9007199254740993"));
 }
@@ -91,14 +91,14 @@ fn secrets_flagged_elsewhere_are_redacted() {
             "after_unknown":{"c":{"from-unknown":true}},"after_sensitive":{"c":true},
             "replace_paths":[["c","from-key"]]}}]"#,
     );
-    let redacted = text(plan.to_redacted_json().unwrap());
+    let redacted = plan.to_redacted_json().unwrap();
     assert!(!redacted.contains("from-") && redacted.contains("shown"), "{redacted}");
     assert!(!format!("{plan:?}").contains("shown"));
 }
 
 #[test]
 fn refuses_what_is_no_plan() {
-    let kind = |bytes: &[u8]| Plan::from_slice(bytes).unwrap_err().kind();
+    let kind = |bytes: &[u8]| Plan::from_bytes(bytes).unwrap_err().kind();
     assert_eq!(kind(&data::read("states/tofu-modules.tfstate")), ErrorKind::Foreign);
     assert_eq!(kind(br#"{"format_version":"1.0","values":{}}"#), ErrorKind::Foreign);
     assert_eq!(kind(br#"{"format_version":"2.0","resource_changes":[]}"#), ErrorKind::Unsupported);

@@ -12,7 +12,7 @@ const STATE: &str = r#"{"version":4,"outputs":{"vpc":{"value":"vpc-1","type":"st
         "sensitive_attributes":[[{"type":"get_attr","value":"vault"}]]}]}]}"#;
 
 fn find(search: Search, state: impl Into<bytes::Bytes>) -> Vec<String> {
-    search.find_in(state.into()).unwrap().iter().map(ToString::to_string).collect()
+    search.find_in(state).unwrap().iter().map(ToString::to_string).collect()
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn searches_kusion_and_version_3() {
 
 #[test]
 fn an_unreadable_state_is_never_a_miss() {
-    let kind = |bytes: Vec<u8>| Search::new("absent").find_in(bytes.into()).unwrap_err().kind();
+    let kind = |bytes: Vec<u8>| Search::new("absent").find_in(bytes).unwrap_err().kind();
     assert_eq!(kind(data::read("states/tofu-encrypted.tfstate")), ErrorKind::Encrypted);
     assert_eq!(kind(STATE[..200].into()), ErrorKind::CutOff);
 }

@@ -19,7 +19,7 @@ fn check_version3(folder: &Path) {
         assert_eq!(Some(state.serial()), expected.get("serial").unwrap().as_u64());
         assert_eq!(state.lineage(), expected.get("lineage").unwrap().as_str());
         assert_eq!(addresses(&state), strings(expected.get("addresses").unwrap()));
-        for outputs in [state.outputs(), StateSummary::from_slice(&bytes).unwrap().outputs()] {
+        for outputs in [state.outputs(), StateSummary::from_bytes(&bytes).unwrap().outputs()] {
             assert_eq!(&json(&outputs.to_json()), expected.get("outputs").unwrap());
         }
         assert_eq!(state.to_json().unwrap_err().kind(), ErrorKind::Unsupported);
@@ -49,9 +49,8 @@ fn reads_upstream_version_3() {
 #[test]
 fn an_unedited_state_is_written_as_it_was_read() {
     for (name, bytes) in samples("states") {
-        if let StateDocument::Tofu(state) = StateDocument::from_bytes(bytes.clone().into()).unwrap()
-        {
-            assert_eq!(text(state.to_json().unwrap()), text(bytes), "{name}");
+        if let StateDocument::Tofu(state) = StateDocument::from_bytes(bytes.clone()).unwrap() {
+            assert_eq!(state.to_json().unwrap(), text(bytes), "{name}");
             state.instances().iter().for_each(|each| drop(each.attributes().unwrap()));
         }
     }
@@ -62,8 +61,8 @@ fn the_order_of_members_does_not_matter() {
     for (name, bytes) in samples("states") {
         let sorted = Value::from_json(&bytes).unwrap().to_json().unwrap();
         assert_eq!(
-            StateHeader::from_slice(sorted.as_bytes()).unwrap(),
-            StateHeader::from_slice(&bytes).unwrap()
+            StateHeader::from_bytes(sorted.as_bytes()).unwrap(),
+            StateHeader::from_bytes(&bytes).unwrap()
         );
         if let Ok(state) = TofuState::from_bytes(bytes) {
             assert_eq!(
@@ -116,7 +115,7 @@ fn edits_keep_unknown_fields_and_digits() {
         .replace(r#""value":1"#, r#""value":2"#)
         .replace(r#""m":0"#, r#""m":5"#)
         .replace(r#""x":3"#, r#""x":3,"sensitive_attributes":[]"#);
-    assert_eq!(text(state.to_json().unwrap()).trim_end(), expected);
+    assert_eq!(state.to_json().unwrap().trim_end(), expected);
 }
 
 #[test]
@@ -129,7 +128,7 @@ fn setting_an_attribute_to_itself_changes_nothing() {
         }
         state.insert(object).unwrap();
     }
-    assert_eq!(text(state.to_json().unwrap()), text(before));
+    assert_eq!(state.to_json().unwrap(), before);
 }
 
 #[test]
@@ -151,7 +150,7 @@ fn a_new_instance_joins_its_resource() {
         .insert(Instance::new(r#"terraform_data.regional["ap"]"#.parse().unwrap(), &provider))
         .unwrap();
     let written = state.to_json().unwrap();
-    assert_eq!(text(written.clone()).matches(r#""name":"regional""#).count(), 1);
+    assert_eq!(written.matches(r#""name":"regional""#).count(), 1);
     let read = TofuState::from_bytes(written).unwrap();
     assert_eq!(instance(&read, r#"terraform_data.regional["ap"]"#).provider(), Some(provider));
 
@@ -203,7 +202,7 @@ proptest! {
         prop_assert_eq!(&read.to_json()?, &written);
         prop_assert_eq!(read.outputs().to_value(), state.outputs().to_value());
         let is_empty = state.instances().is_empty() && state.outputs().is_empty();
-        prop_assert_eq!(StateHeader::from_slice(&written)?.is_empty(), is_empty);
+        prop_assert_eq!(StateHeader::from_bytes(&written)?.is_empty(), is_empty);
         prop_assert!(diff(&state.into(), &read.into())?.is_empty());
     }
 

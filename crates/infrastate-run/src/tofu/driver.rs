@@ -193,7 +193,7 @@ impl Driver {
     pub async fn show(&mut self, plan: &SavedPlan) -> Result<Plan> {
         let step = Step::new("show").with(self.early_variables()).with([self.put(plan).await?]);
         let document = self.session.run(step).await?.document;
-        blocking(move || Ok(Plan::from_slice(&document)?)).await
+        blocking(move || Ok(Plan::from_bytes(&document)?)).await
     }
 
     /// Applies exactly `plan`. If another driver made it, this one needs
@@ -268,7 +268,7 @@ impl Driver {
 
 fn hide_secrets(job: &Job, sources: &Sources, state: Option<&Document>) {
     job.client.add_secrets(&job.secrets);
-    if let Some(summary) = state.and_then(|state| StateSummary::from_slice(state.bytes()).ok()) {
+    if let Some(summary) = state.and_then(|state| StateSummary::from_bytes(state.bytes()).ok()) {
         job.secrets.add_value(&summary.outputs().to_value());
     }
     for (name, value) in &job.variables {

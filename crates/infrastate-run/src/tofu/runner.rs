@@ -79,7 +79,7 @@ impl TofuRunner {
         let Some(state) = request.storage().get(request.state_key()).await? else {
             return Ok(true);
         };
-        blocking(move || Ok(StateHeader::from_slice(state.bytes())?.is_empty())).await
+        blocking(move || Ok(StateHeader::from_bytes(state.bytes())?.is_empty())).await
     }
 }
 

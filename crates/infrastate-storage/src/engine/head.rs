@@ -227,12 +227,12 @@ mod lock_text {
     use serde::{Deserialize, Deserializer, Serializer, de};
 
     pub(super) fn serialize<S: Serializer>(lock: &Lock, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&String::from_utf8_lossy(&lock.to_json()))
+        serializer.serialize_str(&lock.to_json())
     }
 
     pub(super) fn deserialize<'de, D: Deserializer<'de>>(
         deserializer: D,
     ) -> Result<Lock, D::Error> {
-        Lock::from_slice(String::deserialize(deserializer)?.as_bytes()).map_err(de::Error::custom)
+        Lock::from_bytes(String::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }

@@ -37,7 +37,7 @@ impl Examined {
     }
 
     fn new(mut stored: Stored) -> Self {
-        let header = StateHeader::from_slice(&stored.bytes);
+        let header = StateHeader::from_bytes(&stored.bytes);
         let content =
             Content::new(&stored.bytes, header.as_ref().ok().filter(|_| stored.damage.is_none()));
         let version = Version::new(content.checksum.clone().unwrap_or_default());

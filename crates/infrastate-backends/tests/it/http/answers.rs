@@ -138,7 +138,7 @@ async fn answers_to_a_write() {
 
 #[tokio::test]
 async fn answers_to_lock_and_unlock() {
-    let holder = Holder::new(Lock::from_slice(&holders_lock()).unwrap());
+    let holder = Holder::new(Lock::from_bytes(holders_lock()).unwrap());
     for status in [409, 423] {
         for (body, expected) in
             [(holders_lock(), holder.clone()), (b"busy".into(), Holder::unknown())]

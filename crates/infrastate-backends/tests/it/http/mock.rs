@@ -107,7 +107,7 @@ impl Inner {
     fn act(&mut self, Request { method, target, body, .. }: Request) -> (u16, Vec<u8>) {
         let url = reqwest::Url::parse(&format!("http://mock{target}")).unwrap();
         let (path, id_of) =
-            (url.path().to_owned(), |lock: &[u8]| Lock::from_slice(lock).unwrap().id().to_owned());
+            (url.path().to_owned(), |lock: &[u8]| Lock::from_bytes(lock).unwrap().id().to_owned());
         let claimed = match method.as_str() {
             "UNLOCK" => Some(id_of(&body)),
             _ => url.query_pairs().find(|(name, _)| name == "ID").map(|(_, id)| id.into_owned()),

@@ -25,7 +25,7 @@ async fn it_sends_what_tofu_sends() {
     assert_eq!(mock.methods(), "LOCK GET POST UNLOCK");
     let requests = mock.inner().requests.clone();
     let path = "/a%2F..%2Fb%3Fc%23d/%7Bproject%7D%20%C3%A9%25";
-    let id = infrastate_model::Lock::from_slice(&requests[0].body).unwrap().id().to_owned();
+    let id = infrastate_model::Lock::from_bytes(&requests[0].body).unwrap().id().to_owned();
     assert_eq!((&*requests[1].target, &*requests[2].target), (path, &*format!("{path}?ID={id}")));
     assert_eq!(requests[3].body, requests[0].body);
     for request in requests {

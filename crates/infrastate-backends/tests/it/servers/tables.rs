@@ -125,7 +125,6 @@ async fn the_view_shows_the_states(product: Product) {
                 lock_document FROM infrastate_states WHERE tenant = 'acme'"
     );
     let (serial, size, lock) = (u64::MAX, state(u64::MAX).len(), lock.to_json());
-    let lock = String::from_utf8(lock).unwrap();
     let row = format!("shop|prod|eu|2|{serial}|one|{size}|2031-05-04 03:02:01|alice|{lock}");
     assert_eq!(session.run(&sql).await, [row]);
 

@@ -19,7 +19,7 @@ use super::Mode;
 ///
 /// ```
 /// # use infrastate_model::tofu::{Action, Plan};
-/// let plan = Plan::from_slice(br#"{"format_version":"1.2","resource_changes":[{
+/// let plan = Plan::from_bytes(br#"{"format_version":"1.2","resource_changes":[{
 ///     "address":"aws_instance.web",
 ///     "change":{"actions":["delete","create"],"after":{},"after_unknown":{"id":true}}}]}"#)?;
 /// assert_eq!(plan.counts().to_string(), "1 to add, 0 to change, 1 to destroy");

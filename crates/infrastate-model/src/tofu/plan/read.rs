@@ -28,8 +28,8 @@ impl Plan {
     ///
     /// Fails, naming the cause and the place, if the bytes are empty, cut off or damaged, are
     /// another kind of document, or have a format version of 2 or more.
-    pub fn from_slice(bytes: &[u8]) -> Result<Self> {
-        let read = || Self::read(&text::decode(bytes)?);
+    pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
+        let read = || Self::read(&text::decode(bytes.as_ref())?);
         read().map_err(|error| error.about("cannot read the plan"))
     }
 

@@ -9,19 +9,19 @@ use crate::{Error, Result, value};
 impl Plan {
     /// The plan in the client's own format, with null for each sensitive value.
     ///
-    /// It has the changes, the drift and the output changes, and [`from_slice`](Self::from_slice)
+    /// It has the changes, the drift and the output changes, and [`from_bytes`](Self::from_bytes)
     /// reads it. Variables, configuration, prior state, planned values and import ids are left
     /// out, since they hold secrets with no flag. Fails if a value nests too deeply.
-    pub fn to_redacted_json(&self) -> Result<Vec<u8>> {
+    pub fn to_redacted_json(&self) -> Result<String> {
         self.to_json_with(shown)
     }
 
     /// As [`to_redacted_json`](Self::to_redacted_json), with **sensitive values in clear**.
-    pub fn to_revealed_json(&self) -> Result<Vec<u8>> {
+    pub fn to_revealed_json(&self) -> Result<String> {
         self.to_json_with(|value| shown(&value.revealed()))
     }
 
-    fn to_json_with(&self, show: fn(&Value) -> Value) -> Result<Vec<u8>> {
+    fn to_json_with(&self, show: fn(&Value) -> Value) -> Result<String> {
         let resources = |changes: &[ResourceChange]| {
             Value::tuple(changes.iter().map(|change| change.to_value(show)))
         };
@@ -35,7 +35,7 @@ impl Plan {
             ("resource_drift", resources(&self.resource_drift)),
             ("output_changes", Value::object(outputs)),
         ]);
-        plan.to_json().map(String::into_bytes).map_err(|error| Error::from_document(&error))
+        plan.to_json().map_err(|error| Error::from_document(&error))
     }
 }
 

@@ -259,7 +259,7 @@ async fn a_prune_spares_the_body_of_a_write_that_is_about_to_commit() {
 async fn a_head_never_returns_to_an_earlier_version() {
     let Stage { store, ours, rival } = &stage_with(1).await;
     // With no creation time, released locks look alike, and only the counter tells two heads apart.
-    let timeless = Lock::from_slice(br#"{"ID": "ci"}"#).unwrap();
+    let timeless = Lock::from_bytes(br#"{"ID": "ci"}"#).unwrap();
     let (send, late) = oneshot::channel();
     let mut send = Some(send);
     for round in 0..12 {
