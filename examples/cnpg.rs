@@ -40,7 +40,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     print!("{}", to_yaml_stream(&[cluster.to_value(), nightly.to_value(), pooler.to_value()]));
 
-    // Later, `Cluster::parse` on the output of `kubectl get` gives a status such as this one.
+    // Later, `Cluster::from_yaml` on the output of `kubectl get` gives a status such as this one.
     let status =
         ClusterStatus::new().with_phase("Cluster in healthy state").with_ready_instances(2);
     eprintln!("{}", cluster.with_status(status).readiness());

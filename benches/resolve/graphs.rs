@@ -17,7 +17,7 @@ pub(crate) fn library() -> Library {
         .with_output("shared", Port::new(shared));
     let relay = Component::new("bench.relay.v1")
         .with_input("in", Port::new(link))
-        .with_output("out", Port::new(link).with_from_input("in"));
+        .with_output("out", Port::new(link).with_forwarded_input("in"));
     let entities = [link, peer, shared].map(Entity::new);
     let library = Library::new().with_entity(Entity::new(FORWARDED).with_parent(&entities[0]));
     entities

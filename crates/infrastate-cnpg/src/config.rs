@@ -38,13 +38,27 @@ Release: name! namespace id version values:{any} repositoryName
 /// assert!(converted.warnings.iter().any(|note| note.path() == "spec.monitoring.enabled"));
 /// # Ok::<(), infrastate_manifest::Diagnostics>(())
 /// ```
-pub trait FromConfig: Sized {
+pub trait FromConfig: Sized + sealed::Sealed {
     /// Converts and validates `config`.
     ///
     /// # Errors
     ///
     /// Every finding, if the config cannot be converted or the result would be refused.
     fn from_config(config: Value) -> Result<Converted<Self>, Diagnostics>;
+}
+
+mod sealed {
+    use super::*;
+
+    pub trait Sealed {}
+
+    impl Sealed for Backup {}
+    impl Sealed for Cluster {}
+    impl Sealed for HelmRelease {}
+    impl Sealed for HelmRepository {}
+    impl Sealed for OperatorBootstrap {}
+    impl Sealed for Pooler {}
+    impl Sealed for ScheduledBackup {}
 }
 
 /// A converted config.

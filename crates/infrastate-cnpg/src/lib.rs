@@ -1,13 +1,19 @@
 //! [CloudNativePG](https://cloudnative-pg.io)'s kinds as Rust types: build them, read them,
 //! validate them with no cluster at hand, and tell when they are ready.
 //!
+//! [`Cluster`], [`Backup`], [`ScheduledBackup`] and [`Pooler`] implement [`Kind`], which parses,
+//! renders, validates and reads readiness. The rules are those of CloudNativePG 1.30.
+//!
+//! # Write and check a manifest
+//!
 //! ```
-//! use infrastate_cnpg::{Cluster, ClusterSpec, Kind, ScheduledBackup, ScheduledBackupSpec};
+//! use infrastate_cnpg::{Cluster, ClusterSpec, ScheduledBackup, ScheduledBackupSpec};
+//! use infrastate_manifest::Kind;
 //!
 //! let spec = ClusterSpec::new().with_instances(3).with_storage("20Gi");
 //! let cluster = Cluster::new("orders", spec).with_namespace("databases");
 //! assert!(cluster.validate().is_empty());
-//! assert_eq!(cluster.to_value()["spec"]["storage"]["size"], "20Gi");
+//! assert!(cluster.to_yaml().contains("size: 20Gi"));
 //!
 //! // The first field of a schedule is the second, so this one is not nightly.
 //! let nightly = ScheduledBackup::new("nightly", ScheduledBackupSpec::new("orders", "0 2 * * *"));
@@ -16,11 +22,32 @@
 //! assert!(diagnostics[0].hint().contains("0 0 2 * * *"));
 //! ```
 //!
-//! [`Cluster`], [`Backup`], [`ScheduledBackup`] and [`Pooler`] implement [`Kind`], which parses,
-//! renders, validates and reads readiness. The rules are those of CloudNativePG 1.30. A real
-//! field that has no Rust field is kept in `unmodelled` and is validated all the same.
+//! [`validate`] checks a raw manifest, even one that does not parse.
 //!
-//! [`OperatorBootstrap`] installs the operator through Flux.
+//! # Read a live object
+//!
+//! A real field that has no Rust field is kept in `unmodelled`, and is validated all the same.
+//!
+//! ```
+//! use infrastate_cnpg::Cluster;
+//! use infrastate_manifest::Kind;
+//!
+//! let cluster = Cluster::from_yaml("
+//! apiVersion: postgresql.cnpg.io/v1
+//! kind: Cluster
+//! metadata: {name: orders}
+//! spec: {instances: 3, storage: {size: 20Gi}, logLevel: debug}
+//! status: {phase: Cluster in healthy state, readyInstances: 2}
+//! ")?;
+//! assert_eq!(cluster.readiness().to_string(), "progressing: 2 of 3 instances are ready");
+//! assert_eq!(cluster.unmodelled_fields(), ["spec.logLevel"]);
+//! # Ok::<(), infrastate_manifest::Error>(())
+//! ```
+//!
+//! # The rest
+//!
+//! [`OperatorBootstrap`] installs the operator through Flux, and [`FromConfig`] reads the flat
+//! configs of typekro's factories.
 
 mod backup;
 mod cluster;
@@ -33,7 +60,7 @@ mod status;
 mod webhook;
 
 use infrastate_manifest::internal::{Schema, check_kind};
-use infrastate_manifest::{Diagnostics, ValidationOptions};
+use infrastate_manifest::{Diagnostics, Kind, ValidationOptions};
 use serde_json::Value;
 
 pub use backup::{
@@ -54,7 +81,6 @@ pub use cluster::settings::{
 pub use cluster::status::{CertificatesStatus, ClusterPhase, ClusterStatus};
 pub use cluster::{Cluster, ClusterSpec};
 pub use config::{Converted, FromConfig};
-pub use infrastate_manifest::Kind;
 pub use object_store::{
     AzureCredentials, BarmanObjectStore, Compression, DataBackup, Encryption, GoogleCredentials,
     S3Credentials, WalBackup,
@@ -63,8 +89,9 @@ pub use operator::flux::{
     ChartSpec, ChartTemplate, FluxStatus, HelmAction, HelmRelease, HelmReleaseSpec, HelmRepository,
     HelmRepositorySpec, Remediation, SourceRef,
 };
+pub use operator::status::{OperatorPhase, OperatorStatus};
 pub use operator::values::HelmValues;
-pub use operator::{OperatorBootstrap, OperatorMonitoring, OperatorPhase, OperatorStatus};
+pub use operator::{OperatorBootstrap, OperatorMonitoring};
 pub use pooler::{
     DeploymentStrategy, PgBouncer, PoolMode, Pooler, PoolerPhase, PoolerSpec, PoolerStatus,
     PoolerType, RollingUpdate,

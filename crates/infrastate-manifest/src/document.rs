@@ -83,7 +83,7 @@ impl Document {
     /// document that is no object or a number that cannot be kept exactly, and
     /// [`ErrorKind::Limit`] past 64 MiB, 128 levels or the bound on aliases.
     pub fn read_all(stream: impl AsRef<[u8]>) -> Result<Vec<Self>> {
-        Self::read_all_with(stream.as_ref(), &ReadOptions::new())
+        Self::read_all_with(stream, &ReadOptions::new())
     }
 
     /// [`read_all`](Self::read_all), with options.
@@ -91,7 +91,8 @@ impl Document {
     /// # Errors
     ///
     /// As for `read_all`.
-    pub fn read_all_with(stream: &[u8], options: &ReadOptions) -> Result<Vec<Self>> {
+    pub fn read_all_with(stream: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Vec<Self>> {
+        let stream = stream.as_ref();
         if stream.len() > options.size_limit {
             let message = format!("the input is over the limit of {} bytes", options.size_limit);
             return Err(Error::new(ErrorKind::Limit, message));

@@ -56,7 +56,7 @@ impl GoDuration {
     }
 
     /// The length, for arithmetic on times.
-    pub const fn to_time_delta(&self) -> TimeDelta {
+    pub fn to_time_delta(&self) -> TimeDelta {
         TimeDelta::nanoseconds(self.nanos)
     }
 }

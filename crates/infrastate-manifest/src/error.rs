@@ -36,19 +36,16 @@ struct Details {
 }
 
 impl Error {
-    #[doc(hidden)]
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Details { kind, message: message.into(), path: None, line: None }))
     }
 
-    #[doc(hidden)]
-    pub fn with_path(mut self, path: FieldPath) -> Self {
+    pub(crate) fn with_path(mut self, path: FieldPath) -> Self {
         self.0.path = Some(path);
         self
     }
 
-    #[doc(hidden)]
-    pub fn with_line(mut self, line: usize) -> Self {
+    pub(crate) fn with_line(mut self, line: usize) -> Self {
         self.0.line = Some(line);
         self
     }

@@ -47,14 +47,14 @@ pub trait Kind: Definition + Serialize + DeserializeOwned + JsonSchema {
         })
     }
 
-    /// Reads YAML or JSON that holds exactly one object, without validating it. [`Document`]
+    /// Reads YAML, and so JSON too, that holds exactly one object, without validating it. [`Document`]
     /// reads streams of several.
     ///
     /// # Errors
     ///
     /// As [`Document::read_all`] and [`Document::parse`], and [`ErrorKind::WrongKind`] if there
     /// is not exactly one object.
-    fn parse(text: impl AsRef<[u8]>) -> Result<Self> {
+    fn from_yaml(text: impl AsRef<[u8]>) -> Result<Self> {
         match &Document::read_all(text)?[..] {
             [document] => document.parse(),
             all => Err(Error::new(

@@ -54,6 +54,11 @@ impl ObjectMeta {
     }
 }
 
+/// Whether a status that has `observed` this generation is known to be of an earlier spec.
+pub fn is_outdated(observed: Option<i64>, metadata: &ObjectMeta) -> bool {
+    observed.zip(metadata.generation).is_some_and(|(seen, latest)| seen < latest)
+}
+
 impl From<&str> for ObjectMeta {
     fn from(name: &str) -> Self {
         Self::new(name)

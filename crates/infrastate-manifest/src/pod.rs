@@ -74,11 +74,6 @@ impl PodTemplate {
         &self.0
     }
 
-    /// The template's fields, to change.
-    pub fn as_json_mut(&mut self) -> &mut Map<String, Value> {
-        &mut self.0
-    }
-
     /// Copies of the containers.
     pub fn containers(&self) -> Vec<Container> {
         self.containers_in("containers")

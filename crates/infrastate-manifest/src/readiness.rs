@@ -39,8 +39,7 @@ pub struct Readiness {
 }
 
 impl Readiness {
-    /// A verdict and its reason. Control characters in the reason are escaped.
-    pub fn new(state: ReadinessState, reason: impl AsRef<str>) -> Self {
+    fn new(state: ReadinessState, reason: impl AsRef<str>) -> Self {
         Self { state, reason: printable(reason.as_ref()).into_owned() }
     }
 
@@ -74,7 +73,7 @@ impl Readiness {
         self.state == ReadinessState::Ready
     }
 
-    /// The reason, for people.
+    /// The reason, for people, with control characters escaped.
     pub fn reason(&self) -> &str {
         &self.reason
     }

@@ -10,7 +10,8 @@ use serde_json::Value;
 use crate::FieldPath;
 
 /// The fields of one object that its Rust type has no field for. They survive a round trip,
-/// and are validated like any other.
+/// and are validated like any other. A later release may give one a Rust field, to which parsing
+/// then takes it.
 ///
 /// `Debug` shows their names only, since nothing is known about what they hold.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

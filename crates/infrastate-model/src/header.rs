@@ -25,11 +25,7 @@ pub enum StateFormat {
 
 impl fmt::Display for StateFormat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Kusion => "kusion",
-            Self::Tofu => "tofu",
-            Self::Encrypted => "encrypted",
-        })
+        self.serialize(f)
     }
 }
 

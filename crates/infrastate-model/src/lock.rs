@@ -249,13 +249,19 @@ pub enum OperationType {
 
 impl OperationType {
     /// The text in a lock's `Operation` field.
-    pub const fn as_str(self) -> &'static str {
+    pub fn as_str(self) -> &'static str {
         match self {
             Self::Invalid => "OperationTypeInvalid",
             Self::Refresh => "OperationTypeRefresh",
             Self::Plan => "OperationTypePlan",
             Self::Apply => "OperationTypeApply",
         }
+    }
+}
+
+impl fmt::Display for OperationType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
     }
 }
 

@@ -53,8 +53,7 @@ mod migrate;
 mod planner;
 mod resource_template;
 
-pub use infrastate_manifest::Kind;
-use infrastate_manifest::{Diagnostics, ValidationOptions};
+use infrastate_manifest::{Diagnostics, Kind, ValidationOptions};
 use serde_json::Value;
 
 pub use crate::connection::{

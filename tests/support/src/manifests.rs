@@ -79,6 +79,24 @@ pub fn keeps(before: &Value, after: &Value) -> bool {
     }
 }
 
+/// Checks that a valid manifest parses, and that one that parses loses nothing and keeps its verdict.
+///
+/// `round_trip` renders what it parsed. Its error is the field at fault, if the parser names one.
+pub fn check_round_trip(
+    manifest: &Value,
+    is_valid: fn(&Value) -> bool,
+    round_trip: fn(&Value) -> Result<Value, Option<String>>,
+) -> Result<(), TestCaseError> {
+    match round_trip(manifest) {
+        Ok(written) => {
+            prop_assert!(keeps(manifest, &written), "became {written}");
+            prop_assert_eq!(is_valid(&written), is_valid(manifest));
+        }
+        Err(field) => prop_assert!(!is_valid(manifest) && field.is_some(), "refused at {field:?}"),
+    }
+    Ok(())
+}
+
 /// Runs kubectl on the test API server, with `stream` as its file.
 pub fn kubectl(arguments: &str, stream: &str) -> Output {
     let mut file = tempfile::NamedTempFile::new().unwrap();
@@ -99,6 +117,18 @@ pub fn kubectl_ok(arguments: &str, stream: &str) -> Vec<u8> {
 pub fn install_crds(stream: &str) {
     kubectl_ok("apply --server-side --force-conflicts", stream);
     kubectl_ok("wait --for=condition=Established --timeout=60s", stream);
+}
+
+/// Creates the objects in `stream`, applies the statuses in `with_status`, and deletes them again.
+/// Returns the YAML that the server held in between.
+///
+/// Creating drops a status unseen, so it takes a stored object to test one.
+pub fn as_stored(stream: &str, with_status: &str) -> Vec<u8> {
+    kubectl_ok("create --validate=strict", stream);
+    kubectl_ok("apply --server-side --subresource=status --validate=strict", with_status);
+    let listed = kubectl_ok("get -o yaml --show-managed-fields", stream);
+    kubectl_ok("delete --wait=false", stream);
+    listed
 }
 
 /// The names of the objects in `stream` that a strict dry run accepts.

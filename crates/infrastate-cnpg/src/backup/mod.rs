@@ -53,7 +53,7 @@ model! {
 
 impl BackupSpec {
     /// The method, which is [`BackupMethod::BarmanObjectStore`] unless set.
-    pub fn method(&self) -> BackupMethod {
+    pub fn method_or_default(&self) -> BackupMethod {
         self.method.clone().unwrap_or(BackupMethod::BarmanObjectStore)
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::{Deref, DerefMut};
 
 use infrastate_manifest::internal::model;
 use infrastate_manifest::{KeySelector, LocalObjectReference};
@@ -139,42 +138,46 @@ model! {
     }
 }
 
-/// libpq's parameters, such as `host` and `user`. Derefs to a map. `Debug` hides passwords.
+/// libpq's parameters, such as `host` and `user`. `Debug` hides passwords.
 ///
 /// ```
 /// use infrastate_cnpg::ExternalCluster;
 ///
 /// let live = ExternalCluster::new("live").with_connection_parameters([("host", "pg.example.com")]);
-/// assert_eq!(live.connection_parameters.unwrap()["host"], "pg.example.com");
+/// assert_eq!(live.connection_parameters.unwrap().get("host"), Some("pg.example.com"));
 /// ```
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 #[schemars(description = "libpq's parameters, such as `host` and `user`.")]
 pub struct ConnectionParameters(BTreeMap<String, String>);
 
+impl ConnectionParameters {
+    /// The value of the parameter `name`.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// Names and values, in the order of the names.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+}
+
+impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for ConnectionParameters {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        Self(entries.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}
+
 impl<K: Into<String>, V: Into<String>, const N: usize> From<[(K, V); N]> for ConnectionParameters {
     fn from(entries: [(K, V); N]) -> Self {
-        Self(entries.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+        entries.into_iter().collect()
     }
 }
 
 impl From<BTreeMap<String, String>> for ConnectionParameters {
     fn from(entries: BTreeMap<String, String>) -> Self {
         Self(entries)
-    }
-}
-
-impl Deref for ConnectionParameters {
-    type Target = BTreeMap<String, String>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-impl DerefMut for ConnectionParameters {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
     }
 }
 

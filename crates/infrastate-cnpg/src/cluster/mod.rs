@@ -83,7 +83,7 @@ model! {
 
 impl ClusterSpec {
     /// The number of instances, which is 1 unless set.
-    pub fn instances(&self) -> i64 {
+    pub fn instances_or_default(&self) -> i64 {
         self.instances.unwrap_or(DEFAULT_INSTANCES)
     }
 

@@ -125,7 +125,8 @@ pub(super) fn readiness(cluster: &Cluster) -> Readiness {
         (None, Some(ready)) => return Readiness::progressing(ready.explanation()),
         (None, None) => return unseen(),
     }
-    let (ready, wanted) = (status.ready_instances.unwrap_or(0), cluster.spec.instances());
+    let (ready, wanted) =
+        (status.ready_instances.unwrap_or(0), cluster.spec.instances_or_default());
     let count = format!("{ready} of {wanted} instances are ready");
     if cluster.metadata.annotation(HIBERNATION) == Some("on") {
         Readiness::progressing(format!("going into hibernation: {count}"))

@@ -1,6 +1,6 @@
 //! The two Flux kinds that install a Helm chart.
 
-use infrastate_manifest::internal::{Node, Report, kind, model};
+use infrastate_manifest::internal::{Node, Report, is_outdated, kind, model};
 use infrastate_manifest::{Condition, ConditionStatus, GoDuration, ObjectMeta, Readiness};
 
 use crate::{HelmValues, SCHEMA};
@@ -195,8 +195,7 @@ fn readiness(
         let status = status?;
         let condition = Condition::find(status.conditions.as_deref(), name)?;
         let observed = condition.observed_generation.or(status.observed_generation);
-        let is_stale = observed.zip(metadata.generation).is_some_and(|(seen, now)| seen < now);
-        (!is_stale).then_some(condition)
+        (!is_outdated(observed, metadata)).then_some(condition)
     };
     if let Some(stalled) = condition("Stalled").filter(|stalled| stalled.is_true()) {
         return Readiness::failed(stalled.explanation());

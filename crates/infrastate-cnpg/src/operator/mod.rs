@@ -1,12 +1,12 @@
 //! Installing the operator through Flux.
 
 pub(crate) mod flux;
+pub(crate) mod status;
 pub(crate) mod values;
 
-use infrastate_manifest::internal::{Node, Report, Schema, is_dns_label, model, open_enum, quoted};
+use infrastate_manifest::internal::{Node, Report, Schema, is_dns_label, model, quoted};
 use infrastate_manifest::{
-    Diagnostics, GoDuration, Kind, ObjectMeta, ReadinessState, ResourceRequirements,
-    ValidationOptions,
+    Diagnostics, GoDuration, Kind, ObjectMeta, ResourceRequirements, ValidationOptions,
 };
 use serde_json::{Value, json};
 
@@ -177,52 +177,4 @@ pub(crate) fn release(
             HelmValues::new().with_value("crds", json!({ "create": true })).merged_with(values),
         );
     HelmRelease::new(name, spec).with_namespace(namespace.unwrap_or(NAMESPACE))
-}
-
-open_enum! {
-    /// How far the operator's installation is.
-    pub enum OperatorPhase {
-        /// Flux is working on it, or has not seen it yet.
-        Installing = "Installing",
-        /// The operator runs.
-        Ready = "Ready",
-        /// The release is suspended.
-        Suspended = "Suspended",
-        /// The install or an upgrade failed.
-        Failed = "Failed",
-    }
-}
-
-model! {
-    /// The state of the operator's installation. Make it from the stored [`HelmRelease`].
-    pub struct OperatorStatus {
-        required {
-            /// How far it is.
-            phase: OperatorPhase,
-            /// Whether the operator can manage clusters.
-            ready: bool,
-            /// Why, in Flux's words.
-            reason: String,
-        }
-        optional {
-            /// The chart version that is installed, once it is ready.
-            version / with_version: String,
-        }
-    }
-}
-
-impl From<&HelmRelease> for OperatorStatus {
-    fn from(release: &HelmRelease) -> Self {
-        let readiness = release.readiness();
-        let phase = match readiness.state() {
-            ReadinessState::Ready => OperatorPhase::Ready,
-            ReadinessState::Suspended => OperatorPhase::Suspended,
-            ReadinessState::Failed => OperatorPhase::Failed,
-            _ => OperatorPhase::Installing,
-        };
-        let attempted = release.status.as_ref().and_then(|s| s.last_attempted_revision.clone());
-        let asked = || release.spec.chart.as_ref()?.spec.version.clone();
-        let version = attempted.or_else(asked).filter(|_| readiness.is_ready());
-        Self { version, ..Self::new(phase, readiness.is_ready(), readiness.reason()) }
-    }
 }

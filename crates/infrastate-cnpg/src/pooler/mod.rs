@@ -64,12 +64,12 @@ model! {
 
 impl PoolerSpec {
     /// The number of pods, which is 1 unless set.
-    pub fn instances(&self) -> i32 {
+    pub fn instances_or_default(&self) -> i32 {
         self.instances.unwrap_or(1)
     }
 
     /// The type, which is [`PoolerType::ReadWrite`] unless set.
-    pub fn pooler_type(&self) -> PoolerType {
+    pub fn type_or_default(&self) -> PoolerType {
         self.r#type.clone().unwrap_or(PoolerType::ReadWrite)
     }
 }
@@ -117,7 +117,7 @@ model! {
 
 impl PgBouncer {
     /// The pool mode, which is [`PoolMode::Session`] unless set.
-    pub fn pool_mode(&self) -> PoolMode {
+    pub fn pool_mode_or_default(&self) -> PoolMode {
         self.pool_mode.clone().unwrap_or(PoolMode::Session)
     }
 }
@@ -202,7 +202,7 @@ fn readiness(pooler: &Pooler) -> Readiness {
     }
     let described =
         |phase| with_detail(format_args!("the pooler is {phase}"), status.phase_reason.as_deref());
-    let (present, wanted) = (status.instances.unwrap_or(0), pooler.spec.instances());
+    let (present, wanted) = (status.instances.unwrap_or(0), pooler.spec.instances_or_default());
     let count = format!("{present} of {wanted} pods exist");
     match &status.phase {
         Some(PoolerPhase::Failed) => {

@@ -62,12 +62,12 @@ model! {
 
 impl ScheduledBackupSpec {
     /// The method, which is [`BackupMethod::BarmanObjectStore`] unless set.
-    pub fn method(&self) -> BackupMethod {
+    pub fn method_or_default(&self) -> BackupMethod {
         self.method.clone().unwrap_or(BackupMethod::BarmanObjectStore)
     }
 
     /// The backups' owner, which is [`BackupOwner::None`] unless set.
-    pub fn backup_owner_reference(&self) -> BackupOwner {
+    pub fn backup_owner_reference_or_default(&self) -> BackupOwner {
         self.backup_owner_reference.clone().unwrap_or(BackupOwner::None)
     }
 }

@@ -2,9 +2,9 @@
 
 use infrastate_cnpg::*;
 use infrastate_manifest::internal::Definition;
-use infrastate_manifest::{Diagnostic, Document, to_yaml_stream};
+use infrastate_manifest::{Diagnostic, Document, Kind, to_yaml_stream};
 use infrastate_test_support::manifests::{
-    accepted_names, distinct, install_crds, keeps, kubectl_ok,
+    accepted_names, as_stored, distinct, install_crds, keeps,
 };
 use infrastate_test_support::{data, services};
 use serde_json::{Value, json};
@@ -50,14 +50,8 @@ fn every_modelled_field_is_stored() {
     let stream = to_yaml_stream(&full);
     assert_eq!(accepted_names(&stream).len(), full.len());
 
-    // Creating drops a status unseen, so it takes a stored object to test one.
     let with_status = to_yaml_stream(full.iter().filter(|it| it.get("status").is_some()));
-    kubectl_ok("create --validate=strict", &stream);
-    kubectl_ok("apply --server-side --subresource=status --validate=strict", &with_status);
-    let listed = kubectl_ok("get -o yaml --show-managed-fields", &stream);
-    kubectl_ok("delete --wait=false", &stream);
-
-    let stored = Document::read_all(listed).unwrap();
+    let stored = Document::read_all(as_stored(&stream, &with_status)).unwrap();
     assert_eq!(stored.len(), full.len());
     for (stored, sent) in stored.iter().map(Document::value).zip(&full) {
         assert!(keeps(sent, stored), "sent {sent}\nstored {stored}");

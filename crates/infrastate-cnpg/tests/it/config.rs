@@ -1,6 +1,7 @@
 //! Flat configs.
 
 use infrastate_cnpg::*;
+use infrastate_manifest::Kind;
 use serde_json::json;
 
 use crate::fixtures::error_paths;

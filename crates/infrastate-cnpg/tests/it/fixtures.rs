@@ -2,7 +2,7 @@
 
 use infrastate_cnpg::*;
 use infrastate_manifest::{
-    Condition, Container, Diagnostics, FieldPath, KeySelector, ObjectMeta, PodTemplate,
+    Condition, Container, Diagnostics, FieldPath, KeySelector, Kind, ObjectMeta, PodTemplate,
     ResourceRequirements, Time, ValidationOptions,
 };
 use infrastate_test_support::{data, manifests};
@@ -20,7 +20,7 @@ pub(crate) fn error_paths(diagnostics: &Diagnostics) -> Vec<String> {
 /// The manifest after a trip through its Rust type and YAML, and its unmodelled fields.
 pub(crate) fn round_trip(manifest: &Value) -> infrastate_manifest::Result<(Value, Vec<FieldPath>)> {
     fn through<K: Kind>(manifest: &Value) -> infrastate_manifest::Result<(Value, Vec<FieldPath>)> {
-        let again = K::parse(K::from_value(manifest.clone())?.to_yaml())?;
+        let again = K::from_yaml(K::from_value(manifest.clone())?.to_yaml())?;
         Ok((again.to_value(), again.unmodelled_fields()))
     }
     match manifest["kind"].as_str().unwrap() {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use infrastate_cnpg::*;
 use infrastate_manifest::internal::Definition;
-use infrastate_manifest::{Document, ErrorKind, List, to_yaml_stream};
-use infrastate_test_support::manifests::keeps;
+use infrastate_manifest::{Document, ErrorKind, Kind, List, to_yaml_stream};
+use infrastate_test_support::manifests::check_round_trip;
 use infrastate_test_support::{data, seeded};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -74,7 +74,7 @@ fn each_recorded_fault_is_reported_alone() {
 
 #[test]
 fn unmodelled_fields_are_kept_listed_and_validated() {
-    let mut cluster = Cluster::parse(
+    let mut cluster = Cluster::from_yaml(
         "{apiVersion: postgresql.cnpg.io/v1, kind: Cluster, metadata: {name: db}, spec: {
             enablePDB: no, storage: {size: 1Gi}, backup: null, instances: 2.0,
             externalClusters: [{name: old, plugin: {name: p}, sslKey: {key: k}}]}}",
@@ -82,7 +82,7 @@ fn unmodelled_fields_are_kept_listed_and_validated() {
     .unwrap();
     assert_eq!(cluster.unmodelled_fields(), ["spec.enablePDB", "spec.externalClusters[0].sslKey"]);
     assert_eq!(cluster.spec.unmodelled.get("enablePDB"), Some(&json!(false)));
-    assert_eq!((cluster.spec.instances(), &cluster.spec.backup), (2, &None));
+    assert_eq!((cluster.spec.instances_or_default(), &cluster.spec.backup), (2, &None));
     assert!(cluster.validate().is_empty());
 
     cluster.spec = cluster.spec.with_unmodelled("logLevel", "loud");
@@ -93,7 +93,7 @@ fn unmodelled_fields_are_kept_listed_and_validated() {
 fn what_cannot_be_read_is_refused_with_its_place() {
     let head = "apiVersion: postgresql.cnpg.io/v1\nkind: Cluster\nmetadata: {name: db}\n";
     let refusal = |text: &str| {
-        let error = Cluster::parse(text).unwrap_err();
+        let error = Cluster::from_yaml(text).unwrap_err();
         format!("{:?}: {error}", error.kind())
     };
     let refusals = [
@@ -111,7 +111,7 @@ fn what_cannot_be_read_is_refused_with_its_place() {
     insta::assert_snapshot!(refusals.map(|text| refusal(&text)).join("\n"));
     let backup = Backup::new("once", BackupSpec::new("db"));
     assert!(serde_json::from_value::<Cluster>(backup.to_value()).is_err());
-    assert_eq!(Cluster::parse(backup.to_json()).unwrap_err().kind(), ErrorKind::WrongKind);
+    assert_eq!(Cluster::from_yaml(backup.to_json()).unwrap_err().kind(), ErrorKind::WrongKind);
 }
 
 #[test]
@@ -157,13 +157,8 @@ proptest! {
 
     #[test]
     fn what_is_valid_parses_and_what_parses_loses_nothing(manifest in edited_manifests()) {
-        let is_valid = !validate(&manifest).has_errors();
-        match round_trip(&manifest) {
-            Ok((written, _)) => {
-                prop_assert!(keeps(&manifest, &written), "became {written}");
-                prop_assert_eq!(!validate(&written).has_errors(), is_valid);
-            }
-            Err(error) => prop_assert!(!is_valid && error.path().is_some(), "{error}"),
-        }
+        check_round_trip(&manifest, |it| !validate(it).has_errors(), |it| {
+            Ok(round_trip(it).map_err(|error| error.path().map(ToString::to_string))?.0)
+        })?;
     }
 }

@@ -1,7 +1,7 @@
 //! Installing the operator.
 
 use infrastate_cnpg::*;
-use infrastate_manifest::{Condition, ResourceRequirements, to_yaml_stream};
+use infrastate_manifest::{Condition, Kind, ResourceRequirements, to_yaml_stream};
 use serde_json::json;
 
 use crate::fixtures::{condition, error_paths};

@@ -1,6 +1,7 @@
 //! What statuses mean.
 
 use infrastate_cnpg::*;
+use infrastate_manifest::Kind;
 use infrastate_manifest::ReadinessState::{Failed, Progressing, Ready, Suspended};
 
 use crate::fixtures::condition;

@@ -2,7 +2,7 @@
 //! source of CloudNativePG 1.30.0.
 
 use infrastate_cnpg::*;
-use infrastate_manifest::{Diagnostics, Document, Severity, ValidationOptions};
+use infrastate_manifest::{Diagnostics, Document, Kind, Severity, ValidationOptions};
 use infrastate_test_support::seeded;
 use proptest::prelude::*;
 use serde_json::{Value, json};

@@ -142,7 +142,8 @@ impl<'de> de::Deserializer<'de> for Reader<'de, '_> {
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Outcome<V::Value> {
         let exactly = |number: &Number| {
             let nearest = number.to_string().parse::<f32>().ok();
-            let exact = nearest.filter(|float| Number::try_from(*float).as_ref() == Ok(number));
+            let exact =
+                nearest.filter(|float| Number::try_from(*float).is_ok_and(|it| it == *number));
             Ok(exact.ok_or_else(Error::inexact)?)
         };
         self.number(visitor, exactly, V::visit_f32)

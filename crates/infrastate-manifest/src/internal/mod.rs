@@ -12,9 +12,9 @@ mod report;
 mod type_meta;
 
 pub use decode::decode;
+pub(crate) use names::check_metadata;
 pub use names::{
-    check_labels, check_metadata, is_dns_1035_label, is_dns_label, is_dns_subdomain,
-    is_label_value, is_qualified_name,
+    is_dns_1035_label, is_dns_label, is_dns_subdomain, is_label_value, is_qualified_name,
 };
 pub use node::Node;
 pub(crate) use node::describe;
@@ -23,6 +23,7 @@ pub use report::{Report, choice_hint, quantity_hint, quoted};
 pub use serde_json::Value;
 pub use type_meta::{ApiVersionOf, KindOf, check_kind};
 
+pub use crate::meta::is_outdated;
 pub use crate::schema::Schema;
 pub use crate::{__kind as kind, __model as model, __open_enum as open_enum};
 

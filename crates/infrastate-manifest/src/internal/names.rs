@@ -50,7 +50,7 @@ pub fn is_qualified_name(text: &str) -> bool {
 }
 
 /// Checks an object's own metadata.
-pub fn check_metadata(metadata: &Node<'_>, report: &mut Report) {
+pub(crate) fn check_metadata(metadata: &Node<'_>, report: &mut Report) {
     const NAME_HINT: &str = "use up to 253 lower-case letters, digits, `-` and `.`, with a letter or digit at both ends";
     let (name, prefix) = (metadata.get("name"), metadata.get("generateName"));
     if !name.is_filled() && !prefix.is_filled() && (metadata.is_object() || !metadata.is_set()) {
@@ -85,7 +85,7 @@ pub fn check_metadata(metadata: &Node<'_>, report: &mut Report) {
 }
 
 /// Checks the keys and values of a map of labels.
-pub fn check_labels(labels: &Node<'_>, report: &mut Report) {
+fn check_labels(labels: &Node<'_>, report: &mut Report) {
     for (key, label) in labels.entries() {
         if !is_qualified_name(key) {
             report.error(

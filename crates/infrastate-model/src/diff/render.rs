@@ -21,11 +21,7 @@ impl DiffKind {
 
 impl fmt::Display for DiffKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Added => "added",
-            Self::Removed => "removed",
-            Self::Changed => "changed",
-        })
+        self.serialize(f)
     }
 }
 

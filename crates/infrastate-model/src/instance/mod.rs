@@ -8,6 +8,7 @@
 //! use infrastate_model::instance::{InstanceStatus, TaskCreate, TaskEvent};
 //!
 //! assert_eq!(InstanceStatus::Applied.after(TaskEvent::DriftFound), Some(InstanceStatus::Drifted));
+//! assert_eq!(InstanceStatus::Drifted.to_string(), "drifted");
 //!
 //! let approval = serde_json::to_string(&TaskCreate::approve(7))?;
 //! assert_eq!(approval, r#"{"task":"apply","plan_task_id":7}"#);

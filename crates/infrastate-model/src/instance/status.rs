@@ -1,5 +1,7 @@
 //! The transition table.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -79,5 +81,12 @@ impl InstanceStatus {
             (Drifted, TaskEvent::NoDriftFound) => Applied,
             (same, TaskEvent::Planned | TaskEvent::DriftFound | TaskEvent::NoDriftFound) => same,
         })
+    }
+}
+
+/// The name that it has in JSON.
+impl fmt::Display for InstanceStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }

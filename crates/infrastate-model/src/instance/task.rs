@@ -1,5 +1,7 @@
 //! One run of the client on an instance.
 
+use std::fmt;
+
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -42,6 +44,20 @@ impl TaskStatus {
     /// Whether the status is final.
     pub fn has_ended(self) -> bool {
         !matches!(self, Self::Pending | Self::Running)
+    }
+}
+
+/// The name that it has in JSON.
+impl fmt::Display for TaskKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The name that it has in JSON.
+impl fmt::Display for TaskStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }
 

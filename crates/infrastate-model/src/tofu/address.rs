@@ -69,12 +69,19 @@ pub enum Mode {
 }
 
 impl Mode {
-    pub(super) fn as_str(self) -> &'static str {
+    /// The `mode` that a state or a plan has for it.
+    pub fn as_str(self) -> &'static str {
         match self {
             Self::Ephemeral => "ephemeral",
             Self::Data => "data",
             Self::Managed => "managed",
         }
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
     }
 }
 
@@ -173,7 +180,7 @@ impl fmt::Display for Address {
             write!(f, "{step}.")?;
         }
         if self.mode() != Mode::Managed {
-            write!(f, "{}.", self.mode().as_str())?;
+            write!(f, "{}.", self.mode())?;
         }
         write!(f, "{}.{}", printable(self.resource_type()), printable(self.name()))?;
         self.key.iter().try_for_each(|key| key.fmt(f))

@@ -140,7 +140,7 @@ impl Port {
 
     /// Makes an output forward the type of what feeds `input`, which may be a subtype of its own.
     #[must_use]
-    pub fn with_from_input(mut self, input: impl Into<Arc<str>>) -> Self {
+    pub fn with_forwarded_input(mut self, input: impl Into<Arc<str>>) -> Self {
         self.from_input = Some(input.into());
         self
     }
@@ -161,7 +161,7 @@ impl Port {
     }
 
     /// The input whose type this output forwards.
-    pub fn from_input(&self) -> Option<&str> {
+    pub fn forwarded_input(&self) -> Option<&str> {
         self.from_input.as_deref()
     }
 

@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use infrastate_cty::internal::MAX_DEPTH;
 use infrastate_cty::{Attribute, Path, Type, Value, View};
 
 use super::{Entity, Inclusion, Library, PortType};
 use crate::ErrorKind;
-
-/// As deep as a value that was read from text can be.
-const DEEPEST: usize = 128;
 
 impl Library {
     /// What is known of the type of a port's values: an entity's schema with those it inherits and
@@ -61,8 +59,8 @@ impl Library {
         let Some(entity) = self.entity(name).filter(|_| !value.is_unknown()) else {
             return Ok(value.clone());
         };
-        if path.steps().len() > DEEPEST {
-            return Err(invalid("it is nested more than 128 levels deep"));
+        if path.steps().len() > MAX_DEPTH {
+            return Err(invalid(&format!("it is nested more than {MAX_DEPTH} levels deep")));
         }
         if let Some(claimed) = value.get("$meta").and_then(|meta| meta.get("type")?.as_str())
             && !self.is_a(claimed, name)

@@ -9,6 +9,7 @@ pub struct Entity {
     name: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     extensions: Vec<String>,
+    // Resolution does not read this, but Highstate's JSON has it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     direct_extensions: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -82,19 +83,9 @@ impl Entity {
         &self.extensions
     }
 
-    /// The entities that it names as its parents.
-    pub fn direct_extensions(&self) -> &[String] {
-        &self.direct_extensions
-    }
-
     /// Its own inclusions, then those it inherits.
     pub fn inclusions(&self) -> &[Inclusion] {
         &self.inclusions
-    }
-
-    /// Its own inclusions.
-    pub fn direct_inclusions(&self) -> &[Inclusion] {
-        &self.direct_inclusions
     }
 
     /// The type of its values, if it declares one.

@@ -106,7 +106,9 @@ impl Library {
                     entity: entity.to_string(),
                 });
             }
-            if let Some(input) = port.from_input().filter(|name| component.input(name).is_none()) {
+            if let Some(input) =
+                port.forwarded_input().filter(|name| component.input(name).is_none())
+            {
                 warnings.push(LibraryWarning::UnknownForwardedInput {
                     component: component.name().to_owned(),
                     output: name.to_owned(),

@@ -15,7 +15,7 @@ fn one_check_reports_every_fault() {
         giver("machine", Port::new("host")),
         giver("network", typed("object({cidr=string, zones=list(string)})")),
         giver("misspelt", Port::new("sever")),
-        giver("forwards", Port::new("host").with_from_input("nothing")),
+        giver("forwards", Port::new("host").with_forwarded_input("nothing")),
         Instance::new("stranger").with_component("relais"),
         Instance::new("orphan").with_parent("nobody").with_dependency("netwrk"),
         Instance::new("child").with_parent("network").with_injection("common"),

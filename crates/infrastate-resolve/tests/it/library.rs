@@ -15,7 +15,7 @@ fn a_parent_passes_on_its_ancestors_and_inclusions() {
         .with_parent(library.entity("host").unwrap())
         .with_inclusion(Inclusion::one("key", "cert"));
     assert_eq!(rack.extensions(), ["host", "server"]);
-    assert_eq!(rack.direct_extensions(), ["server", "host"]);
+    assert_eq!(serde_json::json!(rack)["directExtensions"], serde_json::json!(["server", "host"]));
     let fields: Vec<_> =
         rack.inclusions().iter().map(|each| (each.field(), each.entity())).collect();
     assert_eq!(fields, [("key", "cert"), ("cert", "cert"), ("nics", "nic")]);
@@ -43,7 +43,7 @@ fn json_has_highstates_shape_and_keeps_cty_types() {
         .with_component(
             Component::new("c")
                 .with_input("i", Port::new("a").with_required(false))
-                .with_output("o", typed("list(number)").with_from_input("i")),
+                .with_output("o", typed("list(number)").with_forwarded_input("i")),
         );
     let inclusions = json!([{"field": "f", "type": "a", "required": true, "multiple": true}]);
     let expected = json!({

@@ -90,7 +90,7 @@ proptest! {
             instances[index] = match kind {
                 0 | 1 => instance.with_edge("in", source),
                 2 => instance.with_input("in", port),
-                3 => instance.with_output("host", port.with_from_input("in")).with_edge("in", source),
+                3 => instance.with_output("host", port.with_forwarded_input("in")).with_edge("in", source),
                 4 => instance.with_resolved_output("host", source),
                 5 => instance.with_parent(other),
                 6 => instance.with_dependency(other),

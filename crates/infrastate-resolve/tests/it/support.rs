@@ -15,7 +15,7 @@ pub(crate) fn library() -> Library {
         Entity::new("server").with_parent(&host).with_inclusion(Inclusion::one("cert", "cert"));
     let relay = Component::new("relay")
         .with_input("host", Port::new("host"))
-        .with_output("host", Port::new("host").with_from_input("host"));
+        .with_output("host", Port::new("host").with_forwarded_input("host"));
     Library::new()
         .with_entity(Entity::new("addr"))
         .with_entity(Entity::new("key"))

@@ -141,7 +141,8 @@ fn an_output_forwards_the_type_that_feeds_its_input() {
 #[test]
 fn an_output_keeps_its_own_type_when_its_edges_disagree() {
     let pool = |id, sources: &[&str]| {
-        taker(id, many("host"), sources).with_output("host", many("host").with_from_input("in"))
+        taker(id, many("host"), sources)
+            .with_output("host", many("host").with_forwarded_input("in"))
     };
     let graph = check([
         giver("s", Port::new("server")),

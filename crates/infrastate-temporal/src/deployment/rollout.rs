@@ -52,7 +52,7 @@ impl RolloutStrategy {
 }
 
 /// The `Manual` strategy, which has no settings. It converts to a [`RolloutStrategy`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct ManualRolloutStrategy {}
 
@@ -63,7 +63,7 @@ impl From<ManualRolloutStrategy> for RolloutStrategy {
 }
 
 /// The `AllAtOnce` strategy, which has no settings. It converts to a [`RolloutStrategy`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct AllAtOnceRolloutStrategy {}
 

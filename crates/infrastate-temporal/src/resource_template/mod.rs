@@ -2,7 +2,7 @@
 
 mod rules;
 
-use infrastate_manifest::internal::{kind, model};
+use infrastate_manifest::internal::{is_outdated, kind, model};
 use infrastate_manifest::{Condition, List, LocalObjectReference, Readiness, Time};
 use serde_json::Value;
 
@@ -34,8 +34,7 @@ fn readiness(template: &WorkerResourceTemplate) -> Readiness {
     let Some(ready) = Condition::find(conditions, "Ready") else {
         return Readiness::progressing("the controller has not reported yet");
     };
-    let generations = ready.observed_generation.zip(template.metadata.generation);
-    if generations.is_some_and(|(seen, latest)| seen < latest) {
+    if is_outdated(ready.observed_generation, &template.metadata) {
         Readiness::progressing("the controller has not seen the latest spec")
     } else if ready.is_true() {
         Readiness::ready(ready.explanation())

@@ -3,7 +3,7 @@
 use infrastate_manifest::internal::Definition;
 use infrastate_manifest::{Document, Kind, to_yaml_stream};
 use infrastate_temporal::*;
-use infrastate_test_support::manifests::{distinct, install_crds, kubectl, kubectl_ok};
+use infrastate_test_support::manifests::{as_stored, distinct, install_crds, kubectl, kubectl_ok};
 use infrastate_test_support::{data, services};
 use proptest::strategy::Strategy;
 use serde_json::{Value, json};
@@ -112,14 +112,8 @@ fn every_modelled_field_is_stored(server: &Server) {
     let stream = to_yaml_stream(&addressed);
     kubectl_ok("create --dry-run=server --validate=strict", &stream);
 
-    // Creating drops a status unseen, so it takes a stored object to test one.
     let with_status = to_yaml_stream(addressed.iter().filter(|it| it.get("status").is_some()));
-    kubectl_ok("create --validate=strict", &stream);
-    kubectl_ok("apply --server-side --subresource=status --validate=strict", &with_status);
-    let listed = kubectl_ok("get -o yaml --show-managed-fields", &stream);
-    kubectl_ok("delete --wait=false", &stream);
-
-    let stored = Document::read_all(listed).unwrap();
+    let stored = Document::read_all(as_stored(&stream, &with_status)).unwrap();
     assert_eq!(stored.len(), full.len());
     for (stored, sent) in stored.iter().zip(&full) {
         let mut stored = stored.value().clone();

@@ -1,6 +1,6 @@
 //! Manifests with a few random edits, some of which break them.
 
-use infrastate_test_support::manifests::{edited, keeps};
+use infrastate_test_support::manifests::{check_round_trip, edited};
 use infrastate_test_support::seeded;
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -57,13 +57,8 @@ proptest! {
 
     #[test]
     fn what_is_valid_parses_and_what_parses_loses_nothing(manifest in manifest()) {
-        let is_valid = !validate(&manifest).has_errors();
-        match round_trip(&manifest) {
-            Ok((written, _)) => {
-                prop_assert!(keeps(&manifest, &written), "became {written}");
-                prop_assert_eq!(!validate(&written).has_errors(), is_valid);
-            }
-            Err(error) => prop_assert!(!is_valid && error.path().is_some(), "{error}"),
-        }
+        check_round_trip(&manifest, |it| !validate(it).has_errors(), |it| {
+            Ok(round_trip(it).map_err(|error| error.path().map(ToString::to_string))?.0)
+        })?;
     }
 }

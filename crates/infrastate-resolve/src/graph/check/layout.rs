@@ -40,7 +40,8 @@ pub(super) fn number(library: &Library, wiring: &Wiring, report: &mut Report) ->
         let Signature { inputs, outputs, .. } = &layout.signatures[signature];
         let kinds = [Some(instance.kind), component.map(Component::kind)];
         let is_composite = kinds.contains(&Some(ComponentKind::Composite));
-        let derives = is_composite || outputs.iter().any(|each| each.port.from_input().is_some());
+        let derives =
+            is_composite || outputs.iter().any(|each| each.port.forwarded_input().is_some());
         layout.nodes.push(Node {
             id: instance.id.clone(),
             parent: None,
@@ -111,7 +112,9 @@ fn signature(
 
     let inputs: Vec<Declared> = inputs.into_values().collect();
     for (name, port) in instance.output_ports.iter().filter(|_| unknown_component.is_none()) {
-        if let Some(input) = port.from_input().filter(|input| position(&inputs, input).is_none()) {
+        if let Some(input) =
+            port.forwarded_input().filter(|input| position(&inputs, input).is_none())
+        {
             let nearest = report.suggest(input, names(&inputs));
             let fault = ErrorKind::UnknownInput { input: input.to_owned(), nearest };
             report.faults.push(at(instance, fault).at_output(name));

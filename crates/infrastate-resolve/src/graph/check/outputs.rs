@@ -95,7 +95,7 @@ impl<'a> Checker<'a> {
     }
 
     fn forwarded_input(&self, node: usize, output: &Declared) -> Option<&'a Declared> {
-        let name = output.port.from_input()?;
+        let name = output.port.forwarded_input()?;
         let inputs = &self.layout.signature(node).inputs;
         position(inputs, name).map(|place| &inputs[place])
     }
