@@ -20,8 +20,12 @@ const HIBERNATION: &str = "cnpg.io/hibernation";
 kind! {
     /// A PostgreSQL primary and its replicas.
     ///
-    /// It is ready when the operator calls it healthy and every instance asked for is ready. A
-    /// hibernated cluster is suspended, and one that the operator cannot go on with has failed.
+    /// It is ready when the operator calls it healthy, with the instances and the image that the
+    /// spec asks for. A hibernated cluster is suspended, and one that the operator cannot go on
+    /// with has failed.
+    ///
+    /// The status need not say which spec it is about. So just after any other change, such as
+    /// of a parameter, a cluster still counts as ready.
     pub struct Cluster {
         required {
             /// What is asked for.

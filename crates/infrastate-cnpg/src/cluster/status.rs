@@ -1,6 +1,6 @@
 //! What the operator reports about a cluster.
 
-use infrastate_manifest::internal::{model, open_enum};
+use infrastate_manifest::internal::{is_outdated, model, open_enum};
 use infrastate_manifest::{Condition, Readiness};
 
 use super::HIBERNATION;
@@ -114,8 +114,16 @@ pub(super) fn readiness(cluster: &Cluster) -> Readiness {
     let phase = status.phase.as_ref().filter(|phase| !phase.as_str().is_empty());
     let described = |phase| with_detail(phase, status.phase_reason.as_deref());
 
+    let should_hibernate = cluster.metadata.annotation(HIBERNATION) == Some("on");
     if condition(HIBERNATION).is_some_and(Condition::is_true) {
-        return Readiness::suspended("the cluster is hibernated");
+        return match should_hibernate {
+            true => Readiness::suspended("the cluster is hibernated"),
+            false => Readiness::progressing("the cluster has not left hibernation yet"),
+        };
+    }
+    let observed = condition("Ready").and_then(|ready| ready.observed_generation);
+    if is_outdated(observed, &cluster.metadata) {
+        return Readiness::progressing("the operator has not seen the latest spec");
     }
     match (phase, condition("Ready")) {
         (Some(phase), _) if phase.is_blocked() => return Readiness::failed(described(phase)),
@@ -128,9 +136,14 @@ pub(super) fn readiness(cluster: &Cluster) -> Readiness {
     let (ready, wanted) =
         (status.ready_instances.unwrap_or(0), cluster.spec.instances_or_default());
     let count = format!("{ready} of {wanted} instances are ready");
-    if cluster.metadata.annotation(HIBERNATION) == Some("on") {
+    // The operator need not name a generation, but it does repeat the image that it has seen.
+    let seen_image = status.unmodelled.get("image").and_then(|image| image.as_str());
+    let images = seen_image.zip(cluster.spec.image_name.as_deref());
+    if should_hibernate {
         Readiness::progressing(format!("going into hibernation: {count}"))
-    } else if ready < wanted {
+    } else if images.is_some_and(|(seen, asked)| !asked.is_empty() && seen != asked) {
+        Readiness::progressing("the operator has not taken up the new image yet")
+    } else if ready != wanted {
         Readiness::progressing(count)
     } else {
         Readiness::ready(count)

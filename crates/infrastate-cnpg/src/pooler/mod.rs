@@ -204,18 +204,21 @@ fn readiness(pooler: &Pooler) -> Readiness {
         |phase| with_detail(format_args!("the pooler is {phase}"), status.phase_reason.as_deref());
     let (present, wanted) = (status.instances.unwrap_or(0), pooler.spec.instances_or_default());
     let count = format!("{present} of {wanted} pods exist");
+    let should_pause = pooler.spec.pgbouncer.paused == Some(true);
     match &status.phase {
         Some(PoolerPhase::Failed) => {
             Readiness::failed(with_detail("the pooler failed", status.phase_reason.as_deref()))
         }
-        Some(phase @ PoolerPhase::Paused) => Readiness::suspended(described(phase)),
-        None if pooler.spec.pgbouncer.paused == Some(true) => {
+        Some(PoolerPhase::Paused) | None if should_pause => {
             Readiness::suspended(described(&PoolerPhase::Paused))
+        }
+        Some(PoolerPhase::Active) if should_pause => {
+            Readiness::progressing("the pooler has not paused yet")
         }
         Some(PoolerPhase::Active) | None if wanted == 0 => {
             Readiness::suspended("the pooler is scaled to zero")
         }
-        Some(PoolerPhase::Active) | None if present >= wanted => Readiness::ready(count),
+        Some(PoolerPhase::Active) | None if present == wanted => Readiness::ready(count),
         Some(PoolerPhase::Active) | None => Readiness::progressing(count),
         Some(phase) => Readiness::progressing(described(phase)),
     }

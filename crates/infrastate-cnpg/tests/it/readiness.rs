@@ -1,8 +1,8 @@
 //! What statuses mean.
 
 use infrastate_cnpg::*;
-use infrastate_manifest::Kind;
 use infrastate_manifest::ReadinessState::{Failed, Progressing, Ready, Suspended};
+use infrastate_manifest::{Kind, ObjectMeta};
 
 use crate::fixtures::condition;
 
@@ -30,10 +30,29 @@ fn a_cluster_needs_its_phase_and_its_instances() {
 
     let asleep =
         healthy.clone().with_conditions([condition("cnpg.io/hibernation", "True", "Hibernated")]);
-    assert_eq!(of(asleep), "suspended: the cluster is hibernated");
+    assert_eq!(of(asleep.clone()), "progressing: the cluster has not left hibernation yet");
     let mut dozing = cluster.with_status(healthy);
     dozing.metadata = dozing.metadata.with_annotation("cnpg.io/hibernation", "on");
     assert_eq!(dozing.readiness().state(), Progressing);
+    assert_eq!(dozing.with_status(asleep).readiness().state(), Suspended);
+}
+
+#[test]
+fn a_status_of_an_earlier_spec_does_not_count() {
+    let spec = ClusterSpec::new().with_instances(2).with_image_name("postgresql:17.2");
+    let cluster = Cluster::new(ObjectMeta::new("db").with_generation(5), spec);
+    let of = |status: ClusterStatus| cluster.clone().with_status(status).readiness().state();
+    let healthy = || ClusterStatus::new().with_phase(ClusterPhase::Healthy).with_ready_instances(2);
+    let about =
+        |generation| [condition("Ready", "True", "Why").with_observed_generation(generation)];
+    let running = |image| healthy().with_unmodelled("image", image);
+
+    assert_eq!(of(running("postgresql:17.2").with_conditions(about(5))), Ready);
+    assert_eq!(of(healthy().with_conditions(about(4))), Progressing);
+    assert_eq!(of(running("postgresql:17.1")), Progressing);
+    assert_eq!(of(healthy().with_ready_instances(3)), Progressing);
+    // An image that the operator refuses never reaches the status.
+    assert_eq!(of(running("postgresql:17.1").with_phase(ClusterPhase::InvalidDefinition)), Failed);
 }
 
 #[test]
@@ -79,11 +98,15 @@ fn a_pooler_needs_its_phase_and_its_pods() {
     assert_eq!(of(&spec, pods(1).with_unmodelled("secrets", "any")), Progressing);
     assert_eq!(of(&spec, pods(2).with_error("bad parameter")), Failed);
     let phases =
-        [("active", Ready), ("paused", Suspended), ("inactive", Progressing), ("failed", Failed)];
+        [("active", Ready), ("paused", Progressing), ("inactive", Progressing), ("failed", Failed)];
     for (phase, state) in phases {
         assert_eq!(of(&spec, pods(2).with_phase(phase)), state, "{phase}");
     }
     assert_eq!(of(&spec.clone().with_instances(0), pods(0)), Suspended);
-    assert_eq!(of(&PoolerSpec::new("db", PgBouncer::new().with_paused(true)), pods(1)), Suspended);
+    assert_eq!(of(&spec, pods(3)), Progressing);
+    let paused = PoolerSpec::new("db", PgBouncer::new().with_paused(true));
+    assert_eq!(of(&paused, pods(1)), Suspended);
+    assert_eq!(of(&paused, pods(1).with_phase("paused")), Suspended);
+    assert_eq!(of(&paused, pods(1).with_phase("active")), Progressing);
     assert_eq!(Pooler::new("p", spec).with_namespace("shop").hostname(), "p.shop.svc");
 }

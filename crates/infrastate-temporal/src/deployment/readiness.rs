@@ -1,8 +1,11 @@
 //! Whether a rollout has ended.
 
+use infrastate_manifest::internal::is_outdated;
 use infrastate_manifest::{Condition, Readiness};
 
 use crate::{AnyWorkerDeployment, DefaultVersionUpdateStrategy};
+
+const OUTDATED: &str = "the controller has not seen the latest spec";
 
 pub(super) fn of(deployment: &impl AnyWorkerDeployment) -> Readiness {
     let Some(status) = deployment.status() else {
@@ -10,9 +13,8 @@ pub(super) fn of(deployment: &impl AnyWorkerDeployment) -> Readiness {
     };
     let condition = |name| Condition::find(status.conditions.as_deref(), name);
     if let Some(ready) = condition("Ready") {
-        let generations = ready.observed_generation.zip(deployment.metadata().generation);
-        if generations.is_some_and(|(seen, latest)| seen < latest) {
-            return Readiness::progressing("the controller has not seen the latest spec");
+        if is_outdated(ready.observed_generation, deployment.metadata()) {
+            return Readiness::progressing(OUTDATED);
         }
         // The controller says that it is stuck by being neither ready nor progressing. A newer one
         // says the same of an old kind, in `Ready` alone.
@@ -27,6 +29,11 @@ pub(super) fn of(deployment: &impl AnyWorkerDeployment) -> Readiness {
 
     let target = &status.target_version;
     let build_id = &target.base.build_id;
+    // Before 1.3 there are no conditions, and only this shows a target of an earlier spec.
+    let named = deployment.spec().and_then(|it| it.worker_options.unsafe_custom_build_id.as_ref());
+    if named.is_some_and(|named| !named.is_empty() && named != build_id) {
+        return Readiness::progressing(OUTDATED);
+    }
     let rollout = deployment.spec().map(|spec| &spec.rollout);
     let is_current = status.is_current(build_id);
     let failed_gate = target.test_workflows.iter().flatten().find(|run| run.status.is_failure());

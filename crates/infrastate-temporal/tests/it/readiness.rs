@@ -54,6 +54,18 @@ fn conditions_overrule_a_status_that_looks_ready() {
 }
 
 #[test]
+fn a_target_other_than_the_custom_build_id_is_of_an_earlier_spec() {
+    let named = |build_id: &str| {
+        let mut spec = spec(RolloutStrategy::all_at_once());
+        spec.worker_options = spec.worker_options.with_unsafe_custom_build_id(build_id);
+        let status = replacing_v1(running("v1", Current));
+        TemporalWorkerDeployment::new("orders").with_spec(spec).with_status(status).readiness()
+    };
+    assert!(named("v1").is_ready());
+    assert_eq!(named("v2").to_string(), "progressing: the controller has not seen the latest spec");
+}
+
+#[test]
 fn the_other_kinds_follow_their_ready_condition() {
     assert!(Connection::new("main").readiness().is_ready());
     let retired = TemporalConnectionStatus::new().with_conditions([condition(
