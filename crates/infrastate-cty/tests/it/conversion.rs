@@ -64,7 +64,10 @@ fn unifies_collections_with_structures() {
 fn converts_at_the_greatest_depth() {
     let ragged = json(&nest("[[], ", "[null]", "]", 127));
     for constraint in [nest("list(", "any", ")", 128), nest("list(", "any", ")", 1)] {
-        assert_eq!(ragged.convert(&ty(&constraint)).unwrap().to_json(), ragged.to_json());
+        assert_eq!(
+            ragged.convert(&ty(&constraint)).unwrap().to_json().unwrap(),
+            ragged.to_json().unwrap()
+        );
     }
 }
 

@@ -71,8 +71,8 @@ fn what_cty_cannot_describe_is_any() {
     assert_eq!(Type::of::<(Tree, bool)>(), Type::tuple([tree.clone(), Type::Bool]));
     let ragged = json(r#"{"children": [{"children": []}, {"label": 1, "children": []}]}"#);
     assert_eq!(
-        ragged.convert(&tree).unwrap().deserialize_into::<Tree>(),
-        ragged.deserialize_into()
+        ragged.convert(&tree).unwrap().deserialize_into::<Tree>().unwrap(),
+        ragged.deserialize_into().unwrap()
     );
 
     assert_eq!(Type::of::<Open>(), Type::Dynamic);
@@ -87,7 +87,7 @@ fn converted_values_read_into_defaulted_fields() {
     let services: Vec<Service> = converted.deserialize_into().unwrap();
     assert_eq!((&*services[0].name, services[0].port, services[0].zones.len()), ("1", 80, 0));
     assert_eq!((services[1].port, &services[1].weights), (443, &Some([(7, 0.1)].into())));
-    assert_eq!(Value::from_serialize(&services).unwrap().deserialize_into(), Ok(services));
+    assert_eq!(Value::from_serialize(&services).unwrap().deserialize_into().ok(), Some(services));
 }
 
 #[test]
@@ -141,7 +141,7 @@ fn every_enum_shape_round_trips() {
     ];
     let value = Value::from_serialize(&shapes).unwrap();
     assert_eq!(value, json(&serde_json::to_string(&shapes).unwrap()));
-    assert_eq!(value.deserialize_into(), Ok(shapes));
+    assert_eq!(value.deserialize_into().ok(), Some(shapes));
 }
 
 #[test]

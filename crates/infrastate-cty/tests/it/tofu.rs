@@ -99,6 +99,6 @@ fn converts_as_tofu_does() {
         let converted = input.convert(ty).unwrap();
         assert_eq!(converted.ty(), types.as_object().unwrap().get(name).unwrap().ty(), "{case:?}");
         let expected = output.get("value").and_then(|values| values.get(name)).unwrap();
-        assert_eq!(converted.to_json(), expected.to_json(), "{case:?}");
+        assert_eq!(converted.to_json().unwrap(), expected.to_json().unwrap(), "{case:?}");
     }
 }

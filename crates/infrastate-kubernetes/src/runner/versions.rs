@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use infrastate_manifest::Kind;
 use infrastate_run::events::{WorkerVersionEvent, WorkerVersionStatus as Status};
 use infrastate_temporal::{
     AnyWorkerDeployment, TemporalWorkerDeployment, VersionStatus, WorkerDeployment,

@@ -4,7 +4,7 @@ use infrastate_model::{DiffKind, Resource, State, StateDiff, StateQuery, diff, s
 use infrastate_test_support::{data, seeded};
 use proptest::prelude::*;
 
-use crate::{BUILT_IN, instance, json, sample, text};
+use crate::{BUILT_IN, instance, json, sample};
 
 fn between(old: &TofuState, new: &TofuState) -> StateDiff {
     diff(&old.clone().into(), &new.clone().into()).unwrap()

@@ -2,7 +2,7 @@ use infrastate_model::{ErrorKind, Lock, OperationType, strategies};
 use infrastate_test_support::{data, seeded};
 use proptest::prelude::*;
 
-use crate::{samples, text};
+use crate::samples;
 
 fn lock(json: &str) -> Lock {
     Lock::from_bytes(json.as_bytes()).unwrap()

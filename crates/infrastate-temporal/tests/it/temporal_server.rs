@@ -4,7 +4,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
-use infrastate_manifest::{Kind, Time};
+use infrastate_manifest::Time;
 use infrastate_temporal::*;
 use infrastate_test_support::services::free_port;
 use serde_json::Value;
