@@ -77,7 +77,7 @@ struct Config {
 #[async_trait]
 impl BackendConfig for Config {
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
-        self.engine.build(Folder(self.path), context).await
+        self.engine.open(context, async { Ok(Folder(self.path)) }).await
     }
 }
 

@@ -21,7 +21,7 @@ async fn main() -> Result<()> {
     match &std::env::args().collect::<Vec<_>>()[1..] {
         [] => tour().await,
         [url, value] => {
-            let options = OpenOptions::new().with_read_only();
+            let options = OpenOptions::new().with_read_only(true);
             search(&infrastate::registry().open_with(url, options).await?, value).await;
             Ok(())
         }
@@ -44,7 +44,7 @@ async fn tour() -> Result<()> {
     let mut copies = copier.copy_all(ListOptions::new());
     while let Some(copied) = copies.next().await {
         let copied = copied?;
-        println!("copied {}: {} bytes", copied.to(), copied.size());
+        println!("copied {}: {} bytes", copied.destination_key(), copied.size());
     }
     assert_eq!(search(&database, "vpc-0a1").await, roles);
     Ok(())

@@ -46,7 +46,7 @@ impl BackendConfig for Config {
 
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
         let store = FileStore::connect(&self.path, context.is_read_only());
-        self.engine.connect(store, context).await
+        self.engine.open(context, store).await
     }
 }
 

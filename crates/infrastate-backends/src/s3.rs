@@ -50,7 +50,7 @@ impl BackendConfig for Config {
     }
 
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
-        self.engine.connect(self.store.connect(context.is_read_only()), context).await
+        self.engine.open(context, self.store.connect(context.is_read_only())).await
     }
 }
 

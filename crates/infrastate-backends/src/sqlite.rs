@@ -57,7 +57,7 @@ impl BackendConfig for Config {
 
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
         let store = SqliteStore::connect(&self.path, context.is_read_only());
-        self.engine.connect(store, context).await
+        self.engine.open(context, store).await
     }
 }
 
@@ -222,7 +222,7 @@ impl RecordStore for SqliteStore {
     }
 
     /// Until a checkpoint, old values stay in the database file, and until it is emptied, in the WAL.
-    async fn scrub(&self) -> Result<()> {
+    async fn erase_old_values(&self) -> Result<()> {
         let is_busy = self.run(&self.writer, |connection| {
             connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))
         });

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use clap::Args;
 use infrastate::storage::backend::{BackendUrl, OpenOptions, Registry};
+use infrastate::storage::internal::url_config;
 use infrastate::storage::{self, Error, ErrorKind, Limits, ListOptions, WriteOptions};
 use infrastate::{Key, StateQuery, StateStorage};
 
@@ -64,7 +65,7 @@ impl Globals {
 
     /// Creates nothing, so a mistyped path leaves no empty database behind.
     pub(crate) async fn open_read_only(&self) -> storage::Result<Arc<dyn StateStorage>> {
-        registry().open_with(&self.backend, self.open_options()?.with_read_only()).await
+        registry().open_with(&self.backend, self.open_options()?.with_read_only(true)).await
     }
 
     /// For verbs that can only change what is there, and so must not create a storage either.
@@ -75,7 +76,7 @@ impl Globals {
 
     /// The limit on a document that the URL sets. Opening reports a URL that is wrong.
     pub(crate) fn limits(&self) -> Limits {
-        let config = self.backend.parse::<BackendUrl>().and_then(|url| url.config(&[])).ok();
+        let config = self.backend.parse::<BackendUrl>().and_then(|url| url_config(&url, &[])).ok();
         let size = config.and_then(|it| it.get("max_document_size")?.as_str()?.parse().ok());
         size.into_iter().fold(Limits::new(), Limits::with_document_size)
     }

@@ -61,7 +61,7 @@ impl Loaded {
     }
 
     async fn from_directory(path: &Path, workspace: Option<&str>) -> Result<Self> {
-        let options = DirectoryOptions::new().with_read_only();
+        let options = DirectoryOptions::new().with_read_only(true);
         let options = workspace.into_iter().fold(options, DirectoryOptions::with_workspace);
         let (storage, key) = directory::open(&globals::registry(), path, options).await?;
         let place = format!("the workspace {:?} of {}", key.query().stack(), files::name(path));

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use infrastate_cty::Value;
 use infrastate_model::{StateQuery, StateSummary};
 use infrastate_storage::backend::{BackendUrl, OpenOptions, Registry};
+use infrastate_storage::internal::url_config;
 use infrastate_storage::internal::{blocking, compute};
 use infrastate_storage::{self as storage, Bytes, Key, Limits, StateStorage, StateStorageExt};
 use serde::Deserialize;
@@ -79,7 +80,7 @@ impl StateReader {
         let url: BackendUrl = url.parse()?;
         let backend = self.registry.backend(url.scheme())?;
         let schema = backend.config_schema();
-        let attributes = url.config(&backend.url_attributes(&url)?)?.into_iter();
+        let attributes = url_config(&url, &backend.url_attributes(&url)?)?.into_iter();
         let described = attributes.map(|(name, value)| {
             let is_secret = schema.attribute(&name).is_some_and(|known| known.is_secret());
             (name, value, is_secret)
@@ -104,7 +105,7 @@ impl StateReader {
         });
         let options = (paths.chain(request.args().clone()))
             .fold(OpenOptions::new(), |options, (name, value)| options.with_attribute(name, value));
-        Ok(self.registry.open_with(url, options.with_read_only()).await?)
+        Ok(self.registry.open_with(url, options.with_read_only(true)).await?)
     }
 
     async fn bytes(&self, request: &Request) -> Result<Bytes> {

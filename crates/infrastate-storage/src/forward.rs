@@ -1,7 +1,6 @@
 //! A shared or boxed storage is a storage.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -9,7 +8,8 @@ use infrastate_model::{Lock, State, StateId, StateQuery};
 
 use crate::{
     Capabilities, Document, HistoryOptions, Holder, Key, Limits, ListOptions, ListStream,
-    LockOptions, PruneOptions, ReadOptions, Result, Revision, StateStorage, WriteOptions,
+    LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions, Result, Revision,
+    StateStorage, WriteOptions,
 };
 
 macro_rules! forward_storage {
@@ -57,8 +57,8 @@ macro_rules! forward_storage {
                 (**self).lock(key, lock, options).await
             }
 
-            async fn renew(&self, key: &Key, lock_id: &str, lease: Duration) -> Result<()> {
-                (**self).renew(key, lock_id, lease).await
+            async fn renew(&self, key: &Key, lock_id: &str, options: RenewOptions) -> Result<()> {
+                (**self).renew(key, lock_id, options).await
             }
 
             async fn unlock(&self, key: &Key, lock_id: &str) -> Result<bool> {
@@ -69,8 +69,8 @@ macro_rules! forward_storage {
                 (**self).holder(key).await
             }
 
-            async fn reseal(&self) -> Result<u64> {
-                (**self).reseal().await
+            async fn reseal(&self, options: ResealOptions) -> Result<u64> {
+                (**self).reseal(options).await
             }
 
             async fn get_latest_state(&self, query: &StateQuery) -> Result<Option<State>> {

@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::backoff::Backoff;
-use crate::{Error, ErrorKind, Key, LockOptions, Result, StateStorage, WriteOptions};
+use crate::{Error, ErrorKind, Key, LockOptions, RenewOptions, Result, StateStorage, WriteOptions};
 
 /// Longer than any process lives, and short enough to add to any instant.
 const FOREVER: Duration = Duration::from_secs(30 * 365 * 24 * 3600);
@@ -204,7 +204,7 @@ async fn renew_until_lost(
         if sent >= end {
             return ran_out;
         }
-        match timeout_at(end, storage.renew(key, lock_id, lease)).await {
+        match timeout_at(end, storage.renew(key, lock_id, RenewOptions::new(lease))).await {
             Ok(Ok(())) => (next, end) = (sent + lease / 3, sent + lease),
             Ok(Err(error)) if error.kind() == ErrorKind::LockNotHeld => return error,
             Ok(Err(error)) => {

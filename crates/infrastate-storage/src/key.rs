@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::str::FromStr;
 
 use infrastate_model::{StateId, StateQuery};
 
@@ -38,6 +39,14 @@ impl Kind {
 impl Default for Kind {
     fn default() -> Self {
         Self::STATE
+    }
+}
+
+impl FromStr for Kind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::new(name)
     }
 }
 

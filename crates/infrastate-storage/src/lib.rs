@@ -80,7 +80,8 @@ pub use keyring::Keyring;
 pub use limits::Limits;
 pub use memory::MemoryStore;
 pub use options::{
-    HistoryOptions, ListOptions, LockOptions, Precondition, PruneOptions, ReadOptions, WriteOptions,
+    HistoryOptions, ListOptions, LockOptions, Precondition, PruneOptions, ReadOptions,
+    RenewOptions, ResealOptions, WriteOptions,
 };
 pub use read_only::ReadOnly;
 pub use storage::{ListStream, StateStorage};
@@ -89,6 +90,7 @@ pub use storage::{ListStream, StateStorage};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::backend::typed::config_from_url;
+    pub use crate::backend::url::url_config;
     pub use crate::backoff::Backoff;
     pub use crate::blocking::{blocking, compute};
 

@@ -208,6 +208,11 @@ impl ListOptions {
         self.project.as_deref()
     }
 
+    /// The only cluster to list.
+    pub fn cluster(&self) -> Option<&str> {
+        self.cluster.as_deref()
+    }
+
     /// Whether removed documents are listed too.
     pub fn includes_removed(&self) -> bool {
         self.removed
@@ -219,7 +224,7 @@ impl ListOptions {
         *key.kind() == self.kind
             && self.tenant().is_none_or(|tenant| tenant == query.tenant())
             && self.project().is_none_or(|project| project == query.project())
-            && self.cluster.as_deref().is_none_or(|cluster| Some(cluster) == query.cluster())
+            && self.cluster().is_none_or(|cluster| Some(cluster) == query.cluster())
     }
 }
 
@@ -314,5 +319,35 @@ impl LockOptions {
     /// The length of the lease.
     pub fn lease(&self) -> Option<Duration> {
         self.lease
+    }
+}
+
+/// How to [renew](crate::StateStorage::renew) a lease.
+#[derive(Clone, Debug)]
+pub struct RenewOptions {
+    lease: Duration,
+}
+
+impl RenewOptions {
+    /// A lease that ends `lease` from now.
+    pub fn new(lease: Duration) -> Self {
+        Self { lease }
+    }
+
+    /// The length of the lease.
+    pub fn lease(&self) -> Duration {
+        self.lease
+    }
+}
+
+/// How to [reseal](crate::StateStorage::reseal).
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ResealOptions {}
+
+impl ResealOptions {
+    /// Every record.
+    pub fn new() -> Self {
+        Self::default()
     }
 }

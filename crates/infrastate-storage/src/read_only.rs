@@ -1,15 +1,13 @@
 //! A storage that refuses every change.
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 use bytes::Bytes;
 use infrastate_model::{Lock, State, StateQuery};
 
 use crate::{
     Capabilities, Capability, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Limits,
-    ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, Result, Revision,
-    StateStorage, WriteOptions,
+    ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions,
+    Result, Revision, StateStorage, WriteOptions,
 };
 
 /// Wraps a storage so that writing, removing, pruning and locking fail with
@@ -68,7 +66,7 @@ impl<S: StateStorage> StateStorage for ReadOnly<S> {
         Err(refusal().with_key(key))
     }
 
-    async fn renew(&self, key: &Key, _: &str, _: Duration) -> Result<()> {
+    async fn renew(&self, key: &Key, _: &str, _: RenewOptions) -> Result<()> {
         Err(refusal().with_key(key))
     }
 
@@ -80,7 +78,7 @@ impl<S: StateStorage> StateStorage for ReadOnly<S> {
         self.0.holder(key).await
     }
 
-    async fn reseal(&self) -> Result<u64> {
+    async fn reseal(&self, _: ResealOptions) -> Result<u64> {
         Err(refusal())
     }
 

@@ -21,6 +21,9 @@ pub(crate) const PARALLEL_REQUESTS: usize = 16;
 /// A store promises that a put is durable before anyone can read it, and that reads and listings see
 /// every put that has returned. It needs no atomicity across keys and no retries: the engine repeats
 /// what fails with [`Unavailable`](crate::ErrorKind::Unavailable).
+///
+/// A store that wraps another forwards the provided methods too, or it loses what the inner store
+/// does in them.
 #[async_trait]
 pub trait RecordStore: Debug + Send + Sync {
     /// The record at `key`, or `None` if there is none. A failure to look is never `None`.
@@ -58,9 +61,11 @@ pub trait RecordStore: Debug + Send + Sync {
         self.put(key, value, expected).await
     }
 
-    /// Erases the copies of replaced and deleted values that the store's own journal may hold, if it
-    /// can. The engine calls it after resealing.
-    async fn scrub(&self) -> Result<()> {
+    /// Erases the copies of replaced and deleted values that the store keeps for itself, as in a
+    /// journal. It changes no record, and by default does nothing.
+    ///
+    /// The engine calls it when old values must not be found again, such as after resealing.
+    async fn erase_old_values(&self) -> Result<()> {
         Ok(())
     }
 }
@@ -102,8 +107,8 @@ impl<S: RecordStore + ?Sized> RecordStore for Arc<S> {
         (**self).create_then_put(creates, key, value, expected).await
     }
 
-    async fn scrub(&self) -> Result<()> {
-        (**self).scrub().await
+    async fn erase_old_values(&self) -> Result<()> {
+        (**self).erase_old_values().await
     }
 }
 

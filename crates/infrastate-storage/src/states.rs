@@ -122,7 +122,14 @@ async fn read_for_change<S: StateStorage + ?Sized>(
     // A backend may know nothing of a revision but its size, so the bytes decide.
     let format = match document.revision().format() {
         Some(format) => Some(format),
-        None => Revision::describe(key, document.version().clone(), document.bytes()).format(),
+        None => {
+            let (key, version, bytes) =
+                (key.clone(), document.version().clone(), document.bytes().clone());
+            compute(bytes.len() as u64, move || {
+                Ok(Revision::describe(&key, version, &bytes).format())
+            })
+            .await?
+        }
     };
     if format.is_some_and(|format| format != StateFormat::Kusion) {
         let message = "a tofu state is stored here, and a typed state would lose most of it; \

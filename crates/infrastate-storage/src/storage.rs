@@ -2,7 +2,6 @@
 
 use std::fmt::Debug;
 use std::pin::Pin;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -11,7 +10,8 @@ use infrastate_model::{Lock, State, StateId, StateQuery};
 
 use crate::{
     Capabilities, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Limits, ListOptions,
-    Listed, LockOptions, PruneOptions, ReadOptions, Result, Revision, WriteOptions, states,
+    Listed, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions, Result, Revision,
+    WriteOptions, states,
 };
 
 /// The entries of a listing. An error stands for one entry, and more may follow it.
@@ -23,6 +23,9 @@ pub type ListStream<'a> = Pin<Box<dyn Stream<Item = Result<Listed>> + Send + 'a>
 /// needs a [`Capability`](crate::Capability) which the backend lacks fails with
 /// [`ErrorKind::Unsupported`]. A change that fails has stored nothing, unless its error is
 /// [`ErrorKind::OutcomeUnknown`]. A change whose future is dropped is stored whole or not at all.
+///
+/// A storage that wraps another forwards [`limits`](Self::limits) and [`reseal`](Self::reseal) as
+/// well as the required methods.
 #[async_trait]
 pub trait StateStorage: Debug + Send + Sync {
     /// What this backend can do.
@@ -61,10 +64,10 @@ pub trait StateStorage: Debug + Send + Sync {
     /// make a new [`Lock`] each time.
     async fn lock(&self, key: &Key, lock: &Lock, options: LockOptions) -> Result<()>;
 
-    /// Makes the lock `lock_id` a lease that ends `lease` from now.
+    /// Makes the lock `lock_id` a lease of the length that `options` give, counted from now.
     ///
     /// It never takes a lock: it fails with [`ErrorKind::LockNotHeld`] unless that one is held.
-    async fn renew(&self, key: &Key, lock_id: &str, lease: Duration) -> Result<()>;
+    async fn renew(&self, key: &Key, lock_id: &str, options: RenewOptions) -> Result<()>;
 
     /// Releases the lock `lock_id`, and returns whether it was still held.
     ///
@@ -84,7 +87,8 @@ pub trait StateStorage: Debug + Send + Sync {
     /// can be dropped, and returns how many records it rewrote. It can be interrupted and run again.
     ///
     /// Records that were not sealed are sealed too. Fails on a storage that has no keyring.
-    async fn reseal(&self) -> Result<u64> {
+    async fn reseal(&self, options: ResealOptions) -> Result<u64> {
+        let _ = options;
         Err(Error::new(ErrorKind::Unsupported, "this backend does not support sealing"))
     }
 

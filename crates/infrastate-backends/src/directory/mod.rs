@@ -6,7 +6,7 @@
 //!
 //! # async fn run() -> infrastate_storage::Result<()> {
 //! let registry = infrastate_backends::registry();
-//! let options = DirectoryOptions::new().with_read_only();
+//! let options = DirectoryOptions::new().with_read_only(true);
 //! let (storage, key) = directory::open(&registry, "infra/network", options).await?;
 //! let state = storage.read(&key, ReadOptions::new()).await?;
 //! # Ok(()) }
@@ -54,8 +54,8 @@ impl DirectoryOptions {
 
     /// Refuses every change.
     #[must_use]
-    pub fn with_read_only(mut self) -> Self {
-        self.read_only = true;
+    pub fn with_read_only(mut self, read_only: bool) -> Self {
+        self.read_only = read_only;
         self
     }
 
@@ -64,7 +64,7 @@ impl DirectoryOptions {
     ///
     /// What a backend reads for itself, such as libpq's variables, still comes from the process.
     #[must_use]
-    pub fn with_variable(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+    pub fn with_env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.environment.0.insert(name.into(), value.into());
         self
     }

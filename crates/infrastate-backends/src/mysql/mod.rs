@@ -63,7 +63,7 @@ impl BackendConfig for Config {
 
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
         let store = MysqlStore::connect(self.store, context.is_read_only());
-        self.engine.connect(store, context).await
+        self.engine.open(context, store).await
     }
 }
 

@@ -57,7 +57,7 @@ impl BackendConfig for Config {
 
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
         let store = PostgresStore::connect(self.store, context.is_read_only());
-        self.engine.connect(store, context).await
+        self.engine.open(context, store).await
     }
 }
 

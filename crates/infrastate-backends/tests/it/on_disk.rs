@@ -12,8 +12,8 @@ use infrastate_storage::backend::OpenOptions;
 use infrastate_storage::conformance::{StorageKit, StoreKit};
 use infrastate_storage::record::{PageRequest, RecordStore};
 use infrastate_storage::{
-    Bytes, ErrorKind, Key, ListOptions, LockOptions, PruneOptions, ReadOptions, Result,
-    StateStorage, StateStorageExt, WriteOptions, strategies,
+    Bytes, ErrorKind, Key, ListOptions, LockOptions, PruneOptions, ReadOptions, ResealOptions,
+    Result, StateStorage, StateStorageExt, WriteOptions, strategies,
 };
 use proptest::test_runner::TestRunner;
 use tempfile::TempDir;
@@ -155,7 +155,7 @@ pub(crate) async fn engine_passes_the_kit<S: OnDisk>() {
     let report = place.kit(OpenOptions::new()).await.with_large_state(1 << 20).run().await;
     report.assert_passed();
     assert_eq!(report.skipped().count(), 0, "{report}");
-    assert!(place.kit(OpenOptions::new().with_read_only()).await.run().await.is_success());
+    assert!(place.kit(OpenOptions::new().with_read_only(true)).await.run().await.is_success());
 }
 
 pub(crate) async fn sealed_engine_passes_the_kit<S: OnDisk>() {
@@ -209,7 +209,7 @@ pub(crate) async fn any_path_works<S: OnDisk>() {
 
 pub(crate) async fn read_only_creates_and_changes_nothing<S: OnDisk>() {
     let place = Place::new::<S>();
-    let read_only = || place.open_with(OpenOptions::new().with_read_only());
+    let read_only = || place.open_with(OpenOptions::new().with_read_only(true));
     assert_fails(read_only().await, ErrorKind::NotFound, "new/store");
     assert_eq!(place.paths(), [""; 0].map(PathBuf::from));
 
@@ -317,7 +317,7 @@ pub(crate) async fn resealing_leaves_no_plain_text<S: OnDisk>() {
     assert_eq!(place.plain_text().len(), 3);
 
     let storage = place.open_with(sealed()).await.unwrap();
-    assert!(storage.reseal().await.unwrap() > 20);
+    assert!(storage.reseal(ResealOptions::new()).await.unwrap() > 20);
     assert_eq!(place.plain_text(), [""; 0]);
     assert_eq!(storage.get(&key()).await.unwrap().unwrap().bytes(), &state(39));
 }

@@ -73,7 +73,7 @@ impl Copy {
             .with_history(!self.no_history)
             .with_force(self.force)
             .with_dry_run(self.dry_run)
-            .with_wait(Duration::from_secs(self.wait))
+            .with_lock_wait(Duration::from_secs(self.wait))
             .with_progress(observer(bar.clone(), is_stopped.clone()));
         let mut copies: Results<'_, Copied> = match &keys {
             Some((from, to)) => Box::pin(stream::once(copier.copy(from, to))),
@@ -174,7 +174,7 @@ impl Copy {
         let source = globals.open_read_only().await.at("the source")?;
         if self.dry_run {
             let destination =
-                match globals::registry().open_with(&self.to, options.with_read_only()).await {
+                match globals::registry().open_with(&self.to, options.with_read_only(true)).await {
                     // One that a real copy would create is empty.
                     Err(error) if error.kind() == ErrorKind::NotFound => {
                         Arc::new(Engine::new(MemoryStore::new()))
@@ -202,9 +202,9 @@ impl Copy {
     }
 
     fn line(&self, copied: &Copied) -> String {
-        let mut names = copied.from().to_string();
-        if copied.to() != copied.from() {
-            names = format!("{names} as {}", copied.to().query());
+        let mut names = copied.source_key().to_string();
+        if copied.destination_key() != copied.source_key() {
+            names = format!("{names} as {}", copied.destination_key().query());
         }
         let [done, planned] = match copied.outcome() {
             CopyOutcome::Unchanged => return format!("unchanged {names}"),
@@ -226,7 +226,8 @@ fn observer(
         if is_stopped.load(Ordering::Relaxed) {
             return ControlFlow::Break(());
         }
-        let ((before, documents), (done, revisions)) = (progress.documents(), progress.revisions());
+        let (before, documents) = (progress.documents_done(), progress.documents_total());
+        let (done, revisions) = (progress.revisions_done(), progress.revisions_total());
         let fraction = (before as f64 + done as f64 / revisions.max(1) as f64) / documents as f64;
         bar.show(fraction, || format!("{}/{documents} {}", before + 1, progress.key()));
         ControlFlow::Continue(())

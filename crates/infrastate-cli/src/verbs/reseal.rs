@@ -1,5 +1,7 @@
 use clap::Args;
 
+use infrastate::storage::ResealOptions;
+
 use crate::failure::Result;
 use crate::globals::Globals;
 use crate::output;
@@ -10,7 +12,7 @@ pub(crate) struct Reseal {}
 
 impl Reseal {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let rewritten = globals.open_existing().await?.reseal().await?;
+        let rewritten = globals.open_existing().await?.reseal(ResealOptions::new()).await?;
         output::note(format!("resealed {}", output::counted(rewritten, "record")));
         Ok(())
     }

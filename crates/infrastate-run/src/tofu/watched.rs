@@ -4,13 +4,12 @@
 //! lock. It may also end without unlocking.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use infrastate_model::Lock;
 use infrastate_storage::{
     Bytes, Capabilities, Document, Error, HistoryOptions, Holder, Key, Limits, ListOptions,
-    ListStream, LockOptions, PruneOptions, ReadOptions, Result, Revision, StateStorage, Version,
-    WriteOptions, async_trait,
+    ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, Result, Revision,
+    StateStorage, Version, WriteOptions, async_trait,
 };
 use tokio::sync::Mutex;
 
@@ -126,8 +125,8 @@ impl StateStorage for Watched {
         self.storage.prune(key, options).await
     }
 
-    async fn renew(&self, key: &Key, lock_id: &str, lease: Duration) -> Result<()> {
-        self.storage.renew(key, lock_id, lease).await
+    async fn renew(&self, key: &Key, lock_id: &str, options: RenewOptions) -> Result<()> {
+        self.storage.renew(key, lock_id, options).await
     }
 
     async fn holder(&self, key: &Key) -> Result<Option<Holder>> {

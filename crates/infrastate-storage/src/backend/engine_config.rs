@@ -27,21 +27,14 @@ pub struct EngineConfig {
 }
 
 impl EngineConfig {
-    /// The engine over `store`. Fails if the keyring cannot be read.
-    pub async fn build(
+    /// The engine over the store that the future `store` opens, with the limits of `context`.
+    ///
+    /// The keyring is read before `store` is polled, so that a wrong one leaves no new store behind.
+    /// Fails if either step does.
+    pub async fn open<S: RecordStore + 'static>(
         &self,
-        store: impl RecordStore + 'static,
         context: &OpenContext,
-    ) -> Result<Arc<dyn StateStorage>> {
-        self.connect(std::future::ready(Ok(store)), context).await
-    }
-
-    /// The engine over the store that `connect` opens. The keyring is read first, so that a wrong
-    /// one leaves no new store behind. Fails if either step does.
-    pub async fn connect<S: RecordStore + 'static>(
-        &self,
-        connect: impl Future<Output = Result<S>>,
-        context: &OpenContext,
+        store: impl Future<Output = Result<S>>,
     ) -> Result<Arc<dyn StateStorage>> {
         let keyring: Option<Keyring> = match (&self.keyring, self.keyring_file.clone()) {
             (None, None) => None,
@@ -51,7 +44,7 @@ impl EngineConfig {
                 return Err(config_error("give keyring or keyring_file, not both"));
             }
         };
-        let engine = Engine::new(connect.await?).with_limits(context.limits());
+        let engine = Engine::new(store.await?).with_limits(context.limits());
         Ok(Arc::new(match keyring {
             Some(keys) => engine.with_keyring(keys.with_accept_unsealed(self.accept_unsealed)),
             None => engine,
@@ -78,6 +71,6 @@ pub(super) struct MemoryConfig {
 #[async_trait]
 impl BackendConfig for MemoryConfig {
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
-        self.engine.build(MemoryStore::new(), context).await
+        self.engine.open(context, async { Ok(MemoryStore::new()) }).await
     }
 }

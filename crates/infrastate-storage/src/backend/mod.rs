@@ -20,7 +20,7 @@
 //! #[async_trait]
 //! impl BackendConfig for Config {
 //!     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
-//!         self.engine.build(MemoryStore::new(), context).await
+//!         self.engine.open(context, async { Ok(MemoryStore::new()) }).await
 //!     }
 //! }
 //!
@@ -39,7 +39,7 @@ mod registry;
 mod schema;
 mod secret;
 pub(crate) mod typed;
-mod url;
+pub(crate) mod url;
 
 use std::sync::Arc;
 
@@ -50,7 +50,7 @@ pub use self::engine_config::EngineConfig;
 pub use self::registry::{OpenOptions, Registry};
 pub use self::schema::{ConfigAttribute, ConfigSchema};
 pub use self::secret::Secret;
-pub use self::typed::{BackendConfig, OpenContext, TypedBackend};
+pub use self::typed::{BackendConfig, OpenContext};
 pub use self::url::{BackendUrl, ServerAddress};
 use crate::{Error, ErrorKind, Result, StateStorage};
 

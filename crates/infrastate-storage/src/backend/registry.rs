@@ -7,7 +7,9 @@ use std::sync::Arc;
 use infrastate_cty::Value;
 
 use super::engine_config::MemoryConfig;
-use super::{Backend, BackendConfig, BackendUrl, TypedBackend, config_error, hint};
+use super::typed::TypedBackend;
+use super::url::url_config;
+use super::{Backend, BackendConfig, BackendUrl, config_error, hint};
 use crate::{ReadOnly, Result, StateStorage};
 
 const READ_ONLY: &str = "read_only";
@@ -24,6 +26,7 @@ pub struct Registry {
 #[derive(Clone, Default)]
 pub struct OpenOptions {
     attributes: BTreeMap<String, Value>,
+    read_only: bool,
 }
 
 impl OpenOptions {
@@ -39,16 +42,20 @@ impl OpenOptions {
         self
     }
 
-    /// Opens read-only, whatever the URL says.
+    /// With `true`, opens read-only whatever the URL says. `false` leaves that to the URL.
     #[must_use]
-    pub fn with_read_only(self) -> Self {
-        self.with_attribute(READ_ONLY, true)
+    pub fn with_read_only(mut self, read_only: bool) -> Self {
+        self.read_only = read_only;
+        self
     }
 }
 
 impl fmt::Debug for OpenOptions {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("OpenOptions").field("attributes", &self.attributes.keys()).finish()
+        (formatter.debug_struct("OpenOptions"))
+            .field("attributes", &self.attributes.keys())
+            .field("read_only", &self.read_only)
+            .finish()
     }
 }
 
@@ -100,6 +107,7 @@ impl Registry {
     }
 
     /// [`open`](Self::open) with `options`.
+    #[tracing::instrument(name = "open", level = "debug", skip_all)]
     pub async fn open_with(
         &self,
         url: &str,
@@ -109,8 +117,11 @@ impl Registry {
         let mut backend = self.backend(url.scheme())?;
         let schema = backend.config_schema();
         url.check_secrets_are_whole(&schema)?;
-        let mut config = url.config(&backend.url_attributes(&url)?)?;
+        let mut config = url_config(&url, &backend.url_attributes(&url)?)?;
         config.extend(options.attributes);
+        if options.read_only {
+            config.insert(READ_ONLY.to_owned(), true.into());
+        }
 
         // A backend that knows nothing of read-only is wrapped instead.
         let mut needs_wrapping = false;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use infrastate_cty::{Attribute, Type, Value};
 use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 
 use super::{config_error, hint};
 use crate::Result;
@@ -26,10 +27,13 @@ pub struct ConfigAttribute {
 
 impl ConfigSchema {
     /// The schema of the struct `C`. Doc comments become descriptions, an `Option` or a field with a
-    /// default is optional, and a [`Secret`](super::Secret) is secret.
+    /// default is optional, and one with a [`Secret`](super::Secret) anywhere within is secret.
     pub fn of<C: JsonSchema>() -> Self {
         let ty = Type::of::<C>();
-        let json_schema = schemars::schema_for!(C);
+        let json_schema = SchemaSettings::default()
+            .with(|settings| settings.inline_subschemas = true)
+            .into_generator()
+            .into_root_schema_for::<C>();
         let properties = &json_schema.as_value()["properties"];
         let attributes = ty.as_object().into_iter().flat_map(|object| object.iter());
         let attributes = attributes.map(|(name, attribute)| {
@@ -39,7 +43,7 @@ impl ConfigSchema {
                 ty: attribute.ty().clone(),
                 description: description.split_whitespace().collect::<Vec<_>>().join(" "),
                 is_required: !attribute.is_optional(),
-                is_secret: properties[name]["writeOnly"] == true,
+                is_secret: holds_secret(&properties[name]),
             };
             (name.to_owned(), attribute)
         });
@@ -96,6 +100,16 @@ impl ConfigSchema {
     pub(super) fn merge(mut self, other: Self) -> Self {
         self.attributes.extend(other.attributes);
         self
+    }
+}
+
+fn holds_secret(schema: &serde_json::Value) -> bool {
+    match schema {
+        serde_json::Value::Object(keywords) => {
+            schema["writeOnly"] == true || keywords.values().any(holds_secret)
+        }
+        serde_json::Value::Array(schemas) => schemas.iter().any(holds_secret),
+        _ => false,
     }
 }
 

@@ -1,6 +1,5 @@
 //! A backend made from a config struct.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -10,11 +9,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::url::url_config;
 use super::{Backend, BackendUrl, ConfigSchema, config_error, no_url_attributes};
 use crate::{Limits, ReadOnly, Result, StateStorage};
 
-/// A struct whose fields are a backend's config attributes. [`TypedBackend`] makes a [`Backend`] of
-/// it, and adds the attributes of [`OpenContext`].
+/// A struct whose fields are a backend's config attributes.
+///
+/// [`Registry::with_config`](super::Registry::with_config) makes a [`Backend`] of it, and adds the
+/// attributes `read_only`, `max_document_size` and `max_lock_size`.
 #[async_trait]
 pub trait BackendConfig: DeserializeOwned + JsonSchema + Send + 'static {
     /// As [`Backend::url_attributes`].
@@ -26,16 +28,11 @@ pub trait BackendConfig: DeserializeOwned + JsonSchema + Send + 'static {
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>>;
 }
 
-/// The attributes that every [`TypedBackend`] takes.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+/// How a [`BackendConfig`] is asked to open: what the attributes that every backend takes come to.
+#[derive(Clone, Debug, Default)]
 pub struct OpenContext {
-    /// Refuse every change, and create nothing.
-    #[serde(default)]
     read_only: bool,
-    /// The most bytes in a document, also after decompression. 512 MiB by default.
-    max_document_size: Option<u64>,
-    /// The most bytes in a lock document. 64 KiB by default.
-    max_lock_size: Option<u64>,
+    limits: Limits,
 }
 
 impl OpenContext {
@@ -46,42 +43,47 @@ impl OpenContext {
 
     /// The size limits to keep.
     pub fn limits(&self) -> Limits {
+        self.limits
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct CommonAttributes {
+    /// Refuse every change, and create nothing.
+    #[serde(default)]
+    read_only: bool,
+    /// The most bytes in a document, also after decompression. 512 MiB by default.
+    max_document_size: Option<u64>,
+    /// The most bytes in a lock document. 64 KiB by default.
+    max_lock_size: Option<u64>,
+}
+
+impl CommonAttributes {
+    fn into_context(self) -> OpenContext {
         let usual = Limits::new();
-        usual
+        let limits = usual
             .with_document_size(self.max_document_size.unwrap_or(usual.document_size()))
-            .with_lock_size(self.max_lock_size.unwrap_or(usual.lock_size()))
+            .with_lock_size(self.max_lock_size.unwrap_or(usual.lock_size()));
+        OpenContext { read_only: self.read_only, limits }
     }
 }
 
 /// The [`Backend`] whose configuration is the struct `C`.
-pub struct TypedBackend<C> {
+pub(super) struct TypedBackend<C> {
     storage: Option<Arc<dyn StateStorage>>,
     config: PhantomData<fn() -> C>,
 }
 
 impl<C: BackendConfig> TypedBackend<C> {
-    /// A backend that has yet to be configured.
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self { storage: None, config: PhantomData }
-    }
-}
-
-impl<C: BackendConfig> Default for TypedBackend<C> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl<C> fmt::Debug for TypedBackend<C> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("TypedBackend").field("storage", &self.storage).finish()
     }
 }
 
 #[async_trait]
 impl<C: BackendConfig> Backend for TypedBackend<C> {
     fn config_schema(&self) -> ConfigSchema {
-        ConfigSchema::of::<OpenContext>().merge(ConfigSchema::of::<C>())
+        ConfigSchema::of::<CommonAttributes>().merge(ConfigSchema::of::<C>())
     }
 
     fn url_attributes(&self, url: &BackendUrl) -> Result<Vec<(String, String)>> {
@@ -90,7 +92,7 @@ impl<C: BackendConfig> Backend for TypedBackend<C> {
 
     async fn configure(&mut self, config: Value) -> Result<()> {
         let config = self.config_schema().check(&config)?;
-        let context: OpenContext = read_own_attributes(&config)?;
+        let context = read_own_attributes::<CommonAttributes>(&config)?.into_context();
         let storage = read_own_attributes::<C>(&config)?.open(&context).await?;
         self.storage =
             Some(if context.read_only { Arc::new(ReadOnly::new(storage)) } else { storage });
@@ -108,7 +110,7 @@ pub fn config_from_url<T: DeserializeOwned + JsonSchema>(
     location: impl FnOnce(&BackendUrl) -> Result<Vec<(String, String)>>,
 ) -> Result<T> {
     let url: BackendUrl = url.parse()?;
-    let config = Value::object(url.config(&location(&url)?)?);
+    let config = Value::object(url_config(&url, &location(&url)?)?);
     read_own_attributes(&ConfigSchema::of::<T>().check(&config)?)
 }
 

@@ -96,18 +96,20 @@ impl BackendUrl {
         }
         Ok(())
     }
+}
 
-    /// The query's attributes, together with those that the location gave.
-    #[doc(hidden)]
-    pub fn config(&self, location: &[(String, String)]) -> Result<BTreeMap<String, Value>> {
-        let mut config = BTreeMap::new();
-        for (name, value) in location.iter().chain(&self.attributes) {
-            if config.insert(name.clone(), value.as_str().into()).is_some() {
-                return Err(config_error(format!("the URL gives the attribute {name:?} twice")));
-            }
+/// The attributes in the query of `url`, together with those that its `location` gave.
+pub fn url_config(
+    url: &BackendUrl,
+    location: &[(String, String)],
+) -> Result<BTreeMap<String, Value>> {
+    let mut config = BTreeMap::new();
+    for (name, value) in location.iter().chain(&url.attributes) {
+        if config.insert(name.clone(), value.as_str().into()).is_some() {
+            return Err(config_error(format!("the URL gives the attribute {name:?} twice")));
         }
-        Ok(config)
     }
+    Ok(config)
 }
 
 impl FromStr for BackendUrl {

@@ -20,7 +20,6 @@ mod tuning;
 mod write;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -32,8 +31,8 @@ use crate::record::RecordStore;
 use crate::rules::{self, Change, Draft};
 use crate::{
     Capabilities, Document, Error, HistoryOptions, Holder, Key, Keyring, Limits, ListOptions,
-    ListStream, LockOptions, PruneOptions, ReadOptions, Result, Revision, StateStorage,
-    WriteOptions, states,
+    ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions, Result,
+    Revision, StateStorage, WriteOptions, states,
 };
 
 /// The [`StateStorage`] that a [`RecordStore`] becomes, with every [capability](crate::Capability).
@@ -131,8 +130,8 @@ impl StateStorage for Engine {
     }
 
     #[tracing::instrument(level = "debug", skip_all, fields(%key))]
-    async fn renew(&self, key: &Key, lock_id: &str, lease: Duration) -> Result<()> {
-        self.renew_lock(key, lock_id, lease).await.map_err(at(key))
+    async fn renew(&self, key: &Key, lock_id: &str, options: RenewOptions) -> Result<()> {
+        self.renew_lock(key, lock_id, options.lease()).await.map_err(at(key))
     }
 
     #[tracing::instrument(level = "debug", skip_all, fields(%key))]
@@ -146,7 +145,7 @@ impl StateStorage for Engine {
     }
 
     #[tracing::instrument(level = "debug", skip_all)]
-    async fn reseal(&self) -> Result<u64> {
+    async fn reseal(&self, _: ResealOptions) -> Result<u64> {
         self.records.reseal().await
     }
 

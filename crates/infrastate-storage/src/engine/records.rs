@@ -95,7 +95,7 @@ impl Records {
                 }
             }
         }
-        retry(|| self.store.scrub()).await?;
+        retry(|| self.store.erase_old_values()).await?;
         first_fault.map_or(Ok(rewritten), Err)
     }
 

@@ -39,10 +39,13 @@ pub struct Copier {
 
 impl Copier {
     /// Copies from `source` to `destination`, with history, and replaces nothing.
-    pub fn new(source: Arc<dyn StateStorage>, destination: Arc<dyn StateStorage>) -> Self {
+    pub fn new(
+        source: impl StateStorage + 'static,
+        destination: impl StateStorage + 'static,
+    ) -> Self {
         Self {
-            source,
-            destination,
+            source: Arc::new(source),
+            destination: Arc::new(destination),
             force: false,
             history: true,
             dry_run: false,
@@ -73,7 +76,7 @@ impl Copier {
 
     /// Waits up to `wait` for each busy lock.
     #[must_use]
-    pub fn with_wait(self, wait: Duration) -> Self {
+    pub fn with_lock_wait(self, wait: Duration) -> Self {
         Self { wait, ..self }
     }
 

@@ -1,8 +1,6 @@
 //! Work on many states at once: searching a whole storage, and copying to another.
 //!
 //! ```
-//! use std::sync::Arc;
-//!
 //! use futures_util::StreamExt;
 //! use infrastate_model::{Search, StateQuery};
 //! use infrastate_storage::fleet::{self, Copier};
@@ -10,7 +8,7 @@
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let [old, new] = [(); 2].map(|()| Arc::new(Engine::new(MemoryStore::new())));
+//! let [old, new] = [(); 2].map(|()| Engine::new(MemoryStore::new()));
 //! let key = Key::state(StateQuery::new("network", "prod")?);
 //! let state = r#"{"version": 4, "serial": 1, "resources": [{"mode": "managed", "type": "aws_vpc",
 //!     "name": "main", "instances": [{"attributes": {"id": "vpc-0a1"}}]}]}"#;

@@ -28,12 +28,12 @@ pub enum CopyOutcome {
 
 impl Copied {
     /// The key in the source.
-    pub fn from(&self) -> &Key {
+    pub fn source_key(&self) -> &Key {
         &self.from
     }
 
     /// The key in the destination.
-    pub fn to(&self) -> &Key {
+    pub fn destination_key(&self) -> &Key {
         &self.to
     }
 
@@ -67,14 +67,23 @@ impl CopyProgress<'_> {
         self.key
     }
 
-    /// How many documents came before this one, and how many there are in all.
-    pub fn documents(&self) -> (u64, u64) {
-        self.documents
+    /// How many documents came before this one.
+    pub fn documents_done(&self) -> u64 {
+        self.documents.0
     }
 
-    /// How many of this document's revisions are written, and how many there are to write. Both are
-    /// 0 until that is known.
-    pub fn revisions(&self) -> (u64, u64) {
-        self.revisions
+    /// How many documents there are in all.
+    pub fn documents_total(&self) -> u64 {
+        self.documents.1
+    }
+
+    /// How many of this document's revisions are written.
+    pub fn revisions_done(&self) -> u64 {
+        self.revisions.0
+    }
+
+    /// How many of this document's revisions there are to write, or 0 until that is known.
+    pub fn revisions_total(&self) -> u64 {
+        self.revisions.1
     }
 }

@@ -14,7 +14,6 @@ mod write;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -28,8 +27,8 @@ use crate::blocking::joined;
 use crate::rules::{self, Change, Draft};
 use crate::{
     Capabilities, Capability, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Limits,
-    ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, Result, Revision,
-    StateStorage, Version, WriteOptions,
+    ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, Result,
+    Revision, StateStorage, Version, WriteOptions,
 };
 
 /// The storage over the layout `L`.
@@ -162,7 +161,7 @@ impl<L: Layout> StateStorage for InPlace<L> {
         self.detached(key, |shared, key| async move { shared.lock(&key, lock).await }).await
     }
 
-    async fn renew(&self, key: &Key, _: &str, _: Duration) -> Result<()> {
+    async fn renew(&self, key: &Key, _: &str, _: RenewOptions) -> Result<()> {
         Err(self.0.refusal(Capability::Leases).with_key(key))
     }
 
@@ -176,6 +175,7 @@ impl<L: Layout> StateStorage for InPlace<L> {
         self.detached(key, |shared, key| async move { shared.unlock(&key, &lock_id).await }).await
     }
 
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
     async fn holder(&self, key: &Key) -> Result<Option<Holder>> {
         self.0.admit(key, &[])?;
         self.detached(key, |shared, key| async move { shared.holder(&key).await }).await

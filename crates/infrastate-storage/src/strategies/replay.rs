@@ -11,8 +11,8 @@ use crate::conformance::Scratch;
 use crate::conformance::expect::{Check, ensure, equal, present, same_bytes};
 use crate::{
     Capability, Document, ErrorKind, HistoryOptions, Holder, Key, Kind, ListOptions, LockOptions,
-    Precondition, PruneOptions, ReadOptions, Result, Revision, StateStorageExt, Version,
-    WriteOptions,
+    Precondition, PruneOptions, ReadOptions, RenewOptions, Result, Revision, StateStorageExt,
+    Version, WriteOptions,
 };
 
 /// No lease ends during a replay, so that every answer is certain.
@@ -124,9 +124,10 @@ impl Subject {
                 let expected = self.model.lock(caller);
                 self.agree(found, expected)
             }
-            Action::Renew => {
-                self.agree(storage.renew(&key, &own_id, LEASE).await, self.model.renew(caller))
-            }
+            Action::Renew => self.agree(
+                storage.renew(&key, &own_id, RenewOptions::new(LEASE)).await,
+                self.model.renew(caller),
+            ),
             Action::Unlock => {
                 match (storage.unlock(&key, &own_id).await, self.model.unlock(caller)) {
                     // The backend may remember that this lock was released, or not know who holds one.

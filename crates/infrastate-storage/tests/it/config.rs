@@ -1,5 +1,6 @@
 //! URLs, schemas and the registry.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use infrastate_cty::Value;
@@ -74,6 +75,23 @@ fn a_schema_describes_converts_and_hides() {
 }
 
 #[test]
+fn an_attribute_with_a_secret_anywhere_within_is_secret() {
+    #[derive(schemars::JsonSchema)]
+    #[allow(dead_code)]
+    struct Nested {
+        headers: BTreeMap<String, Secret>,
+        labels: BTreeMap<String, String>,
+        replicas: Option<Vec<Config>>,
+    }
+    let schema = ConfigSchema::of::<Nested>();
+    let secret = schema.attributes().filter(|each| each.is_secret()).map(|each| each.name());
+    assert_eq!(secret.collect::<Vec<_>>(), ["headers", "replicas"]);
+
+    let config = Value::from_json(r#"{"headers": {"x-key": "hunter2"}, "labels": {}}"#).unwrap();
+    assert!(!format!("{:?}", schema.check(&config).unwrap()).contains("hunter2"));
+}
+
+#[test]
 fn a_server_address_is_taken_apart() {
     let url: BackendUrl = "DB://al%40ice:p%2Fw@rd@[::1]:5432/my%20db?a=b".parse().unwrap();
     let server = url.server().unwrap();
@@ -86,8 +104,10 @@ async fn any_backend_opens_read_only() {
     let registry = Registry::new().with_backend("plain", || Plain);
     for scheme in ["memory:", "plain:"] {
         let by_url = registry.open(&format!("{scheme}?read_only=true")).await.unwrap();
-        let by_option = registry.open_with(scheme, OpenOptions::new().with_read_only()).await;
-        for storage in [by_url, by_option.unwrap()] {
+        let by_option = registry.open_with(scheme, OpenOptions::new().with_read_only(true)).await;
+        let (url, options) = (format!("{scheme}?read_only"), OpenOptions::new());
+        let not_lifted = registry.open_with(&url, options.with_read_only(false)).await;
+        for storage in [by_url, by_option.unwrap(), not_lifted.unwrap()] {
             assert!(!storage.capabilities().has(Capability::Write));
             let refusal = storage.apply(&State::new(&query())).await.unwrap_err();
             assert_eq!(refusal.kind(), ErrorKind::ReadOnly);

@@ -58,7 +58,7 @@ fn copier(
     source: &(impl StateStorage + Clone + 'static),
     destination: &(impl StateStorage + Clone + 'static),
 ) -> Copier {
-    Copier::new(Arc::new(source.clone()), Arc::new(destination.clone())).with_operator("alice")
+    Copier::new(source.clone(), destination.clone()).with_operator("alice")
 }
 
 async fn run(copier: Copier) -> Result<(CopyOutcome, u64), ErrorKind> {
@@ -130,8 +130,15 @@ async fn both_locks_are_held_and_a_stop_releases_them() {
     let log = seen.clone();
     let stopping = copier(&source, &destination).with_progress(move |progress| {
         let is_held = |side| futures_util::FutureExt::now_or_never(is_locked(side)).unwrap();
-        log.lock().unwrap().push((progress.revisions(), sides.iter().all(is_held)));
-        if progress.revisions().0 == 2 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        log.lock().unwrap().push((
+            (progress.revisions_done(), progress.revisions_total()),
+            sides.iter().all(is_held),
+        ));
+        if progress.revisions_done() == 2 {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     });
     insta::assert_snapshot!(
         stopping.copy(&key(), &key()).await.unwrap_err(),
@@ -196,7 +203,7 @@ async fn the_lock_of_another_stops_even_a_forced_copy() {
             assert_eq!(run(copier).await, Err(ErrorKind::Locked));
         }
         assert!(!is_locked(&sides[1 - side]).await);
-        let (waited, _) = tokio::join!(run(forced.with_wait(Duration::from_secs(9))), async {
+        let (waited, _) = tokio::join!(run(forced.with_lock_wait(Duration::from_secs(9))), async {
             tokio::time::sleep(Duration::from_secs(3)).await;
             sides[side].unlock(&key(), lock.id()).await
         });
@@ -208,7 +215,8 @@ async fn the_lock_of_another_stops_even_a_forced_copy() {
 async fn a_copy_onto_itself_changes_nothing() {
     let storage = with_story(&STORY).await;
     let before = contents(&storage, &key()).await;
-    let copier = copier(&storage, &storage).with_force(true).with_wait(Duration::from_secs(600));
+    let copier =
+        copier(&storage, &storage).with_force(true).with_lock_wait(Duration::from_secs(600));
     assert_eq!(run(copier).await, Ok((CopyOutcome::Unchanged, 0)));
     assert_eq!(contents(&storage, &key()).await, before);
     assert!(!is_locked(&storage).await);
@@ -236,7 +244,7 @@ async fn what_cannot_arrive_whole_is_reported() {
 
     let writer = source.clone();
     let racing = copier(&ReadOnly::new(source), &memory()).with_progress(move |progress| {
-        if progress.revisions() == (0, 1) {
+        if (progress.revisions_done(), progress.revisions_total()) == (0, 1) {
             let (key, options) = (key(), WriteOptions::new());
             futures_util::FutureExt::now_or_never(tell(&writer, &key, &[2], options)).unwrap();
         }
@@ -260,7 +268,8 @@ async fn a_listing_is_copied_past_a_refusal() {
     let copier = copier(&source, &destination);
     let notes = copier.copy_all(ListOptions::new().with_kind(note.kind().clone()));
     let results = copier.copy_all(ListOptions::new().with_removed(true)).chain(notes);
-    let results = results.map(|result| result.map(|it| it.to().clone()).map_err(|it| it.kind()));
+    let results =
+        results.map(|result| result.map(|it| it.destination_key().clone()).map_err(|it| it.kind()));
     let expected = [Err(ErrorKind::Conflict), Ok(named("b")), Ok(named("d")), Ok(note.clone())];
     assert_eq!(results.collect::<Vec<_>>().await, expected);
     for key in [named("b"), named("d"), note] {

@@ -3,8 +3,8 @@
 use infrastate_model::Lock;
 use infrastate_storage::record::{PageRequest, RecordStore};
 use infrastate_storage::{
-    Engine, ErrorKind, Keyring, ListOptions, LockOptions, MemoryStore, ReadOptions, StateStorage,
-    StateStorageExt, WriteOptions,
+    Engine, ErrorKind, Keyring, ListOptions, LockOptions, MemoryStore, ReadOptions, ResealOptions,
+    StateStorage, StateStorageExt, WriteOptions,
 };
 use insta::assert_snapshot;
 
@@ -52,16 +52,22 @@ async fn a_plain_store_is_sealed_and_its_key_rotated() {
     assert_snapshot!(with(Keyring::new(&OLD)).get(&key()).await.unwrap_err(), @"state shop/prod: the record h/f4ecbce79d3bc1b2/8998b4514b81ab3792b03041a586046d is not sealed, but a keyring was given; reseal the storage, or set accept_unsealed");
     assert_whole(&with(Keyring::new(&OLD).with_accept_unsealed(true))).await;
 
-    assert_eq!(with(Keyring::new(&OLD)).reseal().await.unwrap(), 22);
+    assert_eq!(with(Keyring::new(&OLD)).reseal(ResealOptions::new()).await.unwrap(), 22);
     assert!(!shows_text(&store).await);
     assert_snapshot!(Engine::new(store.clone()).get(&key()).await.unwrap_err(), @"state shop/prod: the record h/f4ecbce79d3bc1b2/8998b4514b81ab3792b03041a586046d is sealed with the key aabdd4a0e10f239d, and no keyring was given");
     assert_snapshot!(with(Keyring::new(&NEW)).get(&key()).await.unwrap_err(), @"state shop/prod: the record h/f4ecbce79d3bc1b2/8998b4514b81ab3792b03041a586046d is sealed with the key aabdd4a0e10f239d, and the keyring has only c7ac4974e996385f");
-    let without_old_key = with(Keyring::new(&NEW)).reseal().await;
+    let without_old_key = with(Keyring::new(&NEW)).reseal(ResealOptions::new()).await;
     assert_eq!(without_old_key.unwrap_err().kind(), ErrorKind::MissingKey);
 
     let both = with(Keyring::new(&NEW).with_old_key(&OLD));
     assert_whole(&both).await;
-    assert_eq!((both.reseal().await.unwrap(), both.reseal().await.unwrap()), (22, 0));
+    assert_eq!(
+        (
+            both.reseal(ResealOptions::new()).await.unwrap(),
+            both.reseal(ResealOptions::new()).await.unwrap()
+        ),
+        (22, 0)
+    );
     assert_whole(&with(Keyring::new(&NEW))).await;
 }
 

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 use infrastate_model::Lock;
 use infrastate_storage::{
     Bytes, Capabilities, Capability, Document, Engine, Error, ErrorKind, HistoryOptions, Holder,
-    Key, ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, Result, Revision,
-    StateStorage, WriteOptions, async_trait,
+    Key, ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, Result,
+    Revision, StateStorage, WriteOptions, async_trait,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -93,8 +92,8 @@ impl StateStorage for Unreliable {
         self.call(self.inner.lock(key, lock, options)).await
     }
 
-    async fn renew(&self, key: &Key, lock_id: &str, lease: Duration) -> Result<()> {
-        self.call(self.inner.renew(key, lock_id, lease)).await
+    async fn renew(&self, key: &Key, lock_id: &str, options: RenewOptions) -> Result<()> {
+        self.call(self.inner.renew(key, lock_id, options)).await
     }
 
     async fn unlock(&self, key: &Key, lock_id: &str) -> Result<bool> {

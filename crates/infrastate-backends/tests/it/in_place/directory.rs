@@ -32,7 +32,7 @@ fn record(backend_type: &str, config: &str) -> String {
 /// Options that the variables of whoever runs the tests do not reach.
 fn options() -> DirectoryOptions {
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    names.fold(DirectoryOptions::new(), |options, name| options.with_variable(name, ""))
+    names.fold(DirectoryOptions::new(), |options, name| options.with_env(name, ""))
 }
 
 async fn open(
@@ -55,11 +55,11 @@ async fn the_workspace_is_the_one_that_a_client_would_use() {
     ]);
     for (options, serial) in [
         (options(), 2),
-        (options().with_variable("TF_WORKSPACE", "default"), 1),
-        (options().with_variable("TF_WORKSPACE", "default").with_workspace("blue"), 2),
-        (options().with_variable("TF_DATA_DIR", "data"), 3),
+        (options().with_env("TF_WORKSPACE", "default"), 1),
+        (options().with_env("TF_WORKSPACE", "default").with_workspace("blue"), 2),
+        (options().with_env("TF_DATA_DIR", "data"), 3),
     ] {
-        let (storage, key) = open(&directory, options.with_read_only()).await.unwrap();
+        let (storage, key) = open(&directory, options.with_read_only(true)).await.unwrap();
         assert_eq!(read(&storage, &key).await.unwrap(), Some(state(serial)));
         refused(storage.remove(&key, WriteOptions::new()).await, ErrorKind::ReadOnly, "read-only");
     }
@@ -107,11 +107,7 @@ async fn what_is_not_supported_is_refused_by_name() {
         [("AWS_PROFILE", "AWS_PROFILE"), ("AWS_SSE_CUSTOMER_KEY", "sse_customer_key")]
     {
         let directory = checkout(&[(RECORD, &record("s3", s3))]);
-        refused(
-            open(&directory, options().with_variable(variable, "x")).await,
-            ErrorKind::Config,
-            name,
-        );
+        refused(open(&directory, options().with_env(variable, "x")).await, ErrorKind::Config, name);
     }
 }
 
@@ -155,7 +151,7 @@ async fn http_and_kubernetes_go_to_the_registrys_schemes() {
         ("tofu+kubernetes", &kubernetes, "app", "config_path=DIR/config namespace=default"),
     ] {
         let (directory, recorder) = (checkout(&[(RECORD, record)]), Recorder::default());
-        let options = options().with_variable("TF_HTTP_PASSWORD", "word");
+        let options = options().with_env("TF_HTTP_PASSWORD", "word");
         let missing = directory::open(&Registry::new(), directory.path(), options.clone()).await;
         refused(missing, ErrorKind::Config, scheme);
 

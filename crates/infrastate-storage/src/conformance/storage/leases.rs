@@ -11,7 +11,7 @@ use crate::ErrorKind::{LockNotHeld, Locked};
 use crate::conformance::case::{Case, cases};
 use crate::conformance::expect::{Check, ensure, present, refused};
 use crate::conformance::samples::state;
-use crate::{GuardOptions, LockOptions, Result, StateStorageExt};
+use crate::{GuardOptions, LockOptions, RenewOptions, Result, StateStorageExt};
 
 pub(super) const CASES: &[Case<Scratch>] = cases! { "leases":
     exclude_until_they_end [Write, Locks, Leases],
@@ -44,7 +44,7 @@ async fn end_is_named(storage: Scratch) -> Check {
     let lock = storage.take_lock_with(&key, leased(HOUR)).await?;
     let first = present(storage.holder(&key).await?, "the holder")?.lease_end();
     ensure(first.is_some(), "the holder of a lease has no lease end")?;
-    storage.renew(&key, lock.id(), 2 * HOUR).await?;
+    storage.renew(&key, lock.id(), RenewOptions::new(2 * HOUR)).await?;
     let second = present(storage.holder(&key).await?, "the holder")?.lease_end();
     ensure(second > first, "a renewal did not move the lease's end")
 }
@@ -55,7 +55,7 @@ async fn can_be_taken_over_when_ended(storage: Scratch) -> Check {
     let new = once_unlocked(&storage, || other.take_lock(&key)).await?;
     let result = storage.write(&key, state(2), under(&old)).await;
     refused(result, &[LockNotHeld], "a write under a lease that was taken over")?;
-    let result = storage.renew(&key, old.id(), HOUR).await;
+    let result = storage.renew(&key, old.id(), RenewOptions::new(HOUR)).await;
     refused(result, &[LockNotHeld], "renewing a lease that was taken over")?;
     other.write(&key, state(3), under(&new)).await?;
 
@@ -76,7 +76,7 @@ async fn are_cleared_by_a_write_when_ended(storage: Scratch) -> Check {
 async fn renewal_extends(storage: Scratch) -> Check {
     let (key, other) = (storage.new_state().await?, storage.other_handle().await?);
     let lock = storage.take_lock_with(&key, leased(storage.kit.lease)).await?;
-    storage.renew(&key, lock.id(), HOUR).await?;
+    storage.renew(&key, lock.id(), RenewOptions::new(HOUR)).await?;
     sleep(storage.kit.lease * 3 / 2).await;
     other.is_locked(&key, "after a renewal").await
 }
@@ -84,13 +84,17 @@ async fn renewal_extends(storage: Scratch) -> Check {
 async fn renewal_never_acquires(storage: Scratch) -> Check {
     let key = storage.new_state().await?;
     let unused = storage.adopt_lock(&key, Lock::new("apply"));
-    refused(storage.renew(&key, unused.id(), HOUR).await, &[LockNotHeld], "renewing a free lock")?;
+    refused(
+        storage.renew(&key, unused.id(), RenewOptions::new(HOUR)).await,
+        &[LockNotHeld],
+        "renewing a free lock",
+    )?;
     let lock = storage.take_lock_with(&key, leased(HOUR)).await?;
-    let result = storage.renew(&key, unused.id(), HOUR).await;
+    let result = storage.renew(&key, unused.id(), RenewOptions::new(HOUR)).await;
     refused(result, &[LockNotHeld], "renewing with another ID")?;
     storage.unlock(&key, lock.id()).await?;
     refused(
-        storage.renew(&key, lock.id(), HOUR).await,
+        storage.renew(&key, lock.id(), RenewOptions::new(HOUR)).await,
         &[LockNotHeld],
         "renewing a released lock",
     )?;

@@ -13,7 +13,7 @@ use crate::conformance::expect::{Check, ensure, refused};
 use crate::conformance::samples::state;
 use crate::{
     Capability, HistoryOptions, Key, ListOptions, LockOptions, PruneOptions, ReadOptions,
-    StateStorageExt,
+    RenewOptions, StateStorageExt,
 };
 
 pub(super) const CASES: &[Case<Scratch>] = cases! { "refusals":
@@ -70,7 +70,12 @@ async fn leases(storage: Scratch) -> Check {
     let result = storage.take_lock_with(&key, LockOptions::new().with_lease(lease)).await;
     refused(result, &[Unsupported], "a lock with a lease")?;
     let lock = storage.take_lock(&key).await?;
-    refused(storage.renew(&key, lock.id(), lease).await, &[Unsupported], "a renewal").map(drop)
+    refused(
+        storage.renew(&key, lock.id(), RenewOptions::new(lease)).await,
+        &[Unsupported],
+        "a renewal",
+    )
+    .map(drop)
 }
 
 async fn history(storage: Scratch) -> Check {

@@ -15,7 +15,7 @@ use crate::record::RecordStore;
 use crate::{
     Capabilities, Capability, Document, Engine, Error, ErrorKind, HistoryOptions, Holder, Key,
     Keyring, ListOptions, ListStream, LockOptions, MemoryStore, PruneOptions, ReadOnly,
-    ReadOptions, Result, Revision, StateStorage, StateStorageExt, WriteOptions,
+    ReadOptions, RenewOptions, Result, Revision, StateStorage, StateStorageExt, WriteOptions,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -158,8 +158,8 @@ impl StateStorage for Limited {
         if self.has(Fault::IgnoresLocks) { Ok(()) } else { result }
     }
 
-    async fn renew(&self, key: &Key, lock_id: &str, lease: Duration) -> Result<()> {
-        self.engine.renew(&self.place(key, Some(Leases))?, lock_id, lease).await
+    async fn renew(&self, key: &Key, lock_id: &str, options: RenewOptions) -> Result<()> {
+        self.engine.renew(&self.place(key, Some(Leases))?, lock_id, options).await
     }
 
     async fn unlock(&self, key: &Key, lock_id: &str) -> Result<bool> {

@@ -14,7 +14,7 @@ use super::referee::{Referee, Tally};
 use super::{key, small_engine, state};
 use crate::{
     Engine, Error, ErrorKind, HistoryOptions, LockOptions, Precondition, PruneOptions,
-    StateStorage, StateStorageExt, WriteOptions,
+    RenewOptions, StateStorage, StateStorageExt, WriteOptions,
 };
 
 const LEASE: Duration = Duration::from_secs(1);
@@ -62,8 +62,9 @@ impl Actor {
                 let mark = mark.to_owned();
                 self.maybe_again(|late| async move { late.write(serial, &mark, options).await });
                 if lease.is_some() {
-                    self.referee
-                        .expect_no_damage(&self.engine.renew(&key(), lock.id(), LEASE).await);
+                    self.referee.expect_no_damage(
+                        &self.engine.renew(&key(), lock.id(), RenewOptions::new(LEASE)).await,
+                    );
                 }
             }
         }

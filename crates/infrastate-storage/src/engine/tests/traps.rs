@@ -8,8 +8,8 @@ use tokio::sync::oneshot;
 use super::scripted::{Scripted, timeout};
 use super::{kept_serials, key, small_engine, state};
 use crate::{
-    Engine, Error, ErrorKind, LockOptions, Precondition, PruneOptions, ReadOptions, Result,
-    Revision, StateStorage, StateStorageExt, WriteOptions,
+    Engine, Error, ErrorKind, LockOptions, Precondition, PruneOptions, ReadOptions, RenewOptions,
+    Result, Revision, StateStorage, StateStorageExt, WriteOptions,
 };
 
 /// `ours` runs on the scripted store, and `rival` straight on its disk.
@@ -128,7 +128,10 @@ async fn a_write_past_an_ended_lease_clears_it() {
     let ahead = small_engine(store.disk.clone(), 61);
     write(&ahead, 2, None).await.unwrap();
     assert_eq!(kind(write(ours, 3, Some(&leased)).await), ErrorKind::LockNotHeld);
-    assert_eq!(kind(ours.renew(&key(), leased.id(), minute).await), ErrorKind::LockNotHeld);
+    assert_eq!(
+        kind(ours.renew(&key(), leased.id(), RenewOptions::new(minute)).await),
+        ErrorKind::LockNotHeld
+    );
     assert_eq!(kept_serials(ours).await, [1, 2]);
 }
 
