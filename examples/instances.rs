@@ -3,10 +3,9 @@
 //! It needs `tofu` or `terraform` on `PATH`: `cargo run --example instances`.
 
 use infrastate::cty::Value;
-use infrastate::instances::{
-    Client, DeleteOptions, ErrorKind, InstanceCreate, InstanceUpdate, Manager, ManagerOptions,
-    TaskCreate, TaskKind, Uuid,
-};
+use infrastate::instances::{DeleteOptions, ErrorKind, Manager, ManagerOptions, Uuid};
+use infrastate::model::instance::{InstanceCreate, InstanceUpdate, TaskCreate, TaskKind};
+use infrastate::run::tofu::Client;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 

@@ -53,8 +53,6 @@ async fn run() -> Result<(), Box<dyn Error>> {
         "destroy" => operations.destroy(options).await?,
         _ => return Err(USAGE.into()),
     };
-    for (unit, outcome) in report.into_result()?.outcomes() {
-        println!("{unit}: {outcome}");
-    }
-    Ok(())
+    print!("{report}");
+    Ok(report.check()?)
 }

@@ -1,13 +1,40 @@
-//! The backends of infrastate, one cargo feature and one module each.
+//! The backends of infrastate, one cargo feature each.
 //!
-//! [`registry`] knows every backend that is compiled in:
+//! # Open a URL
+//!
+//! [`registry`] knows every backend that is compiled in. A URL's query holds config attributes.
 //!
 //! ```
 //! # #[tokio::main(flavor = "current_thread")]
-//! # async fn main() -> infrastate_storage::Result<()> {
-//! let storage = infrastate_backends::registry().open("memory:").await?;
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let registry = infrastate_backends::registry();
+//! let storage = registry.open("memory:?read_only=true").await?;
+//!
+//! for attribute in registry.backend("memory")?.config_schema().attributes() {
+//!     println!("{}: {}", attribute.name(), attribute.description());
+//! }
 //! # Ok(()) }
 //! ```
+//!
+//! | Feature | URL | Keeps |
+//! |---|---|---|
+//! | `sqlite` (default) | `sqlite://state.db` | History, leases and sealed records |
+//! | `file` | `file:///var/lib/state` | The same |
+//! | `postgres`, `mysql` | `postgres://user@host/database`, `mysql://…` | The same |
+//! | `s3` | `s3://bucket/prefix?region=eu-west-1` | The same |
+//! | `http` | `https://host/states/{project}/{stack}` | The latest state, on any tofu `http` backend |
+//! | `tofu-local` | `tofu+local:///srv/infra` | The latest state, in tofu's own layout and under its lock |
+//! | `tofu-s3` | `tofu+s3://bucket?use_lockfile=true` | The same |
+//! | `tofu-pg` | `tofu+pg://user@host/database` | The same |
+//!
+//! `sqlite-bundled`, also a default, compiles SQLite in. `tofu-local` also brings the module
+//! `directory`, which opens whichever backend a checkout was initialised with.
+//!
+//! # Put an engine together yourself
+//!
+//! The module of each backend with history has its [`RecordStore`](infrastate_storage::record::RecordStore),
+//! to wrap or to hand to an [`Engine`](infrastate_storage::Engine). With `object-store-014`, the
+//! module `objects` makes one of any `ObjectStore`.
 
 #[cfg(feature = "tofu-local")]
 pub mod directory;
@@ -32,7 +59,8 @@ mod names;
 mod objects;
 #[cfg(any(feature = "file", feature = "sqlite", feature = "tofu-local"))]
 mod private_fs;
-#[cfg(feature = "__remote")]
+#[cfg(any(feature = "__tls", feature = "object-store-014"))]
+#[cfg_attr(not(feature = "__tls"), allow(dead_code, unreachable_pub))]
 mod remote;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
 mod table;
@@ -47,10 +75,9 @@ use infrastate_storage::backend::Registry;
 
 /// What `infrastate-kubernetes` shares with the backends here. It may change in any release.
 #[doc(hidden)]
-#[cfg(feature = "__remote")]
+#[cfg(feature = "__tls")]
 pub mod internal {
     pub use crate::remote::{config_error, find_cause, patiently, root_cause};
-    #[cfg(feature = "__tls")]
     pub use crate::remote::{
         timeouts::Timeouts,
         tls::{Identity, Trust, authorities, certificates, client_config, read},

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, EngineConfig, OpenContext};
 use infrastate_storage::internal::config_from_url;
-use infrastate_storage::record::RecordStore;
-use infrastate_storage::{Result, StateStorage};
+use infrastate_storage::record::{Page, PageRequest, Record, RecordStore};
+use infrastate_storage::{Bytes, Result, StateStorage, Version};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -50,30 +50,54 @@ impl BackendConfig for Config {
     }
 
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
-        self.engine.open(context, self.store.connect(context.is_read_only())).await
+        self.engine.open(context, S3Store::connect(self.store, context.is_read_only())).await
     }
 }
 
-impl StoreConfig {
-    async fn connect(&self, read_only: bool) -> Result<ObjectRecords> {
-        ObjectRecords::connect(self.bucket.objects().await?, &self.prefix, read_only).await
-    }
-}
-
-/// The [`RecordStore`] at `url`, whose query takes the backend's attributes, but not the engine's.
-/// This reads AWS's environment variables.
-///
-/// Fails if the URL is wrong, there are no credentials, the bucket cannot be written, or the store
-/// ignores conditional puts.
+/// A [`RecordStore`] under a prefix of an S3 bucket. Clones share their connections.
 ///
 /// ```no_run
+/// use infrastate_backends::s3::S3Store;
 /// use infrastate_storage::Engine;
 ///
 /// # async fn run() -> infrastate_storage::Result<()> {
-/// let storage = Engine::new(infrastate_backends::s3::open("s3://states/prod").await?);
+/// let storage = Engine::new(S3Store::open("s3://states/prod").await?);
 /// # Ok(()) }
 /// ```
-pub async fn open(url: &str) -> Result<Arc<dyn RecordStore>> {
-    let config: StoreConfig = config_from_url(url, Config::url_attributes)?;
-    Ok(Arc::new(config.connect(false).await?))
+#[derive(Clone, Debug)]
+pub struct S3Store(ObjectRecords);
+
+impl S3Store {
+    /// Connects to `url`, whose query takes the backend's attributes, but not the engine's. This
+    /// reads AWS's environment variables.
+    ///
+    /// Fails if the URL is wrong, there are no credentials, the bucket cannot be written, or the
+    /// store ignores conditional puts.
+    pub async fn open(url: &str) -> Result<Self> {
+        Self::connect(config_from_url(url, Config::url_attributes)?, false).await
+    }
+
+    async fn connect(config: StoreConfig, read_only: bool) -> Result<Self> {
+        let objects = config.bucket.objects().await?;
+        ObjectRecords::connect(objects, &config.prefix, read_only).await.map(Self)
+    }
+}
+
+#[async_trait]
+impl RecordStore for S3Store {
+    async fn get(&self, key: &str) -> Result<Option<Record>> {
+        self.0.get(key).await
+    }
+
+    async fn put(&self, key: &str, value: Bytes, expected: Option<&Version>) -> Result<bool> {
+        self.0.put(key, value, expected).await
+    }
+
+    async fn delete(&self, key: &str) -> Result<()> {
+        self.0.delete(key).await
+    }
+
+    async fn list(&self, request: &PageRequest) -> Result<Page> {
+        self.0.list(request).await
+    }
 }

@@ -48,8 +48,7 @@ pub(crate) struct Globals {
 
 /// Every backend that the command knows.
 pub(crate) fn registry() -> Registry {
-    use infrastate_kubernetes::backend;
-    infrastate::registry().with_config::<backend::Config>(backend::SCHEME)
+    infrastate_kubernetes::register(infrastate::registry())
 }
 
 /// Whether `url` has the attribute `keyring` or `keyring_file`.

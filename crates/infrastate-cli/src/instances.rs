@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 use infrastate::StateStorage;
-use infrastate::instances::{Client, Manager, ManagerOptions};
+use infrastate::instances::{Manager, ManagerOptions};
+use infrastate::run::tofu::Client;
 
 use crate::failure::{At, Failure, Result};
 use crate::globals::Globals;

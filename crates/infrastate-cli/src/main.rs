@@ -34,6 +34,7 @@ struct Cli {
 #[tokio::main]
 async fn main() -> ExitCode {
     let Cli { verb, globals } = Cli::parse();
+    infrastate::backends::mysql::install_tls_provider();
     match verb.run(&globals).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),

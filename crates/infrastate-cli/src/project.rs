@@ -68,7 +68,7 @@ impl Operation {
         let project = load(&self.file)?;
         let operations = Operations::new(project, globals.open().await?)
             .with_events(Events::new().with_capacity(EVENT_CAPACITY))
-            .with_env(|name| std::env::var(name).ok())
+            .with_env_lookup(|name| std::env::var(name).ok())
             .with_operator(identity::operator());
         let operations = globals.tenant.iter().fold(operations, Operations::with_tenant);
         let operations = globals.cluster.iter().fold(operations, Operations::with_cluster);

@@ -1,5 +1,7 @@
 //! Serves any storage to unmodified OpenTofu and Terraform, as their `http` backend.
 //!
+//! # Run a server
+//!
 //! A [`StateApi`] is the routes over one storage, behind an [`Authorizer`]. A [`Server`] puts it on a
 //! port:
 //!
@@ -21,6 +23,23 @@
 //! ```
 //!
 //! Servers keep nothing of their own, so any number of them can share one database or bucket.
+//!
+//! # Decide who may do what
+//!
+//! A [`TokenTable`] gives each token [`Grant`]s: a [`Role`] on a tenant or a project. For your own
+//! identity system, implement [`Authorizer`], which has an example.
+//!
+//! # Mount the routes in your own service
+//!
+//! ```
+//! # #[cfg(feature = "axum-08")] {
+//! use infrastate_http::{StateApi, TokenTable};
+//! use infrastate_storage::{Engine, MemoryStore};
+//!
+//! let api = StateApi::new(Engine::new(MemoryStore::new()), TokenTable::new());
+//! let service: axum::Router = axum::Router::new().nest("/tofu", api.into_router());
+//! # }
+//! ```
 //!
 //! # Features
 //!
@@ -58,6 +77,7 @@ pub mod internal {
     };
     pub use crate::api::routes::routes;
     pub use crate::api::rows::{RevisionRow, StateRow};
+    pub use crate::server::add_routes;
     pub use crate::server::endpoint::Endpoint;
     pub use crate::wire::address::Parameters;
     pub use crate::wire::refusal::Refusal;

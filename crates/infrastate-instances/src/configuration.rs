@@ -8,7 +8,7 @@ use crate::{Error, Result};
 pub(crate) const LARGEST: usize = 4 << 20;
 /// Well inside the readers' limit, since records and plans wrap the configuration's values.
 const DEEPEST: usize = 64;
-const HIDDEN: &str = "(sensitive)";
+pub(crate) const HIDDEN: &str = "(sensitive)";
 
 /// `configuration` as it is stored, if it is fit to run. What it means is the client's to judge.
 pub(crate) fn checked(configuration: &Value) -> Result<Value> {

@@ -73,9 +73,15 @@ impl Error {
         self.0.field.as_deref()
     }
 
-    /// The storage's own error, which tells whether to retry and who holds a lock.
+    /// The storage's own error, which tells who holds a lock and whether an outcome is unknown.
     pub fn storage_error(&self) -> Option<&storage::Error> {
         self.0.storage.as_ref()
+    }
+
+    /// Whether the same call may succeed later.
+    pub fn is_retryable(&self) -> bool {
+        matches!(self.kind(), ErrorKind::Busy | ErrorKind::StateLocked | ErrorKind::Unavailable)
+            || self.storage_error().is_some_and(storage::Error::is_retryable)
     }
 }
 

@@ -2,10 +2,15 @@
 //!
 //! A [`Manager`] keeps instances in a storage and runs their tasks. An [`InstanceApi`] puts it behind
 //! REST routes. Managers keep nothing of their own, so any number of them can share one database.
+//! The records that they take and return are in [`infrastate_model::instance`].
+//!
+//! # Plan, approve and apply
 //!
 //! ```no_run
 //! use infrastate_cty::Value;
-//! use infrastate_instances::{Client, InstanceCreate, Manager, ManagerOptions, TaskCreate, TaskKind};
+//! use infrastate_instances::{Manager, ManagerOptions};
+//! use infrastate_model::instance::{InstanceCreate, TaskCreate, TaskKind};
+//! use infrastate_run::tofu::Client;
 //! use infrastate_storage::{Engine, MemoryStore};
 //!
 //! # #[tokio::main(flavor = "current_thread")]
@@ -25,6 +30,13 @@
 //! # Ok(()) }
 //! ```
 //!
+//! # Serve it, and watch for drift
+//!
+//! [`InstanceApi`] has an example of the routes behind tokens. [`Manager::watch_drift`] checks each
+//! instance on an interval. Call [`Manager::shutdown`] before the runtime ends.
+//!
+//! # What is not isolated
+//!
 //! **A configuration runs code as this process's user.** Nothing here isolates it: give the [`Client`]
 //! a [sandbox](Client::with_sandbox) unless you would give its author a shell.
 //!
@@ -38,14 +50,15 @@ mod options;
 mod passwords;
 mod reading;
 mod routes;
+mod secrets;
 mod stored;
 mod tasks;
 
-pub use infrastate_model::instance::{
+use infrastate_model::instance::{
     InstanceCreate, InstanceDetail, InstancePage, InstanceStatus, InstanceSummary, InstanceUpdate,
     StatusChange, Task, TaskCreate, TaskEvent, TaskKind, TaskLog, TaskStatus, Unlock,
 };
-pub use infrastate_run::tofu::{Client, Invocation};
+use infrastate_run::tofu::Client;
 pub use uuid::Uuid;
 
 pub use error::{Error, ErrorKind, Result};

@@ -53,7 +53,7 @@ impl ManagerOptions {
     }
 
     /// Sets how long an interrupted client has to save its state before it is killed: 2 minutes by
-    /// default. It replaces the client's [own setting](crate::Client::with_stop_timeout).
+    /// default. It replaces the client's [own setting](infrastate_run::tofu::Client::with_stop_timeout).
     #[must_use]
     pub fn with_stop_timeout(self, stop_timeout: Duration) -> Self {
         Self { stop_timeout, ..self }

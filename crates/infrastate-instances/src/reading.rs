@@ -10,7 +10,7 @@ use uuid::Uuid;
 use crate::stored::{self, Attachment, Place, PlanBinding, Record};
 use crate::{
     Error, ErrorKind, InstanceDetail, InstancePage, Manager, PageOptions, Result, ViewOptions,
-    configuration,
+    configuration, secrets,
 };
 
 const LONGEST_PAGE: usize = 500;
@@ -116,7 +116,8 @@ impl Manager {
             detail.plan_task_id = detail.plan.as_ref().map(|_| binding.task_id);
         }
         if let Some(state) = state {
-            detail.outputs = outputs(state.into_bytes(), view.reveals).await?;
+            detail.outputs =
+                outputs(state.into_bytes(), record.configuration, view.reveals).await?;
         }
         Ok(detail)
     }
@@ -139,18 +140,21 @@ async fn shown_plan(
     Ok(Some(read.await?))
 }
 
-async fn outputs(state: Bytes, reveals: bool) -> Result<Option<Value>> {
+async fn outputs(state: Bytes, configuration: Value, reveals: bool) -> Result<Option<Value>> {
     let read = compute(state.len() as u64, move || {
         let summary = StateSummary::from_bytes(&state)?;
         if summary.header().format() == StateFormat::Encrypted {
             return Ok(None);
         }
+        let known = secrets::known(&configuration, Some(state.clone()));
+        known.add_value(&summary.outputs().to_value());
         let outputs = summary.outputs().iter().map(|(name, output)| {
+            let is_sensitive = output.is_sensitive() || secrets::is_in(&known, output.value());
             // The type of a secret goes too, since it has an object's keys.
-            let is_shown = reveals || !output.is_sensitive();
+            let is_shown = reveals || !is_sensitive;
             let value = if is_shown { output.value().revealed() } else { Value::null() };
             let ty = Value::from_json(value.ty().to_json()).ok().filter(|_| is_shown);
-            let sensitive = output.is_sensitive().into();
+            let sensitive = is_sensitive.into();
             (name, Value::object([("sensitive", sensitive), ("type", ty.into()), ("value", value)]))
         });
         Ok(Some(Value::object(outputs)))

@@ -1,16 +1,16 @@
 //! All of infrastate that talks to a Kubernetes cluster.
 //!
-//! - [`backend`] reads, locks and writes the state that OpenTofu or Terraform keeps in Secrets.
+//! - [`register`] adds a backend that reads, locks and writes the state that OpenTofu or Terraform keeps in Secrets.
 //! - [`KubernetesRunner`] deploys a unit that is a set of manifests.
 //!
 //! Both plug in as any third party's would:
 //!
 //! ```
-//! use infrastate_kubernetes::{KubernetesRunner, backend};
+//! use infrastate_kubernetes::KubernetesRunner;
 //! use infrastate_run::Project;
 //! use infrastate_storage::backend::Registry;
 //!
-//! let registry = Registry::new().with_config::<backend::Config>(backend::SCHEME);
+//! let registry = infrastate_kubernetes::register(Registry::new());
 //!
 //! let text = "
 //! project: orders
@@ -35,7 +35,8 @@
 //! one makes no difference here. TLS is rustls on ring, and no process-wide provider is used.
 
 mod api;
-pub mod backend;
+mod backend;
 mod runner;
 
+pub use backend::register;
 pub use runner::KubernetesRunner;

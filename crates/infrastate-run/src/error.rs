@@ -34,7 +34,7 @@ pub enum ErrorKind {
     TimedOut,
     /// A saved plan no longer fits its state.
     StalePlan,
-    /// The storage failed, or holds a record that cannot be read.
+    /// The storage failed, or holds a record that cannot be read. See [`Error::storage_kind`].
     Storage,
     /// A runner or an operation failed.
     Failed,
@@ -50,13 +50,20 @@ struct Details {
     message: String,
     faults: Vec<Fault>,
     holder: Option<Holder>,
+    storage_kind: Option<storage::ErrorKind>,
 }
 
 impl Error {
     /// An error of `kind`.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let message = message.to_string();
-        Self(Box::new(Details { kind, message, faults: Vec::new(), holder: None }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            faults: Vec::new(),
+            holder: None,
+            storage_kind: None,
+        }))
     }
 
     /// A runner's failure. An operation scrubs the secrets that it knows from `message`.
@@ -89,6 +96,18 @@ impl Error {
     /// Who holds the lock, when that is the cause.
     pub fn holder(&self) -> Option<&Holder> {
         self.0.holder.as_ref()
+    }
+
+    /// The storage's own kind of error, when that is the cause. It tells, for one, that a write's
+    /// [outcome is unknown](storage::ErrorKind::OutcomeUnknown).
+    pub fn storage_kind(&self) -> Option<storage::ErrorKind> {
+        self.0.storage_kind
+    }
+
+    /// Whether the cause may pass by itself: a lock that is held, or a storage out of reach.
+    pub fn is_retryable(&self) -> bool {
+        self.kind() == ErrorKind::Locked
+            || self.storage_kind() == Some(storage::ErrorKind::Unavailable)
     }
 
     pub(crate) fn of_faults(mut faults: Vec<Fault>) -> Self {
@@ -139,6 +158,7 @@ impl From<storage::Error> for Error {
         };
         let mut error = Self::new(kind, &cause);
         error.0.holder = cause.holder().cloned();
+        error.0.storage_kind = Some(cause.kind());
         error
     }
 }
@@ -216,5 +236,21 @@ pub(crate) fn no_such<'a>(
     match nearest(name, candidates) {
         Some(nearest) => format!("there is no {noun} {name:?}; did you mean {nearest:?}?"),
         None => format!("there is no {noun} {name:?}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_storage_error_keeps_its_kind_and_whether_to_retry() {
+        use storage::ErrorKind::{Damaged, Locked, OutcomeUnknown, Unavailable};
+        for kind in [Damaged, Locked, OutcomeUnknown, Unavailable] {
+            let cause = storage::Error::new(kind, "no");
+            let error = Error::from(cause.clone()).with_context("db").scrubbed(&Secrets::new());
+            assert_eq!(error.storage_kind(), Some(kind));
+            assert_eq!(error.is_retryable(), cause.is_retryable(), "{kind:?}");
+        }
     }
 }

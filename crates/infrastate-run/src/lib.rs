@@ -4,9 +4,9 @@
 //! checked before anything runs. [`Operations`] walk it under a lock, and keep what they need in
 //! any storage. [`events`] tell what is happening.
 //!
-//! ```
-//! use std::sync::Arc;
+//! # Write a runner, and bring a project up
 //!
+//! ```
 //! use infrastate_run::{
 //!     Completion, OperationOptions, Operations, Project, Request, Result, Runner, async_trait,
 //! };
@@ -37,7 +37,7 @@
 //!   first: {double: {}, args: {n: 3}, outputs: {n: number}}
 //!   second: {double: {}, inputs: {n: first.n}, outputs: {n: number}}";
 //! let project = Project::builder().with_runner(Doubler).parse("sums.yaml", file)?;
-//! let operations = Operations::new(project, Arc::new(Engine::new(MemoryStore::new())));
+//! let operations = Operations::new(project, Engine::new(MemoryStore::new()));
 //!
 //! let report = operations.up(OperationOptions::new()).await?.into_result()?;
 //! assert_eq!(report.outputs("second").and_then(|outputs| outputs["n"].as_i64()), Some(12));
@@ -47,7 +47,40 @@
 //! # Ok(()) }
 //! ```
 //!
-//! [`Unit`] describes the same with no file. [`StateReader`] gives a project the outputs of a state
+//! # Describe a project in Rust, and watch it run
+//!
+//! ```
+//! use infrastate_run::events::{UnitEvent, Update};
+//! use infrastate_run::{OperationOptions, Operations, Project, Unit};
+//! # use infrastate_run::{Completion, Request, Result, Runner, async_trait};
+//! # use infrastate_storage::{Engine, MemoryStore};
+//! # struct Doubler;
+//! # #[async_trait]
+//! # impl Runner for Doubler {
+//! #     fn name(&self) -> &str { "double" }
+//! #     async fn update(&self, _: &Request) -> Result<Completion> { Ok(Completion::new()) }
+//! #     async fn destroy(&self, _: &Request) -> Result<()> { Ok(()) }
+//! # }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<()> {
+//! let unit = Unit::new("first", "double").with_arg("n", 3);
+//! let project = Project::builder().with_name("sums").with_runner(Doubler).with_unit(unit).build()?;
+//! let operations = Operations::new(project, Engine::new(MemoryStore::new()));
+//!
+//! let mut events = operations.events().subscribe::<UnitEvent>("sums");
+//! operations.up(OperationOptions::new()).await?.check()?;
+//! while let Some(Ok(event)) = events.try_recv() {
+//!     if let Update::Finished(outcome) = event.update {
+//!         println!("{}: {outcome}", event.unit);
+//!     }
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! # Runners that come with it
+//!
+//! [`StateReader`] gives a project the outputs of a state
 //! that someone else manages, and the feature `tofu` adds a runner for OpenTofu and Terraform.
 //!
 //! Everything here runs on the caller's tokio runtime, which needs its timers enabled.
@@ -67,7 +100,7 @@ mod state_reader;
 mod template;
 
 pub use async_trait::async_trait;
-pub use infrastate_resolve::Outputs;
+use infrastate_resolve::Outputs;
 
 pub use cancel::Cancellation;
 pub use error::{Error, ErrorKind, Fault, Result};
@@ -78,3 +111,9 @@ pub use runner::{Change, ChangeKind, Completion, Reporter, Request, RunOptions, 
 pub use secrets::Secrets;
 pub use state_reader::StateReader;
 pub use template::{Reference, Template};
+
+/// What the infrastate crates share. Not public API: any release may change it.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::secrets::hidden;
+}

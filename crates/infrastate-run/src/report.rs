@@ -172,7 +172,7 @@ impl fmt::Display for Outcome {
 
 /// What an operation did to each unit. It prints as a line for each.
 #[derive(Clone)]
-#[must_use = "a unit may have failed"]
+#[must_use = "a unit may have failed; `check()?` turns that into an error"]
 pub struct Report {
     pub(crate) operation_id: String,
     pub(crate) outcomes: Vec<(String, Outcome)>,
@@ -211,19 +211,24 @@ impl Report {
         self.outcomes().all(|(_, outcome)| outcome.is_success())
     }
 
-    /// The report, if it is a [success](Self::is_success).
+    /// Fails unless it is a [success](Self::is_success).
     ///
     /// # Errors
     ///
     /// [`ErrorKind::Cancelled`] or [`ErrorKind::Failed`], with a line for each unit at fault.
-    pub fn into_result(self) -> Result<Self> {
+    pub fn check(&self) -> Result<()> {
         let faults = self.outcomes().filter(|(_, outcome)| !outcome.is_success());
         let lines: Vec<_> = faults.map(|(unit, outcome)| format!("{unit}: {outcome}")).collect();
         match (lines.is_empty(), self.was_cancelled()) {
-            (true, _) => Ok(self),
+            (true, _) => Ok(()),
             (false, true) => Err(Error::new(ErrorKind::Cancelled, lines.join("\n"))),
             (false, false) => Err(Error::failed(lines.join("\n"))),
         }
+    }
+
+    /// [`check`](Self::check), for a caller that goes on to use the report.
+    pub fn into_result(self) -> Result<Self> {
+        self.check().map(|()| self)
     }
 
     pub(crate) fn was_cancelled(&self) -> bool {

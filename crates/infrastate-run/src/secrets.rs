@@ -7,8 +7,10 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use infrastate_cty::{Value, View};
+use infrastate_cty::{Step, Type, Value, View};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::project::rebuild;
 
 pub(crate) const MASK: &str = "(sensitive)";
 /// Fewer bytes occur by chance, so a shorter secret is hidden only where it is a whole word.
@@ -102,6 +104,24 @@ impl Secrets {
         shown.push_str(&text[body.len()..]);
         window[open..].clone_into(carry);
         shown
+    }
+}
+
+/// `value` with a sensitive null for each part that is marked, or holds one of `secrets` without a mark.
+pub fn hidden(secrets: &Secrets, value: &Value) -> Value {
+    hidden_at(secrets, value, 0)
+}
+
+fn hidden_at(secrets: &Secrets, value: &Value, depth: usize) -> Value {
+    let has_secret = |text: &str| secrets.scrub(text) != text;
+    let is_secret = value.is_sensitive()
+        || depth > infrastate_cty::internal::MAX_DEPTH
+        || value.as_str().is_some_and(has_secret)
+        || value.as_number().is_some_and(|number| has_secret(&number.to_string()))
+        || value.entries().any(|(key, _)| has_secret(key));
+    match is_secret {
+        true => Value::null_of(Type::Dynamic).sensitive(),
+        false => rebuild(value, |_: Step, part| hidden_at(secrets, part, depth + 1)),
     }
 }
 

@@ -20,10 +20,10 @@ const OPEN: &str = "${{";
 ///
 /// ```
 /// use infrastate_cty::Value;
-/// use infrastate_run::{Outputs, Template};
+/// use infrastate_run::Template;
 ///
 /// let source = Value::from_yaml("{port: '${{ db.port }}', url: 'pg://db:${{ db.port }}'}")?;
-/// let scope = Outputs::from([("db".into(), Value::object([("port", 5432)]))]);
+/// let scope = [("db".into(), Value::object([("port", 5432)]))].into();
 /// let value = Template::parse(&source)?.evaluate(&scope)?;
 /// assert_eq!(value.to_json()?, r#"{"port":5432,"url":"pg://db:5432"}"#);
 /// # Ok::<(), infrastate_run::Error>(())

@@ -1,6 +1,9 @@
 //! Storage for infrastructure state, with locks that fence and a history that can be restored.
 //!
 //! Programs use a [`StateStorage`]. It keeps *documents*: bytes under a [`Key`].
+//! A [`Registry`](backend::Registry) opens one from a URL, and [`StateStorageExt`] has the conveniences.
+//!
+//! # Write under a lock
 //!
 //! ```
 //! use infrastate_model::{Lock, StateQuery};
@@ -27,12 +30,38 @@
 //! # Ok(()) }
 //! ```
 //!
-//! # Writing a backend
+//! # Go back to an earlier revision
+//!
+//! ```
+//! use infrastate_model::{State, StateQuery};
+//! use infrastate_storage::{
+//!     Engine, HistoryOptions, Key, MemoryStore, StateStorage, StateStorageExt, WriteOptions,
+//! };
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let storage = Engine::new(MemoryStore::new());
+//! let query = StateQuery::new("shop", "prod")?;
+//! let state = storage.apply(&State::new(&query)).await?;
+//! storage.delete(state.id).await?;
+//!
+//! let key = Key::state(query);
+//! let history = storage.history(&key, HistoryOptions::new()).await?;
+//! assert!(history[1].is_removal());
+//! storage.restore(&key, 1, WriteOptions::new()).await?;
+//! assert!(storage.get(&key).await?.is_some());
+//! # Ok(()) }
+//! ```
+//!
+//! A [`Keyring`] seals all that is stored, and [`fleet`] searches and copies many states at once.
+//!
+//! # Write a backend
 //!
 //! Implement the four methods of [`RecordStore`](record::RecordStore), and an [`Engine`] adds
 //! locks, fencing, history, compression and sealing. For a layout that someone else owns, implement
 //! [`StateStorage`] itself and call the shared [`rules`]. The [`backend`] module puts either behind
-//! a URL scheme.
+//! a URL scheme. The features `conformance` and `proptest` add the modules `conformance` and
+//! `strategies`, which prove it.
 //!
 //! Everything here runs on the caller's tokio runtime, which needs its timers enabled.
 

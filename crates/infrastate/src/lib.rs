@@ -1,13 +1,20 @@
 //! The state layer for infrastructure tools.
 //!
 //! infrastate reads, writes and locks OpenTofu and Terraform state, keeps its history, and turns one
-//! unit's outputs into the next unit's typed inputs.
+//! unit's outputs into the next unit's typed inputs. This crate re-exports the others, each as a
+//! module. All I/O runs on your tokio runtime.
+//!
+//! # Keep your own tool's state
+//!
+//! [`open`] takes a URL, such as `sqlite://state.db` or `postgres://db.internal/infra`.
 //!
 //! ```
-//! use infrastate::{State, StateQuery, prelude::*};
-//!
+//! # #[cfg(not(feature = "storage"))] fn main() {}
+//! # #[cfg(feature = "storage")]
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! use infrastate::{State, StateQuery, prelude::*};
+//!
 //! let storage = infrastate::open("memory:").await?;
 //! let query = StateQuery::new("shop", "prod")?;
 //! let first = storage.apply(&State::new(&query)).await?;
@@ -18,7 +25,115 @@
 //! # Ok(()) }
 //! ```
 //!
-//! This crate re-exports the others, each as a module behind the cargo feature of its name.
+//! # Store a tofu state under a lock, and read its outputs
+//!
+//! A [`storage`] keeps bytes, and every write is a revision. [`model`] reads them as a state, whose
+//! values are [`cty`] values.
+//!
+//! ```
+//! # #[cfg(not(feature = "storage"))] fn main() {}
+//! # #[cfg(feature = "storage")]
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! use infrastate::model::StateSummary;
+//! use infrastate::storage::GuardOptions;
+//! use infrastate::{Key, Lock, StateQuery, prelude::*};
+//!
+//! let storage = infrastate::open("memory:").await?;
+//! let key = Key::state(StateQuery::new("network", "prod")?);
+//! let file = r#"{"version": 4, "serial": 1, "lineage": "a",
+//!     "outputs": {"vpc": {"value": "vpc-0a1", "type": "string"}}}"#;
+//!
+//! let guard = storage.acquire(&key, Lock::new("import"), GuardOptions::new()).await?;
+//! storage.write(&key, file.into(), guard.write_options()).await?;
+//! guard.release().await?;
+//!
+//! let document = storage.get(&key).await?.ok_or("no state")?;
+//! let summary = StateSummary::from_bytes(document.bytes())?;
+//! let vpc = summary.outputs().get("vpc").ok_or("no such output")?;
+//! assert_eq!(vpc.value().as_str(), Some("vpc-0a1"));
+//! # Ok(()) }
+//! ```
+//!
+//! # Work on state where it already lives
+//!
+//! The `tofu+` [`backends`] use tofu's own layouts and locks, so they work beside running clients.
+//! [`open_directory`] finds the backend of a checkout.
+//!
+//! ```no_run
+//! # #[cfg(not(feature = "tofu-local"))] fn main() {}
+//! # #[cfg(feature = "tofu-local")]
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! use infrastate::prelude::*;
+//!
+//! let (storage, key) = infrastate::open_directory("infra/network").await?;
+//! if let Some(holder) = storage.holder(&key).await? {
+//!     println!("{key} is locked by {holder}");
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! # Turn outputs into typed inputs
+//!
+//! [`resolve`] checks a connection once, and then finds its values in any output.
+//!
+//! ```
+//! # #[cfg(not(feature = "resolve"))] fn main() {}
+//! # #[cfg(feature = "resolve")]
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! use infrastate::cty::Value;
+//! use infrastate::resolve::{Entity, Inclusion, Library};
+//!
+//! #[derive(serde::Deserialize)]
+//! struct Subnet {
+//!     cidr: String,
+//! }
+//!
+//! let library = Library::new()
+//!     .with_entity(Entity::new("subnet"))
+//!     .with_entity(Entity::new("network").with_inclusion(Inclusion::many("subnets", "subnet")));
+//! let connection = library.connect("prod.network.subnets".parse()?, "network", "subnet")?;
+//!
+//! let output = Value::from_json(r#"{"subnets": [{"cidr": "10.0.1.0/24"}]}"#)?;
+//! let subnets: Vec<Subnet> = connection.apply([&output])?.read_all()?;
+//! assert_eq!(subnets[0].cidr, "10.0.1.0/24");
+//! # Ok(()) }
+//! ```
+//!
+//! # And more
+//!
+//! | To | See |
+//! |---|---|
+//! | Search or copy many states | [`storage::fleet`] |
+//! | Write a backend, and prove it | [`storage::record`], [`storage::backend`], [`storage::conformance`] |
+//! | Be the `http` backend of unmodified clients | [`http`] |
+//! | Deploy a graph of units, running only what changed | [`run`], [`run::tofu`] |
+//! | Plan, approve and apply for other people | [`instances`] |
+//! | Write and validate Kubernetes manifests | [`cnpg`], [`temporal`], [`manifest`] |
+//! | Talk to a cluster | The crate `infrastate-kubernetes` |
+//!
+//! # Features
+//!
+//! The default features bring in no HTTP, TLS or Kubernetes crate. [`cty`] and [`model`] are always there.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `storage` (default) | [`storage`], [`backends`], [`open`] and `memory:` |
+//! | `sqlite`, `sqlite-bundled` (default) | `sqlite://`; the second compiles SQLite in |
+//! | `resolve` (default) | [`resolve`] |
+//! | `file`, `postgres`, `mysql`, `s3` | The backend of that scheme, with history |
+//! | `object-store-014` | Records in any store of `object_store` 0.14 |
+//! | `tofu-local`, `tofu-s3`, `tofu-pg` | `tofu+local://` and [`open_directory`], `tofu+s3://`, `tofu+pg://` |
+//! | `http-client` | The backend for `http://` and `https://` |
+//! | `decrypt` | Reading state that tofu encrypted |
+//! | `http`, `http-tls` | The server in [`http`], and HTTPS for it |
+//! | `axum-08` | The routes as an axum 0.8 `Router` |
+//! | `run`, `tofu` | [`run`], and its runner for OpenTofu and Terraform |
+//! | `instances` | [`instances`] |
+//! | `cnpg`, `temporal`, `manifest` | The module of that name |
+//! | `conformance`, `proptest` | The kit for backends, and strategies for property tests |
 
 #[cfg(feature = "storage")]
 pub use infrastate_backends as backends;
@@ -51,8 +166,9 @@ pub use infrastate_storage::{Key, StateStorage, backend::Backend};
 
 /// The traits whose methods most programs call.
 pub mod prelude {
+    // Unnamed, so that turning the feature on cannot clash with `storage::Kind`.
     #[cfg(feature = "manifest")]
-    pub use infrastate_manifest::Kind;
+    pub use infrastate_manifest::Kind as _;
     #[cfg(feature = "storage")]
     pub use infrastate_storage::{StateStorage, StateStorageExt, backend::Backend};
 }
@@ -60,7 +176,8 @@ pub mod prelude {
 /// Opens the storage at `url`, such as `memory:` or `sqlite://state.db`.
 ///
 /// The URL's query holds config attributes. To add a backend of your own, or to keep a secret out of
-/// the URL, use [`registry`].
+/// the URL, use [`registry`]. The PostgreSQL and S3 backends take what the URL leaves out from their
+/// usual environment variables.
 ///
 /// # Errors
 ///

@@ -1,11 +1,10 @@
 //! Connections to MySQL, and what its errors mean.
 
-use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use infrastate_storage::{Error, ErrorKind, Result};
 use mysql_async::{ClientIdentity, Conn, DriverError, IoError, Opts, OptsBuilder, SslOpts};
+use rustls::crypto::CryptoProvider;
 use tokio::time::timeout;
 
 use crate::remote::pool::{Connect, LONGEST_IDLE};
@@ -85,18 +84,9 @@ impl Connect for Connector {
     }
 
     async fn connect(&self) -> Result<Conn> {
-        // The driver cannot be given a provider, and rustls panics if it has two to choose from.
-        let no_provider = |_| {
-            config_error(format!(
-                "the driver panicked while connecting to {}; a program that has both of rustls's \
-                 crypto providers must install one as the default",
-                self.server
-            ))
-        };
-        timeout(self.connect_timeout, AssertUnwindSafe(self.log_in()).catch_unwind())
+        timeout(self.connect_timeout, self.log_in())
             .await
             .map_err(|_| timed_out(&self.server, "accept a connection", self.connect_timeout))?
-            .map_err(no_provider)?
             .map_err(|cause| self.connect_failure(&cause))
     }
 
@@ -128,6 +118,14 @@ fn session_settings(request_timeout: Duration) -> Vec<String> {
 fn ssl_options(Security { trust, identity, .. }: Security) -> Result<SslOpts> {
     // The driver would find fault with the files only when it connects, and would quote them.
     tls::client_config(&trust, identity.as_ref())?;
+    // The driver cannot be given a provider. With no default, rustls would install one or panic.
+    if CryptoProvider::get_default().is_none() {
+        return Err(config_error(
+            "MySQL over TLS needs rustls's default crypto provider, and this program has installed \
+             none; call mysql::install_tls_provider() or install your own first, or set \
+             sslmode=disable",
+        ));
+    }
     let identity = identity.map(|it| ClientIdentity::new(it.chain.into(), it.key.into()));
     let options = SslOpts::default().with_client_identity(identity);
     Ok(match trust {
@@ -165,5 +163,29 @@ fn kind_of(code: u16) -> ErrorKind {
         // Shutdowns, kills, lock waits, deadlocks, failed commits, and whatever a proxy or a cluster
         // adds. After some of these a commit has still happened.
         _ => ErrorKind::Unavailable,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// No other unit test may install a provider.
+    #[tokio::test]
+    async fn tls_is_refused_until_the_program_installs_a_provider() {
+        let connector = async |mode: &str| {
+            let (host, dbname) = (Some("127.0.0.1".to_owned()), Some("db".to_owned()));
+            let server =
+                ServerConfig { host, dbname, sslmode: Some(mode.into()), ..Default::default() };
+            Connector::new(&server).await.map(drop).map_err(|error| error.to_string())
+        };
+        assert_eq!(connector("disable").await, Ok(()));
+        for mode in ["prefer", "require"] {
+            assert!(connector(mode).await.is_err_and(|text| text.contains("install_tls_provider")));
+        }
+        assert!(CryptoProvider::get_default().is_none());
+
+        crate::mysql::install_tls_provider();
+        assert_eq!(connector("require").await, Ok(()));
     }
 }

@@ -2,8 +2,9 @@
 //!
 //! Any number of processes may share the table.
 //!
-//! The driver takes its TLS provider from rustls's default for the process, and rustls sets that to
-//! ring at the first handshake if there is none. A program that installs its own must do so earlier.
+//! The driver can only use rustls's default crypto provider for the process, which is the program's
+//! to choose. Until one is installed, as by [`install_tls_provider`], any `sslmode` but `disable` is
+//! refused.
 
 mod connector;
 
@@ -25,12 +26,20 @@ use serde::Deserialize;
 use self::connector::Connector;
 use crate::remote::pool::{Connect, Pool};
 use crate::remote::sql::{ServerConfig, quoted};
-use crate::remote::{config_error, patiently};
+use crate::remote::{config_error, patiently, tls};
 use crate::table::{self, PAGE_LENGTH, Put, TableConfig};
 
 /// The SQL that creates the table `infrastate_records` and the view `infrastate_states`, for a
 /// migration that runs before the store is opened with `skip_table_creation`.
 pub const SCHEMA: &str = include_str!("schema.sql");
+
+/// Makes ring rustls's default crypto provider **for the whole process**, unless it has one already.
+///
+/// Call it at the start of a program that uses MySQL over TLS and chooses no provider of its own.
+pub fn install_tls_provider() {
+    // It fails only if there is one.
+    let _ = tls::provider().install_default();
+}
 
 /// The largest record and its statement.
 const SMALLEST_PACKET_LIMIT: u64 = 9 << 20;

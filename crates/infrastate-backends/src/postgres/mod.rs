@@ -19,7 +19,7 @@ use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, ToSql, Type};
 
 use crate::remote::patiently;
-use crate::remote::pg::{self, Connector, MAKE_DURABLE};
+use crate::remote::pg::{self, Connector, MAKE_DURABLE, PgConfig};
 use crate::remote::pool::{Connect, Pool};
 use crate::remote::sql::{ServerConfig, quoted};
 use crate::table::{self, PAGE_LENGTH, Put, TableConfig};
@@ -46,7 +46,7 @@ struct StoreConfig {
     #[serde(flatten)]
     table: TableConfig,
     #[serde(flatten)]
-    server: ServerConfig,
+    connection: PgConfig,
 }
 
 #[async_trait]
@@ -93,8 +93,8 @@ impl PostgresStore {
         let qualifier = schema.as_ref().map(|schema| format!("{schema}.")).unwrap_or_default();
         let table = format!("{qualifier}{}", quoted(&config.table.table(), '"')?);
         let view = format!("{qualifier}{}", quoted(&config.table.view(), '"')?);
-        let server = pg::with_environment(config.server)?;
-        let pool = Arc::new(Pool::new(Connector::new(&server).await?, &server));
+        let connection = pg::with_environment(config.connection)?;
+        let pool = Arc::new(Pool::new(Connector::new(&connection).await?, &connection.server));
         let store = Self { pool, table };
         patiently(|| async {
             // Creating needs privileges even with IF NOT EXISTS, so look first.

@@ -1,17 +1,17 @@
 //! What the backends that talk to a server share.
 
-#[cfg(feature = "__http-client")]
+#[cfg(any(feature = "http", feature = "s3", feature = "tofu-s3"))]
 pub(crate) mod http;
-#[cfg(feature = "__objects")]
+#[cfg(any(feature = "object-store-014", feature = "s3", feature = "tofu-s3"))]
 #[allow(dead_code, reason = "which callers are built depends on the features")]
 pub(crate) mod objects;
-#[cfg(feature = "__pg-client")]
+#[cfg(any(feature = "postgres", feature = "tofu-pg"))]
 pub(crate) mod pg;
-#[cfg(feature = "__sql")]
+#[cfg(any(feature = "mysql", feature = "postgres", feature = "tofu-pg"))]
 pub(crate) mod pool;
-#[cfg(feature = "__s3-client")]
+#[cfg(any(feature = "s3", feature = "tofu-s3"))]
 pub(crate) mod s3;
-#[cfg(feature = "__sql")]
+#[cfg(any(feature = "mysql", feature = "postgres", feature = "tofu-pg"))]
 pub(crate) mod sql;
 #[cfg(feature = "__tls")]
 pub(crate) mod timeouts;
@@ -34,7 +34,7 @@ pub fn config_error(message: impl Into<String>) -> Error {
 }
 
 /// The environment variable `name`, unless it is empty.
-#[cfg(any(feature = "__pg-client", feature = "__s3-client"))]
+#[cfg(any(feature = "postgres", feature = "s3", feature = "tofu-pg", feature = "tofu-s3"))]
 pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use infrastate_storage::backend::Secret;
 use infrastate_storage::{Error, ErrorKind, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 use tokio_postgres::Client;
@@ -24,13 +26,24 @@ const USUAL_PORT: u16 = 5432;
 pub(crate) const MAKE_DURABLE: &str = "CASE current_setting('synchronous_commit') \
     WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END";
 
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct PgConfig {
+    /// What the server calls these connections in its log and in `pg_stat_activity`. `infrastate` by
+    /// default.
+    pub(crate) application_name: Option<String>,
+    #[serde(flatten)]
+    pub(crate) server: ServerConfig,
+}
+
 /// `config`, with libpq's environment variables for what it leaves out.
-pub(crate) fn with_environment(config: ServerConfig) -> Result<ServerConfig> {
+pub(crate) fn with_environment(config: PgConfig) -> Result<PgConfig> {
+    let application_name = config.application_name.or_else(|| variable("PGAPPNAME"));
+    let config = config.server;
     let port = || {
         let port = variable("PGPORT").map(|port| port.parse()).transpose();
         port.map_err(|_| config_error("PGPORT is not a number up to 65535"))
     };
-    Ok(ServerConfig {
+    let server = ServerConfig {
         host: config.host.or_else(|| variable("PGHOST")),
         port: if config.port.is_some() { config.port } else { port()? },
         user: config.user.or_else(|| variable("PGUSER")),
@@ -41,7 +54,8 @@ pub(crate) fn with_environment(config: ServerConfig) -> Result<ServerConfig> {
         sslcert: config.sslcert.or_else(|| variable("PGSSLCERT").map(Into::into)),
         sslkey: config.sslkey.or_else(|| variable("PGSSLKEY").map(Into::into)),
         ..config
-    })
+    };
+    Ok(PgConfig { application_name, server })
 }
 
 #[derive(Clone)]
@@ -60,12 +74,12 @@ pub(crate) struct Connection {
 
 impl Connector {
     /// Checks `server` and reads its certificates, without connecting.
-    pub(crate) async fn new(server: &ServerConfig) -> Result<Self> {
+    pub(crate) async fn new(PgConfig { application_name, server }: &PgConfig) -> Result<Self> {
         let mut config = tokio_postgres::Config::new();
         config
             .host(server.host()?)
             .port(server.port.unwrap_or(USUAL_PORT))
-            .application_name("infrastate")
+            .application_name(application_name.as_deref().unwrap_or("infrastate"))
             .keepalives_idle(Duration::from_secs(30));
         if let Some(user) = &server.user {
             config.user(user);

@@ -76,11 +76,15 @@ pub fn certificates(name: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static
         .ok_or_else(|| config_error(format!("{name} holds no certificate in PEM")))
 }
 
+#[allow(deprecated, reason = "ring has no post-quantum algorithms, but builds everywhere")]
+pub(crate) fn provider() -> crypto::CryptoProvider {
+    crypto::ring::default_provider()
+}
+
 /// Fails if a certificate or the key cannot be used.
 pub fn client_config(trust: &Trust, identity: Option<&Identity>) -> Result<ClientConfig> {
     let unusable = |cause| config_error("cannot set up TLS").with_source(cause);
-    #[allow(deprecated, reason = "ring has no post-quantum algorithms, but builds everywhere")]
-    let provider = Arc::new(crypto::ring::default_provider());
+    let provider = Arc::new(provider());
     let mut verifier = Verifier {
         roots: None,
         own_authorities: Vec::new(),

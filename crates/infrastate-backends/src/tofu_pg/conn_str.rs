@@ -7,15 +7,18 @@ use infrastate_storage::Result;
 use infrastate_storage::internal::config_from_url;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::remote::pg::PgConfig;
 use crate::remote::sql::ServerConfig;
 use crate::remote::timeouts::Timeouts;
 use crate::remote::{config_error, pg};
 
 /// `given`, with what it leaves out taken from `text`, the environment, and the clients' defaults.
-pub(super) fn complete(given: ServerConfig, text: &str) -> Result<ServerConfig> {
+pub(super) fn complete(given: PgConfig, text: &str) -> Result<PgConfig> {
     let read =
         parse(text).map_err(|cause| config_error("cannot use conn_str").with_source(cause))?;
-    let mut server = pg::with_environment(ServerConfig {
+    let application_name = given.application_name.or(read.application_name);
+    let (given, read) = (given.server, read.server);
+    let server = ServerConfig {
         host: given.host.or(read.host),
         port: given.port.or(read.port),
         user: given.user.or(read.user),
@@ -30,13 +33,14 @@ pub(super) fn complete(given: ServerConfig, text: &str) -> Result<ServerConfig> 
             connect_timeout: given.timeouts.connect_timeout.or(read.timeouts.connect_timeout),
             ..given.timeouts
         },
-    })?;
-    server.host.get_or_insert_with(|| "localhost".to_owned());
-    server.sslmode.get_or_insert_with(|| "require".to_owned());
-    Ok(server)
+    };
+    let mut config = pg::with_environment(PgConfig { application_name, server })?;
+    config.server.host.get_or_insert_with(|| "localhost".to_owned());
+    config.server.sslmode.get_or_insert_with(|| "require".to_owned());
+    Ok(config)
 }
 
-fn parse(text: &str) -> Result<ServerConfig> {
+fn parse(text: &str) -> Result<PgConfig> {
     if ["postgres://", "postgresql://"].iter().any(|scheme| text.starts_with(scheme)) {
         return config_from_url(text, ServerConfig::url_attributes);
     }
@@ -83,7 +87,8 @@ mod tests {
 
     #[test]
     fn pairs_are_read_as_libpq_reads_them() -> Result<()> {
-        let server = parse(r"host = db port=6432 password='a \'b\' &c=%41' user=x\ y dbname=''")?;
+        let server =
+            parse(r"host = db port=6432 password='a \'b\' &c=%41' user=x\ y dbname=''")?.server;
         assert_eq!((server.host.as_deref(), server.port), (Some("db"), Some(6432)));
         assert_eq!(server.password.as_ref().map(|it| it.expose()), Some("a 'b' &c=%41"));
         assert_eq!((server.user.as_deref(), server.dbname), (Some("x y"), None));

@@ -28,7 +28,7 @@ use serde::Deserialize;
 use self::session::Session;
 use self::table::{Row, TableConfig};
 use crate::remote::patiently;
-use crate::remote::pg::{self, Connector};
+use crate::remote::pg::{self, Connector, PgConfig};
 use crate::remote::pool::{Connect, Pool};
 use crate::remote::sql::ServerConfig;
 
@@ -40,7 +40,7 @@ pub(crate) struct Config {
     #[serde(flatten)]
     table: TableConfig,
     #[serde(flatten)]
-    server: ServerConfig,
+    connection: PgConfig,
 }
 
 #[async_trait]
@@ -51,13 +51,13 @@ impl BackendConfig for Config {
 
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
         self.table.check()?;
-        let server = match &self.conn_str {
-            Some(text) => conn_str::complete(self.server, text.expose())?,
-            None => pg::with_environment(self.server)?,
+        let connection = match &self.conn_str {
+            Some(text) => conn_str::complete(self.connection, text.expose())?,
+            None => pg::with_environment(self.connection)?,
         };
         let layout = TofuPg {
-            pool: Pool::new(Connector::new(&server).await?, &server),
-            request_timeout: server.timeouts.request(),
+            pool: Pool::new(Connector::new(&connection).await?, &connection.server),
+            request_timeout: connection.server.timeouts.request(),
             table: self.table,
             limits: context.limits(),
         };

@@ -122,7 +122,7 @@ impl Serve {
 
     /// An empty token is an error, so that a secret which failed to load does not open the server.
     fn tokens(&self) -> Result<Option<TokenTable>> {
-        let from_file = |path: &Path| TokenTable::from_slice(&read(path)?).at(path.display());
+        let from_file = |path: &Path| TokenTable::from_bytes(read(path)?).at(path.display());
         let table = self.token_file.as_deref().map(from_file).transpose()?;
         let Some(token) = env::var_os(TOKEN) else { return Ok(table) };
         let token = token.to_str().ok_or_else(|| Failure::new(format!("${TOKEN} is not UTF-8")))?;

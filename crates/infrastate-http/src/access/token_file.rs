@@ -12,7 +12,7 @@ impl TokenTable {
     /// Reads a table from YAML or JSON.
     ///
     /// ```
-    /// let tokens = infrastate_http::TokenTable::from_slice(b"
+    /// let tokens = infrastate_http::TokenTable::from_bytes(b"
     /// - name: ci
     ///   token: 9c1f0e7b52d84a36
     ///   grants:
@@ -24,8 +24,8 @@ impl TokenTable {
     ///
     /// Fails, naming the line, on a missing, empty or unknown field, and as
     /// [`with_token`](Self::with_token) does.
-    pub fn from_slice(bytes: &[u8]) -> Result<Self> {
-        let documents = read_documents(bytes, Dialect::Core).map_err(|error| {
+    pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
+        let documents = read_documents(bytes.as_ref(), Dialect::Core).map_err(|error| {
             let place = error.position().map(|at| format!("{at}: ")).unwrap_or_default();
             invalid(format!("{place}the text is not well-formed YAML or JSON"))
         })?;

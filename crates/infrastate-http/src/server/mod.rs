@@ -79,9 +79,8 @@ impl Server {
     /// As axum's `merge` does: if `routes` has a fallback, or a path that is taken.
     #[cfg(feature = "axum-08")]
     #[must_use]
-    pub fn with_routes(mut self, routes: Router) -> Self {
-        self.connections.router = self.connections.router.merge(routes);
-        self
+    pub fn with_routes(self, routes: Router) -> Self {
+        add_routes(self, routes)
     }
 
     /// Sets how many connections are served at once: 512 by default, and at least 1. More wait.
@@ -153,4 +152,10 @@ async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
         }
         sleep(Duration::from_millis(100)).await;
     }
+}
+
+/// `Server::with_routes`, without the feature that makes axum part of the API.
+pub fn add_routes(mut server: Server, routes: Router) -> Server {
+    server.connections.router = server.connections.router.merge(routes);
+    server
 }

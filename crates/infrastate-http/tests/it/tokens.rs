@@ -51,7 +51,7 @@ async fn a_file_gives_each_token_its_grants() {
         "project": "shop"}, {"role": "read-outputs", "tenant": "acme"}]}]"#;
     let credentials = Credentials::basic("s3cret", "s3cret");
     for text in [yaml, json] {
-        let table = TokenTable::from_slice(text.as_bytes()).unwrap();
+        let table = TokenTable::from_bytes(text).unwrap();
         for (action, tenant, project, is_allowed) in [
             (Action::Write, "acme", "shop", true),
             (Action::Remove, "acme", "shop", false),
@@ -92,7 +92,7 @@ fn a_bad_file_is_refused_by_line_and_never_quoted() {
         &[good, good].join("---\n"),
     ]
     .map(|text| {
-        let error = TokenTable::from_slice(text.as_bytes()).unwrap_err();
+        let error = TokenTable::from_bytes(text).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidToken);
         assert!(!format!("{error} {error:?}").contains("s3cret"));
         format!("{text:?}\n    {error}")

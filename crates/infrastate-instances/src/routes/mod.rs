@@ -25,7 +25,8 @@ use crate::Manager;
 ///
 /// ```no_run
 /// use infrastate_http::{Grant, Role, Server, StateApi, TokenTable};
-/// use infrastate_instances::{Client, InstanceApi, Manager, ManagerOptions};
+/// use infrastate_instances::{InstanceApi, Manager, ManagerOptions};
+/// use infrastate_run::tofu::Client;
 ///
 /// # async fn serve(storage: std::sync::Arc<dyn infrastate_storage::StateStorage>, token: &str)
 /// # -> Result<(), Box<dyn std::error::Error>> {
@@ -66,7 +67,7 @@ impl InstanceApi {
     /// If it has routes under `/instances` already.
     #[must_use]
     pub fn add_to(self, server: Server) -> Server {
-        server.with_routes(self.router())
+        infrastate_http::internal::add_routes(server, self.router())
     }
 
     /// The routes, to `nest` or `merge` in an axum service. They take `/instances` and all below it.

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use infrastate_cty::Value;
-use infrastate_model::tofu::{Plan, TofuState};
+use infrastate_model::tofu::Plan;
 use infrastate_run::tofu::internal::{Driver, Job, Mode, SavedPlan};
 use infrastate_run::{self as run, Secrets};
 use infrastate_storage::{Document, StateStorageExt};
@@ -14,7 +14,7 @@ use tokio::task::spawn_blocking;
 
 use super::worker::{Stop, Worker};
 use crate::stored::{Attachment, Claim, Outcome, PlanBinding};
-use crate::{Error, ErrorKind, Result, TaskKind, configuration};
+use crate::{Error, ErrorKind, Result, TaskKind, secrets};
 
 /// Of a plan's file, and of its two shown forms together.
 const LARGEST_PLAN: usize = 64 << 20;
@@ -25,13 +25,12 @@ impl Worker {
     pub(super) async fn run(self: &Arc<Self>, claim: &mut Claim) -> Result<Outcome, Stop> {
         let state = self.place.storage.get(&self.place.state).await.map_err(Error::from)?;
         let approved = self.approved_plan(claim, state.as_ref()).await?;
-        let (secrets, configuration) = (Secrets::new(), claim.record().configuration.clone());
-        let known = secrets.clone();
-        let directory = off_executor(move || {
-            add_secrets(&known, &configuration, state);
-            write_module(&configuration)
+        let configuration = claim.record().configuration.clone();
+        let prepared = off_executor(move || {
+            let secrets = secrets::known(&configuration, state.map(Document::into_bytes));
+            Ok((secrets, write_module(&configuration)?))
         });
-        let directory = directory.await?;
+        let (secrets, directory) = prepared.await?;
 
         let module = directory.path().join(MODULE);
         let job = self.job(&module, secrets.clone());
@@ -92,14 +91,12 @@ impl Worker {
             (None, _) => driver.plan(Mode::RefreshOnly).await?,
         };
         let plan = driver.show(&saved).await?;
+        secrets::add_planned(secrets, &plan);
         match self.task.task {
-            TaskKind::Plan => Ok(Outcome::Planned(self.keep(claim, saved, plan).await?)),
+            TaskKind::Plan => {
+                Ok(Outcome::Planned(self.keep(claim, saved, plan, secrets.clone()).await?))
+            }
             TaskKind::Apply | TaskKind::Destroy => {
-                let changes = plan.resource_changes().iter().map(|resource| resource.change());
-                for change in changes.chain(plan.output_changes().map(|(_, change)| change)) {
-                    secrets.add_value(change.before());
-                    secrets.add_value(change.after());
-                }
                 self.check_may_begin(&saved).await?;
                 claim.change(|record, now| record.begin_changes(now)).await?;
                 driver.apply_saved(&saved).await?;
@@ -119,11 +116,19 @@ impl Worker {
         self.check_not_cancelled().await
     }
 
-    async fn keep(&self, claim: &Claim, saved: SavedPlan, plan: Plan) -> Result<PlanBinding, Stop> {
+    async fn keep(
+        &self,
+        claim: &Claim,
+        saved: SavedPlan,
+        plan: Plan,
+        secrets: Secrets,
+    ) -> Result<PlanBinding, Stop> {
         let shown = off_executor(move || {
-            let forms = [plan.to_redacted_json(), plan.to_revealed_json()];
-            let forms: Result<Vec<_>, _> = forms.into_iter().collect();
-            Ok(forms.map_err(Error::other)?.join("\n").into_bytes())
+            let redacted = Value::from_json(plan.to_redacted_json().map_err(Error::other)?);
+            let hidden = secrets::hide_in_plan(&secrets, &redacted.map_err(Error::other)?);
+            let hidden = hidden.to_json().map_err(Error::other)?;
+            let revealed = plan.to_revealed_json().map_err(Error::other)?;
+            Ok(format!("{hidden}\n{revealed}").into_bytes())
         });
         let (shown, file) = (shown.await?, saved.to_bytes());
         if shown.len().max(file.len()) > LARGEST_PLAN {
@@ -142,14 +147,6 @@ async fn off_executor<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     spawn_blocking(work).await.map_err(Error::other)?
-}
-
-fn add_secrets(secrets: &Secrets, configuration: &Value, state: Option<Document>) {
-    secrets.add_value(&configuration::marked(configuration));
-    let state = state.and_then(|state| TofuState::from_bytes(state.into_bytes()).ok());
-    for instance in state.iter().flat_map(TofuState::instances) {
-        instance.attributes().iter().for_each(|attributes| secrets.add_value(attributes));
-    }
 }
 
 /// A directory that only this user can enter, with the configuration as the module in it.

@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use infrastate_instances::InstanceStatus::*;
 use infrastate_instances::*;
+use infrastate_model::instance::InstanceStatus::*;
+use infrastate_model::instance::*;
 use infrastate_model::tofu::Plan;
 use infrastate_storage::StateStorageExt;
 use infrastate_test_support::tofu::mirror_config;
@@ -130,4 +131,33 @@ async fn a_cancelled_apply_saves_its_state_and_shows_no_secret() {
     assert!(told.contains("leaked (sensitive)") && !told.contains("HUNTER2"), "{told}");
     assert_eq!(manager.get(id).await.unwrap().state_lock, None);
     refused(manager.delete(id, DeleteOptions::new()).await, ErrorKind::HasResources, "(2)");
+}
+
+#[tokio::test]
+#[ignore = "needs tofu"]
+async fn a_copy_of_a_secret_that_has_lost_its_mark_is_hidden() {
+    let site = Site::new();
+    let manager = real_manager(&site);
+    let configuration = json!({
+        "variable": {"word": {"sensitive": true, "default": "hunter2"}},
+        "resource": {"terraform_data": {"box": {"input": "${upper(var.word)}"}}},
+        "output": {
+            "given": {"value": {"url": "pg://app:${nonsensitive(var.word)}@db"}},
+            "made": {"value": "${nonsensitive(terraform_data.box.input)}"},
+            "plain": {"value": "north"},
+        },
+    });
+    let id =
+        manager.create(InstanceCreate::new(json(&configuration.to_string()))).await.unwrap().id;
+    let shown = async |reveals| {
+        let detail =
+            manager.get_with(id, ViewOptions::new().with_sensitive(reveals)).await.unwrap();
+        detail.plan.or(detail.outputs).unwrap().to_json().unwrap()
+    };
+    for task in [TaskKind::Plan.into(), TaskCreate::approve(1)] {
+        succeed(&manager, id, task).await;
+        let (hidden, revealed) = (shown(false).await, shown(true).await);
+        assert!(!hidden.to_lowercase().contains("hunter2") && hidden.contains("north"), "{hidden}");
+        assert!(revealed.contains("app:hunter2") && revealed.contains("HUNTER2"), "{revealed}");
+    }
 }

@@ -1,6 +1,7 @@
 //! What is stored, and how much of it.
 
 use infrastate_instances::*;
+use infrastate_model::instance::*;
 use infrastate_storage::record::{PageRequest, RecordStore};
 use infrastate_storage::{self as storage, ReadOnly, StateStorage, StateStorageExt, WriteOptions};
 

@@ -8,6 +8,7 @@ use infrastate_http::internal::axum::http::Request;
 use infrastate_http::{Grant, Role, StateApi, TokenTable};
 use infrastate_instances::*;
 use infrastate_model::Lock;
+use infrastate_model::instance::*;
 use infrastate_storage::{LockOptions, StateStorage, StateStorageExt};
 use serde_json::{Value, json};
 use tower::ServiceExt;

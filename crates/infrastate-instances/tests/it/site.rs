@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use infrastate_cty::Value;
 use infrastate_instances::*;
 use infrastate_model::StateQuery;
+use infrastate_model::instance::*;
+use infrastate_run::tofu::Client;
 use infrastate_storage::{Engine, Key, Kind, MemoryStore, StateStorage, WriteOptions};
 use infrastate_test_support::services::unique;
 use tempfile::TempDir;

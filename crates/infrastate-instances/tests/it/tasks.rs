@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use infrastate_instances::*;
 use infrastate_model::Lock;
+use infrastate_model::instance::*;
 use infrastate_storage::{LockOptions, StateStorage, StateStorageExt};
 use infrastate_test_support::services;
 

@@ -1,7 +1,6 @@
 //! The attributes of a `backend "kubernetes"` block.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -22,12 +21,8 @@ use super::place::OWN_LABELS;
 use crate::api::Api;
 use crate::api::access::{Choice, Surroundings, from_kubeconfigs};
 
-/// The configuration of the backend, with the attribute names of tofu's backend block.
-///
-/// Opening reads `$KUBECONFIG` if no attribute names a file, a host or the pod's own cluster.
-/// `~/.kube/config` is read only for a `config_context` or with `load_config_file`.
 #[derive(Deserialize, JsonSchema)]
-pub struct Config {
+pub(super) struct Config {
     /// The namespace of the Secrets and Leases. "default" by default.
     namespace: Option<String>,
     /// More labels for what is written. Terraform sees only Secrets that have all of its own.
@@ -207,11 +202,5 @@ impl Exec {
             env: Some(self.env.into_iter().map(variable).collect()),
             ..ExecConfig::default()
         }
-    }
-}
-
-impl fmt::Debug for Config {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Config").field("namespace", &self.namespace).finish_non_exhaustive()
     }
 }

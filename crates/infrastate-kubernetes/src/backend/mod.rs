@@ -1,19 +1,5 @@
 //! `tofu+kubernetes://NAMESPACE`: the Secrets and Leases of OpenTofu's and Terraform's
 //! `kubernetes` backend, in place.
-//!
-//! A state's project is the backend's `secret_suffix`, and its stack is the workspace.
-//!
-//! ```no_run
-//! use infrastate_kubernetes::backend;
-//! use infrastate_model::StateQuery;
-//! use infrastate_storage::backend::Registry;
-//!
-//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! let registry = Registry::new().with_config::<backend::Config>(backend::SCHEME);
-//! let storage = registry.open("tofu+kubernetes://infra?config_context=prod").await?;
-//! let state = storage.get_latest_state(&StateQuery::new("network", "default")?).await?;
-//! # Ok(()) }
-//! ```
 
 mod config;
 mod gzip;
@@ -28,17 +14,39 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use infrastate_backends::internal::patiently;
 use infrastate_model::Lock;
+use infrastate_storage::backend::Registry;
 use infrastate_storage::internal::in_place::{Candidate, Candidates, Claim, Layout, Stored};
 use infrastate_storage::{
     Capabilities, Capability, Holder, Key, Limits, ListOptions, Result, async_trait,
 };
 
-pub use self::config::Config;
+use self::config::Config;
 use self::place::Place;
 use crate::api::Api;
 
-/// The URL scheme to register [`Config`] under.
-pub const SCHEME: &str = "tofu+kubernetes";
+/// `registry` with the backend `tofu+kubernetes://NAMESPACE`: the Secrets and Leases of OpenTofu's and
+/// Terraform's `kubernetes` backend, in place.
+///
+/// A state's project is the backend's `secret_suffix`, and its stack is the workspace. The config
+/// attributes have the names of the backend block.
+///
+/// Opening reads `$KUBECONFIG` if no attribute names a file, a host or the pod's own cluster.
+/// `~/.kube/config` is read only for a `config_context` or with `load_config_file`.
+///
+/// ```no_run
+/// use infrastate_model::StateQuery;
+/// use infrastate_storage::backend::Registry;
+///
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let registry = infrastate_kubernetes::register(Registry::new());
+/// let storage = registry.open("tofu+kubernetes://infra?config_context=prod").await?;
+/// let state = storage.get_latest_state(&StateQuery::new("network", "default")?).await?;
+/// # Ok(()) }
+/// ```
+#[must_use]
+pub fn register(registry: Registry) -> Registry {
+    registry.with_config::<Config>("tofu+kubernetes")
+}
 
 /// A listing sees no sizes. This is a full Secret that unpacks to eight times its size.
 const ASSUMED_SIZE: u64 = 8 << 20;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use infrastate_cty::{Path, Step, Type, Value};
-use infrastate_run::{Error, ErrorKind, Outputs, Reference, Request, Result, Template};
+use infrastate_run::{Error, ErrorKind, Reference, Request, Result, Template};
 
 pub(super) const SELF: &str = "self";
 
@@ -116,7 +116,7 @@ impl Program {
         slots.iter().map(evaluate).collect()
     }
 
-    pub(super) fn outputs(&self, objects: &Objects) -> Result<Outputs> {
+    pub(super) fn outputs(&self, objects: &Objects) -> Result<BTreeMap<String, Value>> {
         let scope = self.scope(objects);
         let outputs = self.outputs.iter().map(|(name, template)| {
             let value = template.evaluate(&scope);

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use infrastate_kubernetes::backend;
 use infrastate_model::StateQuery;
 use infrastate_storage::backend::Registry;
 use infrastate_storage::{Bytes, Key, ReadOptions, Result, StateStorage};
@@ -68,7 +67,7 @@ impl Namespace {
 }
 
 pub(crate) async fn open(url: String) -> Result<Storage> {
-    Registry::new().with_config::<backend::Config>(backend::SCHEME).open(&url).await
+    infrastate_kubernetes::register(Registry::new()).open(&url).await
 }
 
 pub(crate) fn key(suffix: &str, workspace: &str) -> Key {

@@ -36,7 +36,7 @@ impl Site {
         let project = Project::builder().with_runner(runner).parse("shop.yaml", text).unwrap();
         Operations::new(project, self.storage.clone())
             .with_events(self.events.clone())
-            .with_env(|_| Some(SECRET.to_owned()))
+            .with_env_lookup(|_| Some(SECRET.to_owned()))
     }
 
     pub(crate) async fn state(&self) -> State {

@@ -5,14 +5,14 @@ use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::FutureExt;
-use infrastate_cty::{Path, Step, Type, Value};
+use infrastate_cty::{Path, Value};
 use infrastate_storage::LockGuard;
 
 use super::Operation;
 use super::record::Records;
 use super::selection::Selection;
 use crate::events::{UnitEvent, Update};
-use crate::project::rebuild;
+use crate::secrets::hidden;
 use crate::{
     Action, Completion, Error, Outcome, Outputs, Project, Report, Request, Result, Secrets,
 };
@@ -134,7 +134,7 @@ impl Context {
             .with_config(config)
             .with_operation_id(id)
             .with_operator(&on.operator)
-            .with_options(options.run.with_resource_hooks(has_hooks))
+            .with_options(options.run.clone().with_resource_hooks(has_hooks))
             .with_cancellation(stop.clone())
             .with_events(on.events.clone());
         let request = args.into_iter().fold(request, |all, (name, arg)| all.with_arg(name, arg));
@@ -153,23 +153,10 @@ impl Context {
         let completion = caught(work).await?;
         let raw = completion.outputs().into_iter().flatten();
         raw.clone().for_each(|(_, value)| self.secrets.add_value(value));
-        let outputs = raw.map(|(name, value)| (self.secrets.scrub(name), self.hidden(value, 0)));
+        let outputs =
+            raw.map(|(name, value)| (self.secrets.scrub(name), hidden(&self.secrets, value)));
         request.reporter().publish(Update::Completion { action, outputs: outputs.collect() });
         Ok(completion)
-    }
-
-    /// `value` without its secrets, also those that a program passed on without their mark.
-    fn hidden(&self, value: &Value, depth: usize) -> Value {
-        let has_secret = |text: &str| self.secrets.scrub(text) != text;
-        let is_secret = value.is_sensitive()
-            || depth > infrastate_cty::internal::MAX_DEPTH
-            || value.as_str().is_some_and(has_secret)
-            || value.as_number().is_some_and(|number| has_secret(&number.to_string()))
-            || value.entries().any(|(key, _)| has_secret(key));
-        match is_secret {
-            true => Value::null_of(Type::Dynamic).sensitive(),
-            false => rebuild(value, |_: Step, part| self.hidden(part, depth + 1)),
-        }
     }
 
     pub(super) fn finish(&self, unit: &str, outcome: &Outcome) {

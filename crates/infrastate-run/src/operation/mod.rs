@@ -58,10 +58,10 @@ pub struct Operations {
 
 impl Operations {
     /// `project` on `storage`. Each unit's state has the project's name, and its own as the stack.
-    pub fn new(project: Project, storage: Arc<dyn StateStorage>) -> Self {
+    pub fn new(project: Project, storage: impl StateStorage + 'static) -> Self {
         Self {
             project,
-            storage,
+            storage: Arc::new(storage),
             events: Events::new(),
             environment: Environment::default(),
             operator: String::new(),
@@ -72,7 +72,7 @@ impl Operations {
 
     /// Sets where secret arguments come from, such as `|name| std::env::var(name).ok()`.
     #[must_use]
-    pub fn with_env(
+    pub fn with_env_lookup(
         mut self,
         get: impl Fn(&str) -> Option<String> + Send + Sync + 'static,
     ) -> Self {

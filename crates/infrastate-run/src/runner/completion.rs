@@ -8,7 +8,7 @@ use infrastate_cty::internal::printable;
 use crate::{Outputs, Secrets};
 
 /// The result of an update, a preview or a refresh.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Completion {
     outputs: Option<Outputs>,
     changes: Option<Vec<Change>>,
@@ -68,6 +68,14 @@ impl Completion {
     pub(crate) fn scrubbed_changes(&self, secrets: &Secrets) -> Option<Vec<Change>> {
         let scrubbed = |change: &Change| Change::new(change.kind, secrets.scrub(&change.resource));
         Some(self.changes()?.iter().map(scrubbed).collect())
+    }
+}
+
+/// A program may have copied a secret into an output without its mark, so only names are shown.
+impl fmt::Debug for Completion {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let outputs = self.outputs.as_ref().map(Outputs::keys);
+        formatter.debug_struct("Completion").field("outputs", &outputs).finish_non_exhaustive()
     }
 }
 

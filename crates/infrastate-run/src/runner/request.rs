@@ -33,7 +33,7 @@ pub struct Request {
 
 impl Request {
     /// A request for the unit whose state is at `query`, with a null config and no variables.
-    pub fn new(storage: Arc<dyn StateStorage>, query: StateQuery) -> Self {
+    pub fn new(storage: impl StateStorage + 'static, query: StateQuery) -> Self {
         let reporter = Reporter {
             project: query.project().to_owned(),
             unit: query.stack().to_owned(),
@@ -43,7 +43,7 @@ impl Request {
             carry: Arc::default(),
         };
         Self {
-            storage,
+            storage: Arc::new(storage),
             state_key: Key::state(query),
             directory: PathBuf::from("."),
             config: Value::null(),
@@ -216,8 +216,8 @@ impl Request {
     }
 
     /// How to run.
-    pub fn options(&self) -> RunOptions {
-        self.options
+    pub fn options(&self) -> &RunOptions {
+        &self.options
     }
 
     /// Tells when to stop.
@@ -242,7 +242,7 @@ macro_rules! flags {
     ($($(#[$doc:meta])* $getter:ident, $setter:ident;)*) => {
         /// What an operation asks of its runners. Each is off at first, and a runner ignores those
         /// that mean nothing to it.
-        #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+        #[derive(Clone, Debug, Default)]
         pub struct RunOptions {
             $($getter: bool,)*
         }
@@ -254,7 +254,7 @@ macro_rules! flags {
             }
             $(
                 $(#[$doc])*
-                pub fn $getter(self) -> bool {
+                pub fn $getter(&self) -> bool {
                     self.$getter
                 }
 

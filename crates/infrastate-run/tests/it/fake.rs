@@ -97,7 +97,7 @@ impl World {
     pub(crate) fn on(&self, project: Project) -> Operations {
         let world = self.clone();
         Operations::new(project, Arc::clone(&self.storage))
-            .with_env(move |name| world.facts().env.get(name).cloned())
+            .with_env_lookup(move |name| world.facts().env.get(name).cloned())
             .with_operator("alice")
     }
 

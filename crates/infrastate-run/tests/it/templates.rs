@@ -1,5 +1,6 @@
 use infrastate_cty::{Type, Value};
-use infrastate_run::{Outputs, Result, Template};
+use infrastate_resolve::Outputs;
+use infrastate_run::{Result, Template};
 use proptest::prelude::*;
 
 fn evaluate(source: impl Into<Value>) -> Result<Value> {

@@ -9,7 +9,7 @@ use crate::fake::{CHAIN, Mood, World, all, lines, only, record_key};
 
 async fn deployed() -> World {
     let world = World::new();
-    world.with(CHAIN).up(all()).await.unwrap().into_result().map(drop).unwrap();
+    world.with(CHAIN).up(all()).await.unwrap().check().unwrap();
     assert_eq!(world.calls(), ["update a", "update b", "update c", "update z"]);
     world
 }

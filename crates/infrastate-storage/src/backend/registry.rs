@@ -98,7 +98,8 @@ impl Registry {
         Ok(factory())
     }
 
-    /// Opens the storage at `url`, whose query holds config attributes.
+    /// Opens the storage at `url`, whose query holds config attributes. The backend may read the
+    /// environment variables that it documents.
     ///
     /// Fails with [`ErrorKind::Config`](crate::ErrorKind::Config) if the URL is wrong, or with what
     /// the backend reports when it connects.

@@ -1,7 +1,7 @@
 //! What is particular to S3.
 
 use infrastate_storage::ErrorKind::{Config, Other, PermissionDenied, Unavailable, Unsupported};
-use infrastate_storage::record::PageRequest;
+use infrastate_storage::record::{PageRequest, RecordStore};
 use infrastate_storage::{HistoryOptions, Version};
 use infrastate_test_support::services::{self, S3_SECRET_KEY};
 
@@ -31,7 +31,7 @@ async fn reading_sends_only_gets() {
 #[tokio::test]
 async fn each_refusal_has_its_kind_and_is_sent_once() {
     let mock = MockS3::new();
-    let store = infrastate_backends::s3::open(&mock.url("")).await.unwrap();
+    let store = infrastate_backends::s3::S3Store::open(&mock.url("")).await.unwrap();
     store.put("key", "".into(), None).await.unwrap();
     let version = store.get("key").await.unwrap().unwrap().version().clone();
     for (status, code, kind) in [

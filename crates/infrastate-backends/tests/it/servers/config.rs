@@ -41,7 +41,8 @@ async fn faults_of_a_database_url_are_named() {
 #[tokio::test]
 async fn a_store_refuses_the_attributes_of_an_engine() {
     let mock = MockS3::new();
-    let error = infrastate_backends::s3::open(&mock.url("keyring=hunter2")).await.unwrap_err();
+    let error =
+        infrastate_backends::s3::S3Store::open(&mock.url("keyring=hunter2")).await.unwrap_err();
     assert!(error.to_string().starts_with(r#"unknown config attribute "keyring""#), "{error}");
 }
 

@@ -42,7 +42,7 @@ async fn properties_on_s3() {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs MinIO"]
 async fn store_kit_on_s3() {
-    let store = infrastate_backends::s3::open(&bucket_url()).await.unwrap();
+    let store = infrastate_backends::s3::S3Store::open(&bucket_url()).await.unwrap();
     StoreKit::new(store).run().await.assert_passed();
 }
 

@@ -31,6 +31,7 @@ macro_rules! on_both_databases {
             #[tokio::test(flavor = "multi_thread")]
             #[ignore = "needs MySQL"]
             async fn mysql() {
+                infrastate_backends::mysql::install_tls_provider();
                 super::$test(Product::Mysql).await;
             }
         }

@@ -22,7 +22,7 @@ async fn a_server_that_never_answers_times_out() {
     let address = listener.local_addr().unwrap();
     let urls = [
         format!("postgres://user@{address}/db?connect_timeout=2"),
-        format!("mysql://user@{address}/db?connect_timeout=2"),
+        format!("mysql://user@{address}/db?connect_timeout=2&sslmode=disable"),
         services::s3_url(&format!("http://{address}"), "") + "&request_timeout=2",
     ];
     let address = address.to_string();

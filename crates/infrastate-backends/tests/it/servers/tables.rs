@@ -139,3 +139,15 @@ async fn the_view_shows_the_states(product: Product) {
     assert_eq!(sealed, ["-|-"]);
     assert_eq!(session.run("SELECT * FROM infrastate_states").await.len(), odd_names.len() + 2);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn postgres_shows_the_application_name() {
+    let database = Database::new(Product::Postgres).await;
+    let url = database.url("application_name=release%20bot");
+    let in_place = url.replacen("postgres", "tofu+pg", 1) + "&sslmode=disable";
+    let _storages = (open(&url).await, open(&in_place).await);
+    let names = "SELECT application_name FROM pg_stat_activity
+                 WHERE datname = current_database() AND application_name <> ''";
+    assert_eq!(database.session().await.run(names).await, ["release bot"; 2]);
+}
