@@ -1,5 +1,6 @@
 //! cty's JSON encodings: of a type, and of a value whose type the reader is told.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -81,48 +82,76 @@ pub(crate) fn type_to_value(ty: &Type) -> Value {
 /// Gives already-read JSON the type that cty wrote it for. See [`Value::from_typed_json`].
 pub fn value_with_type(json: &Value, ty: &Type) -> Result<Value> {
     check_depth(json.depth())?;
-    let typed = match (json.view(), ty) {
-        (View::Null, _) => Value::null_of(ty.clone()),
+    typed(json, &ty.without_optional(), &Cell::new(ABSENT_ALLOWANCE))
+}
+
+/// An absent attribute reads as null. Without a bound, a wide type and a long list of `{}` would
+/// take the product of their sizes: so there may be this many, and some more for each value.
+const ABSENT_ALLOWANCE: usize = 4096;
+const ABSENT_PER_VALUE: usize = 16;
+
+/// `ty` has no optional attributes, so no part of `json` costs a walk over it.
+fn typed(json: &Value, ty: &Type, absent_left: &Cell<usize>) -> Result<Value> {
+    absent_left.update(|left| left.saturating_add(ABSENT_PER_VALUE));
+    let part = |part: &Value, ty: &Type| typed(part, ty, absent_left);
+    let value = match (json.view(), ty) {
+        (View::Null, _) => Value::null_exactly(ty.clone()),
         (View::Unknown, _) => Value::unknown(ty.clone()),
-        (_, Type::Dynamic) => unwrapped(json)?,
+        (_, Type::Dynamic) => {
+            let (value, ty) = unwrapped(json)?;
+            part(value, &ty.without_optional())?
+        }
         (_, Type::Bool | Type::Number | Type::String) => convert_primitive(json, ty)?,
         (View::Sequence(items), Type::List(element) | Type::Set(element)) => {
-            let items = each_item(items, |_, item| value_with_type(item, element))?;
+            let items = each_item(items, |_, item| part(item, element))?;
             let element = element_type(items.iter(), element);
-            let collect = if matches!(ty, Type::Set(_)) { Value::set } else { Value::list };
-            collect(element, items)?
+            let is_set = matches!(ty, Type::Set(_));
+            if is_set {
+                Value::set_exactly(element, items)?
+            } else {
+                Value::list_exactly(element, items)?
+            }
         }
         (View::Sequence(items), Type::Tuple(elements)) => {
             if items.len() != elements.len() {
                 return Err(wrong_length(elements.len(), items.len()));
             }
-            Value::tuple(each_item(items, |nth, item| value_with_type(item, &elements[nth]))?)
+            Value::tuple(each_item(items, |nth, item| part(item, &elements[nth]))?)
         }
         (View::Mapping(_), Type::Map(element)) => {
-            let entries = each_entry(json, |_, item| value_with_type(item, element))?;
-            Value::map(element_type(entries.iter().map(|(_, item)| item), element), entries)?
+            let entries = each_entry(json, |_, item| part(item, element))?;
+            let element = element_type(entries.iter().map(|(_, item)| item), element);
+            Value::map_exactly(element, entries)?
         }
         (View::Mapping(_), Type::Object(object)) => {
-            let present = each_entry(json, |name, item| {
-                value_with_type(item, attribute_type(object, name)?)
-            })?;
+            let present = each_entry(json, |name, item| part(item, attribute_type(object, name)?))?;
+            let left = absent_left.get().checked_sub(object.iter().len() - present.len());
+            absent_left.set(left.ok_or_else(too_many_absent)?);
             let absent = object.shared().filter(|(name, _)| json.get(name).is_none());
             let absent =
-                absent.map(|(name, each)| (name.clone(), Value::null_of(each.ty().clone())));
+                absent.map(|(name, each)| (name.clone(), Value::null_exactly(each.ty().clone())));
             Value::object(present.into_iter().chain(absent))
         }
         _ => return Err(Error::mismatch(ty.noun(), json.noun())),
     };
-    Ok(typed.sensitive_if(json.is_sensitive()))
+    Ok(value.sensitive_if(json.is_sensitive()))
 }
 
-fn unwrapped(json: &Value) -> Result<Value> {
+fn unwrapped(json: &Value) -> Result<(&Value, Type)> {
     match (json.get("value"), json.get("type"), json.entries().len()) {
         (Some(value), Some(ty), 2) => {
-            value_with_type(value, &type_from_value(ty).map_err(|error| error.within("type"))?)
+            Ok((value, type_from_value(ty).map_err(|error| error.within("type"))?))
         }
         _ => Err(Error::mismatch(r#"an object with just "value" and "type""#, json.noun())),
     }
+}
+
+fn too_many_absent() -> Error {
+    let message = format!(
+        "more attributes are left out than the limit of {ABSENT_ALLOWANCE} plus \
+         {ABSENT_PER_VALUE} for each value"
+    );
+    Error::new(ErrorKind::Limit, message)
 }
 
 /// `value` in the shape that is written for `ty`, with a wrapper wherever `ty` has `any`.

@@ -14,7 +14,7 @@ impl Value {
 
     /// A null of type `ty`.
     pub fn null_of(ty: Type) -> Self {
-        Self::leaf(Repr::Null(ty.without_optional()))
+        Self::null_exactly(ty.without_optional())
     }
 
     /// A placeholder for a value of type `ty` that is not known yet.
@@ -46,9 +46,7 @@ impl Value {
     ///
     /// If an item has another type. Nothing is converted, but a plain null takes the type.
     pub fn list(element: Type, items: impl IntoIterator<Item = impl Into<Self>>) -> Result<Self> {
-        let element = element.without_optional();
-        let items = all_of_type(&element, items)?;
-        Ok(Self::sequence(Some(Type::list(element)), items))
+        Self::list_exactly(element.without_optional(), items.into_iter().map(Into::into).collect())
     }
 
     /// A set of `element`s, sorted and without repeats. A sensitive item makes all of it sensitive.
@@ -57,11 +55,7 @@ impl Value {
     ///
     /// As for [`list`](Self::list).
     pub fn set(element: Type, items: impl IntoIterator<Item = impl Into<Self>>) -> Result<Self> {
-        let element = element.without_optional();
-        let items = all_of_type(&element, items)?;
-        let is_sensitive = items.iter().any(Self::contains_sensitive);
-        let set = Self::sequence(Some(Type::set(element)), set::arranged(&items));
-        Ok(set.sensitive_if(is_sensitive))
+        Self::set_exactly(element.without_optional(), items.into_iter().map(Into::into).collect())
     }
 
     /// A map of `element`s. Of two entries with one key, the last is kept.
@@ -73,8 +67,31 @@ impl Value {
         element: Type,
         entries: impl IntoIterator<Item = (impl Into<Arc<str>>, impl Into<Self>)>,
     ) -> Result<Self> {
-        let element = element.without_optional();
-        let entries = sorted(entries).into_iter().map(|(key, item)| {
+        Self::map_exactly(element.without_optional(), sorted(entries))
+    }
+}
+
+/// Constructors for a type that is known to have no optional attributes, which spares a walk over it.
+impl Value {
+    pub(crate) fn null_exactly(ty: Type) -> Self {
+        Self::leaf(Repr::Null(ty))
+    }
+
+    pub(crate) fn list_exactly(element: Type, items: Vec<Self>) -> Result<Self> {
+        let items = all_of_type(&element, items)?;
+        Ok(Self::sequence(Some(Type::list(element)), items))
+    }
+
+    pub(crate) fn set_exactly(element: Type, items: Vec<Self>) -> Result<Self> {
+        let items = all_of_type(&element, items)?;
+        let is_sensitive = items.iter().any(Self::contains_sensitive);
+        let set = Self::sequence(Some(Type::set(element)), set::arranged(&items));
+        Ok(set.sensitive_if(is_sensitive))
+    }
+
+    /// `entries` are sorted and distinct.
+    pub(crate) fn map_exactly(element: Type, entries: Vec<Entry>) -> Result<Self> {
+        let entries = entries.into_iter().map(|(key, item)| {
             let item = item.of_type(&element).map_err(|error| error.within(&*key))?;
             Ok((key, item))
         });
@@ -85,7 +102,9 @@ impl Value {
     fn of_type(self, ty: &Type) -> Result<Self> {
         let is_sensitive = self.is_sensitive();
         match &self.repr {
-            Repr::Null(Type::Dynamic) => Ok(Self::null_of(ty.clone()).sensitive_if(is_sensitive)),
+            Repr::Null(Type::Dynamic) => {
+                Ok(Self::null_exactly(ty.clone()).sensitive_if(is_sensitive))
+            }
             Repr::Unknown(Type::Dynamic) => {
                 Ok(Self::unknown(ty.clone()).sensitive_if(is_sensitive))
             }
@@ -95,7 +114,9 @@ impl Value {
             _ => Err(Error::mismatch(ty, self.ty())),
         }
     }
+}
 
+impl Value {
     fn leaf(repr: Repr) -> Self {
         Self { summary: Summary::default(), repr }
     }
@@ -112,9 +133,9 @@ impl Value {
     }
 }
 
-fn all_of_type(ty: &Type, items: impl IntoIterator<Item = impl Into<Value>>) -> Result<Vec<Value>> {
+fn all_of_type(ty: &Type, items: Vec<Value>) -> Result<Vec<Value>> {
     let checked = |(index, item): (usize, Value)| item.of_type(ty).map_err(|e| e.within(index));
-    items.into_iter().map(Into::into).enumerate().map(checked).collect()
+    items.into_iter().enumerate().map(checked).collect()
 }
 
 fn sorted(

@@ -138,3 +138,17 @@ proptest! {
         prop_assert_eq!(matches!(read, Ok(_) | Err(ErrorKind::DuplicateKey)), peer);
     }
 }
+
+#[test]
+fn a_wide_type_is_not_multiplied_by_a_long_list() {
+    let wide = Type::object((0..100).map(|nth| (format!("a{nth}"), Type::Bool)));
+    let read = |item: &str, count: usize| {
+        Value::from_typed_json(
+            format!("[{}]", vec![item; count].join(",")),
+            &Type::list(wide.clone()),
+        )
+    };
+    assert_eq!(read("{}", 40).unwrap().as_slice().unwrap()[39].entries().len(), 100);
+    assert_eq!(read("{}", 50).unwrap_err().kind(), ErrorKind::Limit);
+    assert_eq!(*read("null", 5000).unwrap().as_slice().unwrap()[0].ty(), wide);
+}
