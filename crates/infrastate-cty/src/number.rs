@@ -114,8 +114,13 @@ impl Number {
     /// Reads the digits of an integer in base 2, 8 or 16.
     pub(crate) fn from_radix(is_negative: bool, digits: &str, radix: u32) -> Result<Self> {
         let mut decimal = Vec::new();
-        for digit in digits.chars() {
-            multiply_add(&mut decimal, radix, digit.to_digit(radix).ok_or_else(malformed)?)?;
+        // Fourteen hex digits are the most whose product with a decimal one fits the carry.
+        for run in digits.as_bytes().chunks(14) {
+            let digit = |byte: &u8| char::from(*byte).to_digit(radix).map(u64::from);
+            let value =
+                run.iter().try_fold(0, |sum, byte| Some(sum * u64::from(radix) + digit(byte)?));
+            let factor = u64::from(radix).pow(run.len() as u32);
+            multiply_add(&mut decimal, factor, value.ok_or_else(malformed)?)?;
         }
         Self::from_decimal(Decimal::new(is_negative, &digit_text(&decimal), "", 0))
     }
@@ -128,8 +133,8 @@ impl Number {
         }
         let mut digits = start.digits.bytes().rev().map(|digit| digit - b'0').collect();
         // Halving is multiplying by five and moving the point. Both factors are applied twelve
-        // at a time, the most whose product with a digit fits the carry.
-        let factor: u32 = if exponent < 0 { 5 } else { 2 };
+        // at a time.
+        let factor: u64 = if exponent < 0 { 5 } else { 2 };
         let mut left = exponent.unsigned_abs();
         while left > 0 {
             multiply_add(&mut digits, factor.pow(left.min(12)), 0)?;
@@ -141,9 +146,9 @@ impl Number {
 }
 
 /// Multiplies and adds on decimal digits that are stored least significant first.
-fn multiply_add(digits: &mut Vec<u8>, factor: u32, mut carry: u32) -> Result<()> {
+fn multiply_add(digits: &mut Vec<u8>, factor: u64, mut carry: u64) -> Result<()> {
     for digit in digits.iter_mut() {
-        carry += u32::from(*digit) * factor;
+        carry += u64::from(*digit) * factor;
         *digit = (carry % 10) as u8;
         carry /= 10;
     }

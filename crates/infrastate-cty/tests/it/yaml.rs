@@ -157,3 +157,9 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn long_hex_and_octal_numbers_are_exact() {
+    let value = Value::from_yaml(format!("[{0:#x}, {0:#o}, {0}]", u128::MAX - 1)).unwrap();
+    assert_eq!(value, Value::tuple([u128::MAX - 1; 3]));
+}
