@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::{Error, ErrorKind, Position, Result};
 
-/// The text in `bytes`, without its byte order mark.
+/// The text in `bytes`, without its byte order mark, which a second conversion may have doubled.
 ///
 /// UTF-8 is borrowed. UTF-16 is known by its mark, or without one by the zero byte that an ASCII
 /// first character has. Fails with the position of the first bytes that are no text.
@@ -13,11 +13,9 @@ pub fn decode_text(bytes: &[u8]) -> Result<Cow<'_, str>> {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
             Err(Error::new(ErrorKind::Encoding, "the text is UTF-32; save it as UTF-8"))
         }
-        [0xef, 0xbb, 0xbf, rest @ ..] => utf8(rest),
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0, 1..=0x7f, ..] => utf16(bytes, u16::from_be_bytes),
+
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(bytes, u16::from_be_bytes),
         _ => utf8(bytes),
     }
 }
@@ -27,7 +25,10 @@ pub fn position_at(text: &str, offset: usize) -> Position {
     Position::START.after(&text.as_bytes()[..offset.min(text.len())])
 }
 
-fn utf8(bytes: &[u8]) -> Result<Cow<'_, str>> {
+fn utf8(mut bytes: &[u8]) -> Result<Cow<'_, str>> {
+    while let Some(rest) = bytes.strip_prefix(b"\xef\xbb\xbf") {
+        bytes = rest;
+    }
     str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| {
         let message = match error.error_len() {
             Some(_) => "the text is not valid UTF-8",
@@ -44,7 +45,8 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>> {
     let fault = |text: &str, message| {
         Error::new(ErrorKind::Encoding, message).at(position_at(text, text.len()))
     };
-    for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
+    let units = pairs.iter().copied().map(unit).skip_while(|unit| *unit == 0xfeff);
+    for character in char::decode_utf16(units) {
         text.push(character.map_err(|_| fault(&text, "the text is not valid UTF-16"))?);
     }
     if !rest.is_empty() {

@@ -10,7 +10,7 @@ fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
 
 #[test]
 fn decodes_with_or_without_a_mark() {
-    for text in [TEXT.to_owned(), format!("\u{feff}{TEXT}")] {
+    for text in [TEXT.to_owned(), format!("\u{feff}{TEXT}"), format!("\u{feff}\u{feff}{TEXT}")] {
         assert!(matches!(decode_text(text.as_bytes()), Ok(Cow::Borrowed(TEXT))));
         assert_eq!(decode_text(&utf16(&text, u16::to_le_bytes)).unwrap(), TEXT);
         assert_eq!(decode_text(&utf16(&text, u16::to_be_bytes)).unwrap(), TEXT);
