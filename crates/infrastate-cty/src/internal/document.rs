@@ -6,6 +6,9 @@ use std::sync::Arc;
 use super::{Dialect, decode_text};
 use crate::{Error, ErrorKind, Path, Position, Result, Step, Value, json, yaml};
 
+/// The most bytes in all the keys that lead to one value.
+const LONGEST_PATH: usize = 4096;
+
 /// One document of a YAML or JSON stream.
 #[derive(Clone)]
 pub struct Document(Node);
@@ -93,6 +96,11 @@ impl Document {
         error.at(position)
     }
 
+    /// Refuses very long keys, for a reader that repeats them in a diagnostic on each part below.
+    pub fn check_key_lengths(&self) -> Result<()> {
+        check_keys(self.value(), LONGEST_PATH).map_err(|error| self.locate(error))
+    }
+
     fn follow(&self, path: &Path) -> (&Layout, bool) {
         let (mut value, mut layout) = (&self.0.value, &self.0.layout);
         for step in path.steps() {
@@ -110,6 +118,20 @@ impl Document {
         }
         (layout, true)
     }
+}
+
+fn check_keys(value: &Value, room: usize) -> Result<()> {
+    for (nth, item) in value.as_slice().unwrap_or_default().iter().enumerate() {
+        check_keys(item, room).map_err(|error| error.within(nth))?;
+    }
+    value.entries().try_for_each(|(key, part)| match room.checked_sub(key.len()) {
+        Some(room) => check_keys(part, room).map_err(|error| error.within(key)),
+        None => {
+            let message =
+                format!("the keys that lead to a value pass the limit of {LONGEST_PATH} bytes");
+            Err(Error::new(ErrorKind::Limit, message))
+        }
+    })
 }
 
 /// A file's secrets carry no marks, so none of its content is shown.

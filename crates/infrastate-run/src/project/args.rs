@@ -23,12 +23,11 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn check(unit: &Definition<'_>) -> Self {
-        let (mut args, place, inputs) =
-            (Self::default(), unit.settings.place(&["args"]), unit.inputs());
+        let (mut args, place) = (Self::default(), unit.settings.place(&["args"]));
         for (name, arg) in &unit.unit.args {
             let (Arg::Literal(value) | Arg::Expression(value)) = arg;
             let setting = place.child(name.as_str(), value.clone());
-            if inputs.contains(&name.as_str()) {
+            if unit.has_input(name) {
                 setting.fault("an input has the same name");
             }
             if value.contains_unknown() {

@@ -8,7 +8,6 @@ use infrastate_resolve::{self as resolve, PortType};
 
 use super::{Setting, Unit};
 use crate::Template;
-use crate::error::no_such;
 
 /// What [`Runner::configure`](crate::Runner::configure) is given, whether the unit came from a
 /// project file or from Rust.
@@ -56,9 +55,19 @@ impl Definition<'_> {
 
     /// The names of the inputs.
     pub fn inputs(&self) -> Vec<&str> {
+        self.input_names().collect()
+    }
+
+    fn input_names(&self) -> impl Iterator<Item = &str> {
+        let checked = self.checked.iter().flat_map(resolve::Unit::inputs).map(|(name, _)| name);
+        let written = self.checked.is_none().then_some(&self.unit.inputs);
+        checked.chain(written.into_iter().flatten().map(String::as_str))
+    }
+
+    pub(super) fn has_input(&self, name: &str) -> bool {
         match self.checked {
-            Some(checked) => checked.inputs().map(|(name, _)| name).collect(),
-            None => self.unit.inputs.iter().map(String::as_str).collect(),
+            Some(checked) => checked.input(name).is_some(),
+            None => self.unit.inputs.contains(name),
         }
     }
 
@@ -69,11 +78,12 @@ impl Definition<'_> {
     pub fn template(&self, setting: &Setting, others: &[&str]) -> Option<Template> {
         let report = |(place, message)| setting.fault_at(&place, message);
         let template = Template::try_parse(setting.value()).map_err(report).ok()?;
-        let names = [self.inputs(), others.to_vec()].concat();
+
         let flaws = template.references().into_iter().filter_map(|reference| {
             let name = reference.name();
-            if !names.contains(&name) {
-                return Some(reference.flaw(no_such("input", name, names.iter().copied())));
+            if !self.has_input(name) && !others.contains(&name) {
+                let names = self.input_names().chain(others.iter().copied());
+                return Some(reference.flaw(setting.no_such("input", name, names)));
             }
             let port = self.checked?.input(name).filter(|port| !port.is_multiple())?;
             let PortType::Value(ty) = port.ty() else { return None };

@@ -27,7 +27,7 @@ pub(super) fn read(
     bytes: &[u8],
 ) -> Result<ProjectBuilder> {
     builder.directory = file.parent().unwrap_or(Path::new("")).to_owned();
-    let start = Setting::root(&builder.directory);
+    let start = Setting::root(&builder.directory, builder.size_limit());
     let mut documents = start.parse(file, bytes, Dialect::Core).unwrap_or_default().into_iter();
     let root = documents.next();
     if let Some(second) = documents.next() {
@@ -40,8 +40,7 @@ pub(super) fn read(
     let root = root.ok_or_else(|| unreadable(file, "the file is empty"))?;
 
     // Keys that start with `x-` are a place for YAML anchors.
-    let anchors = root.value().entries().map(|(key, _)| key).filter(|key| key.starts_with("x-"));
-    root.allow_only(&PROJECT_KEYS.into_iter().chain(anchors).collect::<Vec<_>>());
+    root.allow_only_or(&PROJECT_KEYS, |key| key.starts_with("x-"));
     builder.name = root.require("project").and_then(|name| text(&name));
     let library = root.get("library").map(|library| read_library(&library));
     let is_library_known = !matches!(library, Some(None));
@@ -115,7 +114,8 @@ impl<'a> Types<'a> {
         if self.is_library_known {
             let names = self.named.keys().map(String::as_str);
             let names = names.chain(self.library.entities().map(Entity::name));
-            setting.fault(no_such("type", &name, names.chain(["string", "number", "bool", "any"])));
+            let names = names.chain(["string", "number", "bool", "any"]);
+            setting.fault(setting.no_such("type", &name, names));
         }
         None
     }

@@ -23,6 +23,8 @@ pub use unit::Unit;
 use crate::error::no_such;
 use crate::{Result, Runner};
 
+const DEFAULT_SIZE_LIMIT: usize = 64 << 20;
+
 /// Units that are ready to run: their wiring fits, and their runners accept their settings.
 ///
 /// Cloning is cheap.
@@ -81,6 +83,7 @@ impl fmt::Debug for Project {
 pub struct ProjectBuilder {
     name: Option<String>,
     directory: PathBuf,
+    size_limit: Option<usize>,
     library: Library,
     wiring: Wiring,
     units: Vec<Unit>,
@@ -99,6 +102,16 @@ impl ProjectBuilder {
     pub fn with_directory(mut self, directory: impl Into<PathBuf>) -> Self {
         self.directory = directory.into();
         self
+    }
+
+    /// Sets the most bytes in the project file, and in each file that it names. The default is 64 MiB.
+    pub fn with_size_limit(mut self, bytes: usize) -> Self {
+        self.size_limit = Some(bytes);
+        self
+    }
+
+    fn size_limit(&self) -> usize {
+        self.size_limit.unwrap_or(DEFAULT_SIZE_LIMIT)
     }
 
     /// Adds a runner, in place of any of the same name.
@@ -139,8 +152,8 @@ impl ProjectBuilder {
     /// every fault.
     pub fn load(self, file: impl AsRef<Path>) -> Result<Project> {
         let file = file.as_ref();
-        let bytes = setting::read_limited(file).map_err(|error| file::unreadable(file, error))?;
-        self.parse(file, bytes)
+        let bytes = setting::read_limited(file, self.size_limit());
+        self.parse(file, bytes.map_err(|error| file::unreadable(file, error))?)
     }
 
     /// As [`load`](Self::load), for a `file` whose content is at hand. It need not exist.
@@ -149,7 +162,10 @@ impl ProjectBuilder {
     ///
     /// As for `load`.
     pub fn parse(self, file: impl AsRef<Path>, content: impl AsRef<[u8]>) -> Result<Project> {
-        file::read(self, file.as_ref(), content.as_ref())?.build()
+        let (file, content) = (file.as_ref(), content.as_ref());
+        setting::check_size(content, self.size_limit())
+            .map_err(|error| file::unreadable(file, error))?;
+        file::read(self, file, content)?.build()
     }
 
     /// Checks the wiring, the arguments and every runner's settings.
@@ -159,7 +175,8 @@ impl ProjectBuilder {
     /// [`ErrorKind::InvalidProject`](crate::ErrorKind::InvalidProject), with every fault.
     pub fn build(mut self) -> Result<Project> {
         let is_file = self.root.is_some();
-        let root = self.root.take().unwrap_or_else(|| Setting::root(&self.directory));
+        let root =
+            self.root.take().unwrap_or_else(|| Setting::root(&self.directory, self.size_limit()));
         let directory = std::path::absolute(self.directory.join(".")).map_err(|error| {
             file::unreadable(&self.directory, format_args!("cannot find the directory: {error}"))
         })?;

@@ -10,9 +10,11 @@ use infrastate_cty::internal::{Dialect, Document, decode_text, nearest, read_doc
 use infrastate_cty::{Path, Step, Value};
 use serde::de::DeserializeOwned;
 
+use crate::error::no_such;
 use crate::{Error, Fault, Result};
 
-const MAX_FILE_SIZE: u64 = 64 << 20;
+/// Looking for what was meant takes a pass over all names, so only the first faults get a hint.
+const HINTED_FAULTS: usize = 100;
 
 /// One document of a file.
 pub(crate) struct Origin {
@@ -31,6 +33,10 @@ impl Faults {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).push(fault);
     }
 
+    fn count(&self) -> usize {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).len()
+    }
+
     /// Fails if there are any.
     pub(crate) fn check(&self) -> Result<()> {
         let faults = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
@@ -45,14 +51,16 @@ pub struct Setting {
     path: Path,
     origin: Option<Arc<Origin>>,
     directory: Arc<FilePath>,
+    /// Of each file that is read.
+    size_limit: usize,
     faults: Faults,
 }
 
 impl Setting {
     /// The top of a project that has no file.
-    pub(crate) fn root(directory: &FilePath) -> Self {
+    pub(crate) fn root(directory: &FilePath, size_limit: usize) -> Self {
         let (value, path, faults) = (Value::null(), Path::new(), Faults::default());
-        Self { value, path, origin: None, directory: directory.into(), faults }
+        Self { value, path, origin: None, directory: directory.into(), size_limit, faults }
     }
 
     /// The documents of `file` that are not empty.
@@ -62,7 +70,10 @@ impl Setting {
         bytes: &[u8],
         dialect: Dialect,
     ) -> Option<Vec<Self>> {
-        let documents = read_documents(bytes, dialect).map_err(|error| {
+        let documents = read_documents(bytes, dialect).and_then(|documents| {
+            documents.iter().try_for_each(Document::check_key_lengths).map(|()| documents)
+        });
+        let documents = documents.map_err(|error| {
             self.faults.push(Fault {
                 file: Some(file.to_owned()),
                 position: error.position(),
@@ -106,6 +117,20 @@ impl Setting {
         &self.faults
     }
 
+    /// The message for a `name` that is none of `names`.
+    pub(crate) fn no_such<'a>(
+        &self,
+        noun: &str,
+        name: &str,
+        names: impl Iterator<Item = &'a str>,
+    ) -> String {
+        no_such(
+            noun,
+            name,
+            names.take(if self.faults.count() < HINTED_FAULTS { usize::MAX } else { 0 }),
+        )
+    }
+
     /// The value.
     pub fn value(&self) -> &Value {
         &self.value
@@ -142,7 +167,13 @@ impl Setting {
 
     /// Reports each key that is not one of `known`, with the one that was probably meant.
     pub fn allow_only(&self, known: &[&str]) {
-        for (key, entry) in self.entries().iter().filter(|(key, _)| !known.contains(key)) {
+        self.allow_only_or(known, |_| false);
+    }
+
+    pub(crate) fn allow_only_or(&self, known: &[&str], is_free: impl Fn(&str) -> bool) {
+        for (key, entry) in
+            self.entries().iter().filter(|(key, _)| !known.contains(key) && !is_free(key))
+        {
             match nearest(key, known.iter().copied()) {
                 Some(meant) => entry.fault(format_args!("unknown key; did you mean {meant:?}?")),
                 None => entry.fault(format_args!("unknown key; the keys are {}", known.join(", "))),
@@ -202,7 +233,7 @@ impl Setting {
     pub(crate) fn read_file(&self, dialect: Dialect) -> Option<Vec<Self>> {
         let file = self.read_path()?;
         let report = |error| self.fault(format_args!("cannot read {}: {error}", file.display()));
-        self.parse(&file, &read_limited(&file).map_err(report).ok()?, dialect)
+        self.parse(&file, &read_limited(&file, self.size_limit).map_err(report).ok()?, dialect)
     }
 
     /// Reports a fault in this setting. Keep values out of `message`.
@@ -244,11 +275,15 @@ fn likely_cause(bytes: &[u8], error: &infrastate_cty::Error) -> Option<String> {
     })
 }
 
-pub(crate) fn read_limited(file: &FilePath) -> io::Result<Vec<u8>> {
+pub(crate) fn read_limited(file: &FilePath, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(file)?.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_SIZE {
-        return Err(io::Error::other("it is larger than the limit of 64 MiB"));
+    File::open(file)?.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+    check_size(&bytes, limit).map(|()| bytes)
+}
+
+pub(crate) fn check_size(bytes: &[u8], limit: usize) -> io::Result<()> {
+    if bytes.len() > limit {
+        return Err(io::Error::other(format!("it is over the limit of {limit} bytes")));
     }
-    Ok(bytes)
+    Ok(())
 }

@@ -273,3 +273,32 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn the_size_limit_covers_the_file_and_those_that_it_names() {
+    let directory = tempfile::tempdir().unwrap();
+    let (file, text) =
+        (directory.path().join("p.yaml"), "{project: p, library: l.json, units: {}}");
+    std::fs::write(&file, text).unwrap();
+    std::fs::write(directory.path().join("l.json"), format!("{:100}", "{}")).unwrap();
+    let limited = |bytes| builder().with_size_limit(bytes);
+    limited(100).load(&file).unwrap();
+    for (refused, cause) in [
+        (limited(99).load(&file), "l.json: it is over the limit of 99 bytes"),
+        (limited(9).load(&file), "p.yaml: it is over the limit of 9 bytes"),
+        (limited(9).parse(&file, text), "p.yaml: it is over the limit of 9 bytes"),
+    ] {
+        let message = refused.unwrap_err().to_string();
+        assert!(message.ends_with(cause), "{message}");
+    }
+}
+
+#[test]
+fn many_faults_do_not_multiply_the_file() {
+    let long_key = format!("project: p\nunits:\n  ? {}\n  : {{a: 1, b: 2}}", "k".repeat(4092));
+    insta::assert_snapshot!(faults(&long_key), @"p.yaml:2:1: units: the keys that lead to a value pass the limit of 4096 bytes");
+
+    let outputs: String = (0..150).map(|nth| format!("o{nth}: strnig, ")).collect();
+    let all = faults(&format!("project: p\nunits: {{a: {{fake: , outputs: {{{outputs}}}}}}}"));
+    assert_eq!((all.matches("no type").count(), all.matches("did you mean").count()), (150, 100));
+}

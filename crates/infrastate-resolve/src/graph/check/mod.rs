@@ -84,14 +84,16 @@ struct Report {
 }
 
 impl Report {
-    /// Bounds the search for near names, which would take instances times faults.
-    const MOST_COMPARED: usize = 200_000;
+    /// Bounds the search for near names, which would take instances times faults. It counts pairs of
+    /// characters, and a fixed cost for each pair of names.
+    const MOST_COMPARED: usize = 1 << 26;
 
     fn suggest<'n>(&self, name: &str, among: impl Iterator<Item = &'n str>) -> Option<String> {
         if self.compared.get() > Self::MOST_COMPARED {
             return None;
         }
-        suggest(name, among.inspect(|_| self.compared.set(self.compared.get() + 1)))
+        let cost = |other: &str| name.len().saturating_mul(other.len()).min(1 << 16) + 256;
+        suggest(name, among.inspect(|other| self.compared.update(|sum| sum + cost(other))))
     }
 
     fn unknown_instance(&self, id: &str, layout: &Layout) -> ErrorKind {
