@@ -51,6 +51,7 @@ pub struct Revision {
 
 /// What can be told from a document's bytes. Part of the stored format.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Content {
     pub(crate) size: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -61,6 +62,7 @@ pub(crate) struct Content {
 
 /// What the write rules need of a state. Part of the stored format.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct StateFacts {
     pub(crate) format: StateFormat,
     pub(crate) serial: u64,

@@ -1,7 +1,7 @@
 //! Loading a head and changing it, whatever becomes of the requests and their replies.
 
 use bytes::Bytes;
-use futures_util::TryStreamExt;
+use futures_util::{TryStreamExt, future};
 
 use super::head::{self, Head};
 use super::records::contended;
@@ -51,12 +51,8 @@ impl Engine {
     pub(super) async fn load_head(&self, key: &Key) -> Result<Loaded> {
         let record_key = layout::head(key);
         let mut record = self.records.get(&record_key).await?;
-        // A head is created before its first body, so a body proves that there was one.
-        if record.is_none() && self.records.keys(layout::bodies_of(key)).try_next().await?.is_some()
-        {
-            let again = self.records.get(&record_key).await?;
-            let lost = || head::damaged(key, "is missing, though the document has revisions");
-            record = Some(again.ok_or_else(lost)?);
+        if record.is_none() && self.has_had_head(key).await? {
+            record = Some(self.records.get(&record_key).await?.ok_or_else(|| head::lost(key))?);
         }
         let Some(record) = record else {
             return Ok(Loaded { head: Head::new(key, self.tuning.page_length), version: None });
@@ -66,6 +62,16 @@ impl Engine {
             return Err(head::damaged(key, "belongs to another document"));
         }
         Ok(Loaded { head, version: Some(record.version().clone()) })
+    }
+
+    /// A head is created before the name record and the first body, so either proves that there was one.
+    async fn has_had_head(&self, key: &Key) -> Result<bool> {
+        let (records, name_key) = (&self.records, layout::name(key));
+        let mut bodies = records.keys(layout::bodies_of(key));
+        let ((), name, body) =
+            future::try_join3(records.check_layout(), records.get(&name_key), bodies.try_next())
+                .await?;
+        Ok(name.is_some() || body.is_some())
     }
 
     pub(super) fn open_head(&self, record_key: &str, record: &Bytes) -> Result<(Key, Head)> {

@@ -1,26 +1,25 @@
 //! What heads and pages hold. Their JSON is part of the stored format.
 
 use chrono::{DateTime, Utc};
-use infrastate_model::{Lock, StateQuery};
+use infrastate_model::Lock;
 use serde::{Deserialize, Serialize};
 
+use super::names::Names;
 use super::{envelope, layout};
 use crate::document::Content;
 use crate::key::digest_names;
-use crate::{Error, Holder, Key, Kind, Revision, Version};
+use crate::{Error, Holder, Key, Revision, Version};
 
 const RELEASED_LOCKS_KEPT: usize = 8;
+
+/// The fields that a later release added, which are written back as they were read.
+pub(super) type LaterFields = std::collections::BTreeMap<String, serde_json::Value>;
 
 /// All that changes about a document. It is never deleted.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(super) struct Head {
-    kind: String,
-    project: String,
-    stack: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    tenant: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    cluster: Option<String>,
+    #[serde(flatten)]
+    names: Names,
     /// Raised by every put, so that a version made from content never comes back.
     pub(super) counter: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -31,6 +30,8 @@ pub(super) struct Head {
     pub(super) page_length: u64,
     /// The revisions after the last full page, oldest first.
     pub(super) entries: Vec<Entry>,
+    #[serde(flatten)]
+    later: LaterFields,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -40,10 +41,13 @@ pub(super) struct Held {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) lease_end: Option<DateTime<Utc>>,
     pub(super) has_written: bool,
+    #[serde(flatten)]
+    pub(super) later: LaterFields,
 }
 
 /// Digests of a lock's `ID` and `Created`, which can be of any length.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(deny_unknown_fields)]
 struct Released {
     id: String,
     created: String,
@@ -67,10 +71,13 @@ pub(super) struct Entry {
     pub(super) chain: Vec<Body>,
     /// The stored size of all checkpoint deltas since the chain's full body.
     pub(super) checkpoint_bytes: u64,
+    #[serde(flatten)]
+    pub(super) later: LaterFields,
 }
 
 /// One zstd frame, cut into parts.
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Body {
     pub(super) revision: u64,
     pub(super) nonce: String,
@@ -84,32 +91,21 @@ pub(super) struct Body {
 impl Head {
     /// The head of a document that has no record yet.
     pub(super) fn new(key: &Key, page_length: u64) -> Self {
-        let query = key.query();
         Self {
-            kind: key.kind().as_str().to_owned(),
-            project: query.project().to_owned(),
-            stack: query.stack().to_owned(),
-            tenant: query.tenant().map(str::to_owned),
-            cluster: query.cluster().map(str::to_owned),
+            names: Names::of(key),
             counter: 0,
             holder: None,
             released: Vec::new(),
             floor: 1,
             page_length,
             entries: Vec::new(),
+            later: LaterFields::new(),
         }
     }
 
     /// The key that the head's names spell, if the head is sound.
     pub(super) fn checked_key(&self) -> Option<Key> {
-        let mut query = StateQuery::new(&self.project, &self.stack).ok()?;
-        if let Some(tenant) = &self.tenant {
-            query = query.with_tenant(tenant).ok()?;
-        }
-        if let Some(cluster) = &self.cluster {
-            query = query.with_cluster(cluster).ok()?;
-        }
-        self.is_sound().then_some(Key::new(query, Kind::new(&self.kind).ok()?))
+        self.names.to_key().filter(|_| self.is_sound())
     }
 
     /// What the engine's arithmetic relies on.
@@ -215,6 +211,10 @@ pub(super) fn are_consecutive(entries: &[Entry], first: u64) -> bool {
 
 pub(super) fn damaged(key: &Key, fault: &str) -> Error {
     envelope::damaged(&layout::head(key), fault).with_key(key)
+}
+
+pub(super) fn lost(key: &Key) -> Error {
+    damaged(key, "is missing, though the document has been written")
 }
 
 fn digest(text: &str) -> String {

@@ -7,8 +7,11 @@ use crate::key::{digest_names, id_of_digest};
 use crate::{Key, Kind};
 
 pub(super) const HEADS: &str = "h/";
+pub(super) const NAMES: &str = "n/";
 pub(super) const PAGES: &str = "p/";
 pub(super) const BODIES: &str = "b/";
+/// No release writes this yet. One that keeps documents under other keys will, in its own version.
+pub(super) const MARKER: &str = "v/layout";
 
 pub(super) fn heads_of(kind: &Kind, tenant: Option<&str>) -> String {
     format!("{HEADS}{:016x}/", digest_names(&[Some(kind.as_str()), tenant]) >> 64)
@@ -16,6 +19,19 @@ pub(super) fn heads_of(kind: &Kind, tenant: Option<&str>) -> String {
 
 pub(super) fn head(key: &Key) -> String {
     format!("{}{:032x}", heads_of(key.kind(), key.query().tenant()), key.digest())
+}
+
+pub(super) fn name(key: &Key) -> String {
+    names_of(&head(key))
+}
+
+/// The key of the name record of the head at `heads`, or the prefix of those under it.
+pub(super) fn names_of(heads: &str) -> String {
+    heads.replacen(HEADS, NAMES, 1)
+}
+
+pub(super) fn head_of_name(record_key: &str) -> String {
+    record_key.replacen(NAMES, HEADS, 1)
 }
 
 pub(super) fn pages_of(key: &Key) -> String {

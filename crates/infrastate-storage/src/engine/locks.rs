@@ -7,7 +7,7 @@ use infrastate_model::Lock;
 
 use super::Engine;
 use super::commit::Step;
-use super::head::{Head, Held};
+use super::head::{Head, Held, LaterFields};
 use crate::rules::check_holder;
 use crate::{Error, ErrorKind, Key, Result};
 
@@ -30,7 +30,8 @@ impl Engine {
             }
             head.evict_expired(Some(lock.id()), self.tuning.now());
             check_holder(key, None, head.holder().as_ref())?;
-            head.holder = Some(Held { lock: lock.clone(), lease_end, has_written: false });
+            let (lock, later) = (lock.clone(), LaterFields::new());
+            head.holder = Some(Held { lock, lease_end, has_written: false, later });
             Ok(Step::put(head, ()))
         })
         .await

@@ -11,6 +11,7 @@ mod head;
 mod layout;
 mod list;
 mod locks;
+mod names;
 mod prune;
 mod read;
 mod records;

@@ -4,7 +4,8 @@ use bytes::Bytes;
 
 use super::body::NewBody;
 use super::commit::{Step, Transaction, outcome_unknown};
-use super::head::{Entry, Head};
+use super::head::{Entry, Head, LaterFields};
+use super::names::Names;
 use super::{Engine, envelope, layout};
 use crate::document::bounded;
 use crate::rules::{self, Change, Situation};
@@ -63,6 +64,11 @@ impl Transaction for Write<'_> {
             None => self.propose(&head).await?,
         };
         let Proposal { entry, parts: mut creates } = self.proposal.insert(proposal).clone();
+        if head.entries.is_empty() {
+            let name_key = layout::name(self.key);
+            let name = self.engine.records.wrap_json(&name_key, &Names::of(self.key))?;
+            creates.push((name_key, name));
+        }
         if head.entries.len() as u64 == head.page_length {
             // These entries are committed, so every rival would create the same page.
             let page_key = layout::page(self.key, head.page_of(head.first_inline()));
@@ -116,6 +122,7 @@ impl Write<'_> {
             content: None,
             chain: Vec::new(),
             checkpoint_bytes: 0,
+            later: LaterFields::new(),
         };
         let Change::Write(draft) = self.change else {
             return Ok(Proposal { entry, parts: Vec::new() });

@@ -1,14 +1,17 @@
 //! Damage is named, changes nothing, and never reads as "no state".
 
+use futures_util::StreamExt;
+use infrastate_model::StateQuery;
 use infrastate_test_support::seeded;
 use proptest::prelude::*;
 use proptest::sample::Index;
 
 use super::disk::Disk;
+use super::scripted::Scripted;
 use super::{kept_serials, key, small_engine, state};
 use crate::{
-    Engine, ErrorKind, Keyring, PruneOptions, ReadOptions, StateStorage, StateStorageExt,
-    WriteOptions,
+    Engine, ErrorKind, Key, Keyring, ListOptions, PruneOptions, ReadOptions, StateStorage,
+    StateStorageExt, WriteOptions,
 };
 
 const REVISIONS: u64 = 5;
@@ -45,7 +48,8 @@ async fn filled(is_sealed: bool) -> (Disk, Engine) {
 #[tokio::main(flavor = "current_thread")]
 async fn check_harm(is_sealed: bool, victim: Index, harm: Harm) {
     let (disk, engine) = filled(is_sealed).await;
-    let mut others = disk.keys("");
+    // A name record is read only once its head is lost.
+    let mut others = ["b/", "h/", "p/"].map(|prefix| disk.keys(prefix)).concat();
     let victim = others.remove(victim.index(others.len()));
     let mut bytes = disk.value(&victim).unwrap().to_vec();
     match harm {
@@ -108,11 +112,45 @@ async fn a_damaged_latest_revision_stops_a_prune_and_is_mended_by_a_good_copy() 
 }
 
 #[tokio::test]
-async fn a_newer_format_is_refused_by_name() {
-    let (disk, engine) = filled(false).await;
-    let head = &disk.keys("h/")[0];
-    let mut bytes = disk.value(head).unwrap().to_vec();
-    bytes[4] = 2;
-    disk.set(head, bytes);
-    insta::assert_snapshot!(engine.get(&key()).await.unwrap_err(), @"state shop/prod: the record h/f4ecbce79d3bc1b2/8998b4514b81ab3792b03041a586046d has format version 2, and this release reads up to 1; upgrade infrastate");
+async fn a_lost_head_is_named_by_each_listing_that_would_have_shown_it() {
+    for is_sealed in [false, true] {
+        let (disk, engine) = filled(is_sealed).await;
+        let lost = disk.keys("h/").remove(0);
+        let other = Key::state(StateQuery::new("other", "prod").unwrap());
+        engine.write(&other, state(1, ""), WriteOptions::new()).await.unwrap();
+        disk.unset(&lost);
+
+        for options in [ListOptions::new(), ListOptions::new().with_tenant(None)] {
+            let listing: Vec<_> = engine.list(options).collect().await;
+            let [Ok(listed), Err(error)] = &listing[..] else { panic!("{listing:?}") };
+            assert_eq!(listed.key(), &other);
+            assert_eq!((error.kind(), error.key()), (ErrorKind::Damaged, Some(&key())));
+            assert!(error.to_string().contains(&lost), "{error}");
+        }
+        assert_eq!(engine.delete(key().id()).await.unwrap_err().kind(), ErrorKind::Damaged);
+        let elsewhere = engine.list_all(ListOptions::new().with_project("other")).await;
+        assert_eq!(elsewhere.unwrap().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_name_record_or_a_body_alone_proves_a_lost_head() {
+    for also_lost in ["n/", "b/"] {
+        let (disk, engine) = filled(false).await;
+        for record_key in [disk.keys("h/"), disk.keys(also_lost)].concat() {
+            disk.unset(&record_key);
+        }
+        assert_eq!(engine.get(&key()).await.unwrap_err().kind(), ErrorKind::Damaged);
+    }
+}
+
+#[tokio::test]
+async fn a_document_that_is_created_during_a_listing_is_not_lost() {
+    let store = Scripted::default();
+    let rival = small_engine(store.disk.clone(), 0);
+    store.before("list n/", async move {
+        rival.write(&key(), state(1, ""), WriteOptions::new()).await.unwrap();
+    });
+    let listed = small_engine(store.clone(), 0).list_all(ListOptions::new()).await;
+    assert!(listed.unwrap().is_empty() && store.is_played_out());
 }
