@@ -24,6 +24,9 @@ use crate::private_fs::{self, cannot};
 const LOCKS: &str = "_locks";
 const UNFINISHED: &str = "_unfinished";
 
+/// The folder that the engine fills first.
+const HEADS: &str = "h";
+
 /// Keys share this many lock files. Every process must agree on it.
 const LOCK_FILES: u8 = 16;
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
@@ -116,10 +119,13 @@ impl FileStore {
         Ok(())
     }
 
-    /// A directory that was deleted or unmounted must not pass for an empty one.
+    /// A directory that was deleted or unmounted must not pass for an empty one. Records that were
+    /// copied from another store, or through git, come with no folder of locks.
     fn check_present(&self, kind: ErrorKind) -> Result<()> {
-        if self.root.join(LOCKS).try_exists().map_err(cannot("open", &self.root))? {
-            return Ok(());
+        for folder in [LOCKS, HEADS] {
+            if self.root.join(folder).try_exists().map_err(cannot("open", &self.root))? {
+                return Ok(());
+            }
         }
         Err(Error::new(kind, format!("there is no infrastate store in {}", self.root.display())))
     }

@@ -2,8 +2,11 @@
 //!
 //! Processes on one machine may share the database. It must not be on a network file system.
 
+mod disk;
+mod unshared;
+
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -17,6 +20,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
+use self::disk::FileId;
 use crate::private_fs::{self, cannot};
 
 const PAGE_LENGTH: usize = 500;
@@ -76,15 +80,19 @@ pub struct SqliteStore {
     path: Arc<Path>,
     file_id: FileId,
     // Two connections, so that a writer who waits for another process holds up no read.
-    reader: Arc<Mutex<Connection>>,
-    writer: Arc<Mutex<Connection>>,
+    reader: Slot,
+    writer: Slot,
 }
+
+/// Without a connection, a request can only [read](unshared::read).
+type Slot = Arc<Mutex<Option<Connection>>>;
 
 impl SqliteStore {
     /// Opens the database at `path` and puts it in WAL mode. A missing one is created, private to the
     /// user.
     ///
-    /// Fails if the file cannot be opened or is no SQLite database.
+    /// Fails if the file cannot be written or is no SQLite database. An empty file is
+    /// [`Damaged`](ErrorKind::Damaged), since it may be a database that was cut off.
     pub async fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::connect(path.as_ref(), false).await
     }
@@ -95,7 +103,7 @@ impl SqliteStore {
         }
         // An absolute path is never taken for a URI.
         let path: Arc<Path> = private_fs::absolute(path)?.into();
-        // SQLite does not wait for a rival that is switching a new database to WAL.
+        // SQLite does not wait for a rival that is switching another program's database to WAL.
         let mut outage = Backoff::outage();
         loop {
             let path = path.clone();
@@ -107,46 +115,44 @@ impl SqliteStore {
     }
 
     fn connect_once(path: Arc<Path>, read_only: bool) -> Result<Self> {
-        let not_found = || {
-            let message = format!("there is no infrastate database at {}", path.display());
-            Error::new(ErrorKind::NotFound, message)
-        };
         if !read_only {
-            create_if_missing(&path)?;
+            disk::create_if_missing(&path)?;
         } else if !path.try_exists().map_err(cannot("open", &path))? {
-            return Err(not_found());
+            return Err(not_found(&path));
         }
-        check_whole(&path)?;
-        let file_id = file_id(&path).map_err(cannot("open", &path))?;
-        let connect = || {
-            let writer = open_connection(&path, read_only)?;
-            let exists = "SELECT 1 FROM sqlite_master WHERE name = 'infrastate_records'";
-            let has_table = writer.prepare(exists)?.exists([])?;
-            match (read_only, has_table) {
-                (true, false) => return Ok(None),
-                (true, true) => {}
-                (false, true) => writer.execute_batch(WRITER_SETTINGS)?,
-                (false, false) => {
-                    writer.execute_batch(&[CREATE_TABLE, WRITER_SETTINGS].concat())?
-                }
+        let metadata = path.metadata().map_err(cannot("open", &path))?;
+        disk::check_whole(&path, &metadata)?;
+        // SQLite would give its journals that mode too, and they would stay in the way of writers.
+        let is_protected = metadata.permissions().readonly();
+        let (reader, writer) = match read_only {
+            true => (connect_reader(&path, is_protected)?, None),
+            false if is_protected => {
+                let message = format!("the SQLite database {} is read-only", path.display());
+                return Err(Error::new(ErrorKind::PermissionDenied, message));
             }
-            Ok(Some((open_connection(&path, true)?, writer)))
+            false => {
+                let both = connect_writer(&path)
+                    .and_then(|writer| Ok((Some(open_connection(&path, true)?), Some(writer))));
+                both.map_err(|cause| failure(&path, cause))?
+            }
         };
-        let (reader, writer) =
-            connect().map_err(|cause| failure(&path, cause))?.ok_or_else(not_found)?;
-        Ok(Self { path, file_id, reader: Arc::new(reader.into()), writer: Arc::new(writer.into()) })
+        let (reader, writer) = (Arc::new(reader.into()), Arc::new(writer.into()));
+        Ok(Self { path, file_id: disk::file_id(&metadata), reader, writer })
     }
 
     async fn run<T: Send + 'static>(
         &self,
-        connection: &Arc<Mutex<Connection>>,
+        connection: &Slot,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         let (mut connection, path) = (connection.clone().lock_owned().await, self.path.clone());
         let opened = self.file_id;
         blocking(move || {
-            check_in_place(&path, opened)?;
-            work(&mut connection).map_err(|cause| failure(&path, cause))
+            disk::check_in_place(&path, opened)?;
+            match connection.as_mut() {
+                Some(connection) => work(connection).map_err(|cause| failure(&path, cause)),
+                None => unshared::read(&path, work),
+            }
         })
         .await
     }
@@ -258,64 +264,30 @@ fn put(
     Ok(rows == 1)
 }
 
-/// SQLite would create the file readable by all, and gives its journals the file's mode.
-fn create_if_missing(path: &Path) -> Result<()> {
-    // Closing a descriptor drops the process's locks on the file, so no other thread may have opened
-    // the new file before we close it.
-    static CREATING: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let _creating = CREATING.lock().unwrap_or_else(PoisonError::into_inner);
-    path.parent().map(private_fs::create_directories).transpose()?;
-    match private_fs::private_file().create_new(true).open(path) {
-        Ok(_) => private_fs::sync_parent(path),
-        Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => Ok(()),
-        Err(cause) => Err(cannot("create", path)(cause)),
+fn connect_writer(path: &Path) -> rusqlite::Result<Connection> {
+    let mut writer = open_connection(path, false)?;
+    if !has_table(&mut writer)? {
+        writer.execute_batch(CREATE_TABLE)?;
     }
+    writer.execute_batch(WRITER_SETTINGS).map(|()| writer)
 }
 
-/// SQLite takes a file of one byte for a new database, and pads a last page that was cut short.
-fn check_whole(path: &Path) -> Result<()> {
-    const SMALLEST_PAGE: u64 = 512;
-    let may_recover = ["-wal", "-journal"].into_iter().any(|suffix| {
-        let mut journal = path.as_os_str().to_owned();
-        journal.push(suffix);
-        Path::new(&journal).exists()
-    });
-    let metadata = path.metadata().map_err(cannot("open", path))?;
-    if may_recover || !metadata.is_file() || metadata.len().is_multiple_of(SMALLEST_PAGE) {
-        return Ok(());
-    }
-    let message = format!("{} is cut off, or is no SQLite database", path.display());
-    Err(Error::new(ErrorKind::Damaged, message))
+/// `None` if the database can be read only [without its WAL files](unshared).
+fn connect_reader(path: &Path, is_protected: bool) -> Result<Option<Connection>> {
+    let connect = || -> rusqlite::Result<_> {
+        let mut reader = open_connection(path, true)?;
+        Ok((has_table(&mut reader)?, Some(reader)))
+    };
+    let (is_ours, reader) = match (!is_protected).then(connect) {
+        Some(Ok(connected)) => connected,
+        Some(Err(cause)) if !may_be_unwritable(&cause) => return Err(failure(path, cause)),
+        _ => (unshared::read(path, has_table)?, None),
+    };
+    if is_ours { Ok(reader) } else { Err(not_found(path)) }
 }
 
-/// Device and inode. Other systems do not let an open database be replaced.
-type FileId = Option<(u64, u64)>;
-
-fn file_id(path: &Path) -> std::io::Result<FileId> {
-    #[cfg(unix)]
-    return path.metadata().map(|metadata| {
-        use std::os::unix::fs::MetadataExt;
-        Some((metadata.dev(), metadata.ino()))
-    });
-    #[cfg(not(unix))]
-    path.metadata().map(|_| None)
-}
-
-/// In WAL mode SQLite goes on committing to a file that nobody can open again.
-fn check_in_place(path: &Path, opened: FileId) -> Result<()> {
-    match file_id(path) {
-        Ok(found) if found == opened => Ok(()),
-        Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
-            Err(cannot("open", path)(cause))
-        }
-        _ => {
-            let message = format!(
-                "the database {} was deleted or replaced while it was open",
-                path.display()
-            );
-            Err(Error::new(ErrorKind::Damaged, message))
-        }
-    }
+fn has_table(connection: &mut Connection) -> rusqlite::Result<bool> {
+    connection.prepare("SELECT 1 FROM sqlite_master WHERE name = 'infrastate_records'")?.exists([])
 }
 
 fn open_connection(path: &Path, query_only: bool) -> rusqlite::Result<Connection> {
@@ -327,7 +299,22 @@ fn open_connection(path: &Path, query_only: bool) -> rusqlite::Result<Connection
     Ok(connection)
 }
 
+fn not_found(path: &Path) -> Error {
+    let message = format!("there is no infrastate database at {}", path.display());
+    Error::new(ErrorKind::NotFound, message)
+}
+
+fn may_be_unwritable(cause: &rusqlite::Error) -> bool {
+    use ErrorCode::{CannotOpen, DiskFull, ReadOnly, SystemIoFailure};
+    matches!(cause.sqlite_error_code(), Some(CannotOpen | DiskFull | ReadOnly | SystemIoFailure))
+}
+
 fn failure(path: &Path, cause: rusqlite::Error) -> Error {
+    if may_be_unwritable(&cause)
+        && let Err(refusal) = disk::try_directory(path)
+    {
+        return cannot("write beside the SQLite database", path)(refusal);
+    }
     let kind = match cause.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => ErrorKind::Unavailable,
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => ErrorKind::Damaged,

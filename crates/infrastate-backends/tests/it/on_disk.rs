@@ -69,7 +69,7 @@ impl Place {
         Self { path: directory.path().join("new/store"), scheme: S::SCHEME, directory }
     }
 
-    async fn open_with(&self, options: OpenOptions) -> Result<Arc<dyn StateStorage>> {
+    pub(crate) async fn open_with(&self, options: OpenOptions) -> Result<Arc<dyn StateStorage>> {
         let options = options.with_attribute("path", self.path.to_str().unwrap());
         registry().open_with(&format!("{}:", self.scheme), options).await
     }
@@ -285,6 +285,7 @@ pub(crate) async fn a_deleted_record_is_reported<S: OnDisk>() {
     }
     let written = storage.write(&key(), state(3), WriteOptions::new()).await;
     assert_fails(written, ErrorKind::Damaged, "is missing");
+    assert_fails(storage.list_all(ListOptions::new()).await, ErrorKind::Damaged, "secret-project");
 }
 
 pub(crate) async fn a_deleted_directory_is_reported<S: OnDisk>() {

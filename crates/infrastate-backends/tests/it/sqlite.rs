@@ -2,6 +2,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use infrastate_backends::sqlite::SqliteStore;
+use infrastate_storage::backend::OpenOptions;
 use infrastate_storage::{ErrorKind, Result, StateStorageExt, WriteOptions};
 
 use crate::on_disk::{OnDisk, Place, assert_fails, key, state, tests_for};
@@ -45,10 +46,35 @@ async fn a_foreign_file_is_refused_and_kept() {
 async fn a_cut_off_database_is_damaged() {
     let (place, bytes) = database().await;
     for length in
-        [1, 16, 100, PAGE_SIZE, PAGE_SIZE + 100, bytes.len() - PAGE_SIZE, bytes.len() - 100]
+        [0, 1, 16, 100, PAGE_SIZE, PAGE_SIZE + 100, bytes.len() - PAGE_SIZE, bytes.len() - 100]
     {
         assert_damaged(&place, &bytes[..length]).await;
     }
+}
+
+#[tokio::test]
+async fn a_journal_excuses_no_file_that_sqlite_would_take_for_new_and_is_kept() {
+    let (place, bytes) = database().await;
+    let journal = place.path.with_file_name("store-wal");
+    for (length, content) in [(0, "commits"), (1, "commits"), (bytes.len() - 100, "")] {
+        fs::write(&journal, content).unwrap();
+        assert_damaged(&place, &bytes[..length]).await;
+        assert_eq!(fs::read_to_string(&journal).unwrap(), content);
+    }
+}
+
+#[tokio::test]
+async fn a_write_protected_database_is_read_and_gets_no_journal() {
+    let (place, _) = database().await;
+    let mut permissions = place.path.metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(&place.path, permissions).unwrap();
+    let before = place.contents();
+
+    assert_fails(place.open().await, ErrorKind::PermissionDenied, "store is read-only");
+    let storage = place.open_with(OpenOptions::new().with_read_only()).await.unwrap();
+    assert_eq!(storage.get(&key()).await.unwrap().unwrap().bytes(), &state(2));
+    assert!(place.contents() == before);
 }
 
 #[tokio::test]
