@@ -7,7 +7,8 @@ CREATE TABLE IF NOT EXISTS infrastate_records (
 CREATE OR REPLACE VIEW infrastate_states AS
 SELECT
     CONVERT(`key` USING ascii) AS record_key,
-    head IS NULL AS sealed,
+    sealed,
+    format_version,
     JSON_UNQUOTE(JSON_EXTRACT(head, '$.tenant')) AS tenant,
     JSON_UNQUOTE(JSON_EXTRACT(head, '$.project')) AS project,
     JSON_UNQUOTE(JSON_EXTRACT(head, '$.stack')) AS stack,
@@ -24,7 +25,9 @@ FROM (
     -- A plain head is JSON between a header of 14 bytes and a checksum of 16.
     SELECT `key`, CASE WHEN LEFT(`value`, 6) = x'494653540100' THEN
         CONVERT(SUBSTRING(`value`, 15, LENGTH(`value`) - 30) USING utf8mb4)
-    END AS head
+    END AS head,
+    SUBSTRING(`value`, 6, 1) = x'01' AS sealed,
+    CASE WHEN LENGTH(`value`) > 4 THEN ASCII(SUBSTRING(`value`, 5, 1)) END AS format_version
     FROM infrastate_records WHERE `key` > 'h/' AND `key` < 'h/~'
 ) AS heads
 WHERE head IS NULL OR (JSON_UNQUOTE(JSON_EXTRACT(head, '$.kind')) = 'state'

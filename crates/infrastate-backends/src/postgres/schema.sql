@@ -7,7 +7,8 @@ CREATE TABLE infrastate_records (
 CREATE OR REPLACE VIEW infrastate_states AS
 SELECT
     key AS record_key,
-    head IS NULL AS sealed,
+    sealed,
+    format_version,
     head ->> 'tenant' AS tenant,
     head ->> 'project' AS project,
     head ->> 'stack' AS stack,
@@ -26,7 +27,9 @@ FROM (
         replace(replace(
             convert_from(substring(value FROM 15 FOR length(value) - 30), 'UTF8'),
             E'\\\\', E'\\u005c'), E'\\u0000', E'\\u005c0')::jsonb
-    END AS head
+    END AS head,
+    substring(value FROM 6 FOR 1) = decode('01', 'hex') AS sealed,
+    CASE WHEN length(value) > 4 THEN get_byte(value, 4) END AS format_version
     FROM infrastate_records WHERE key > 'h/' AND key < 'h/~' OFFSET 0
 ) AS heads, LATERAL (SELECT head -> 'entries' -> -1 AS newest) AS entries
 WHERE head IS NULL OR (head ->> 'kind' = 'state' AND (newest ? 'content' OR head ? 'holder'));

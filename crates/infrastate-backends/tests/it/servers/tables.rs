@@ -138,6 +138,12 @@ async fn the_view_shows_the_states(product: Product) {
     let sealed = session.run("SELECT stack, revision FROM infrastate_states WHERE sealed").await;
     assert_eq!(sealed, ["-|-"]);
     assert_eq!(session.run("SELECT * FROM infrastate_states").await.len(), odd_names.len() + 2);
+
+    let newer = product.pick("decode('494653540200', 'hex')", "x'494653540200'");
+    session.run(&format!("INSERT INTO infrastate_records VALUES ('h/new', 1, {newer})")).await;
+    let sql = "SELECT record_key, format_version FROM infrastate_states
+               WHERE project IS NULL AND NOT sealed";
+    assert_eq!(session.run(sql).await, ["h/new|2"]);
 }
 
 #[tokio::test]
