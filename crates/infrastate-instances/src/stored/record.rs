@@ -1,5 +1,7 @@
 //! An instance's record, and every change that can be made to it.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use infrastate_cty::Value;
 use infrastate_storage::{self as storage, Bytes, Version};
@@ -33,6 +35,9 @@ pub(crate) struct Record {
     pub(crate) status_changes: Vec<StatusChange>,
     /// Oldest first.
     pub(crate) plans: Vec<PlanBinding>,
+    /// The fields that a later release added, which are written back as they were read.
+    #[serde(flatten)]
+    later: BTreeMap<String, serde_json::Value>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -80,13 +85,25 @@ impl Record {
             tasks: Vec::new(),
             status_changes: Vec::new(),
             plans: Vec::new(),
+            later: BTreeMap::new(),
         }
     }
 
     pub(super) fn from_slice(bytes: &[u8]) -> storage::Result<Self> {
         let value = Value::from_json(bytes).map_err(|_| damaged("it is not JSON"))?;
         check_format(value.get("format").and_then(Value::as_u64))?;
-        value.deserialize_into().map_err(|cause| damaged(format_args!("see {}", cause.path())))
+        let unreadable =
+            |cause: infrastate_cty::Error| damaged(format_args!("see {}", cause.path()));
+        let record: Self = value.deserialize_into().map_err(unreadable)?;
+        // Tasks and the summary are public types, which pass over a field that they do not know.
+        let known = Value::from_serialize(&Self { configuration: Value::null(), ..record.clone() });
+        match unknown_field(&value, &known.map_err(unreadable)?) {
+            None => Ok(record),
+            Some(name) => Err(storage::Error::new(
+                storage::ErrorKind::NewerFormat,
+                format!("it has the field {name:?}, which only a later release reads"),
+            )),
+        }
     }
 
     pub(super) fn to_bytes(&self) -> Result<Bytes> {
@@ -244,6 +261,18 @@ impl Record {
             && check.is_none_or(|check| check.updated_at <= time)
             && self.unfinished().is_none()
     }
+}
+
+/// The name of a field that has a value in `read`, and that `known` lacks.
+fn unknown_field<'a>(read: &'a Value, known: &Value) -> Option<&'a str> {
+    if let (Some(read), Some(known)) = (read.as_slice(), known.as_slice()) {
+        return read.iter().zip(known).find_map(|(read, known)| unknown_field(read, known));
+    }
+    known.as_entries()?;
+    read.entries().find_map(|(name, inner)| match known.get(name) {
+        Some(known) => unknown_field(inner, known),
+        None => (!inner.is_null()).then_some(name),
+    })
 }
 
 fn keep_last<T>(items: &mut Vec<T>, count: usize) {

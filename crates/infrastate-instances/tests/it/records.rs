@@ -54,6 +54,26 @@ async fn the_first_format_opens_and_a_later_one_is_refused_by_name() {
 }
 
 #[tokio::test]
+async fn a_field_of_a_later_release_is_kept_or_refused_and_never_dropped() {
+    let (site, id) = (Site::new(), Uuid::nil());
+    let (manager, record) = (site.manager(), key(id, "infrastate-instance"));
+    let added = r#"{"count":18446744073709551615,"list":[-1,"é",null]}"#;
+    put(&site, &record, &FORMAT_1.replacen('{', &format!(r#"{{"added":{added},"#), 1)).await;
+    manager.update(id, InstanceUpdate::new()).await.unwrap();
+    let stored = site.storage.get(&record).await.unwrap().unwrap();
+    assert_eq!(stored.revision().number(), Some(2));
+    let stored = json(str::from_utf8(stored.bytes()).unwrap());
+    assert_eq!(stored.get("added"), Some(&json(added)));
+
+    for beside in ["drift_checked_at", "operator", "log_slot", "old_status", "slot"] {
+        let beside = format!("\"{beside}\"");
+        put(&site, &record, &FORMAT_1.replace(&beside, &format!(r#""added":1,{beside}"#))).await;
+        let updated = manager.update(id, InstanceUpdate::new()).await;
+        refused(updated, ErrorKind::Storage, r#"it has the field "added""#);
+    }
+}
+
+#[tokio::test]
 async fn what_is_stored_is_bounded_and_deletion_erases_it() {
     let site = Site::new();
     let manager = site.manager();

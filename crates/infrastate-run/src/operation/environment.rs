@@ -52,6 +52,7 @@ impl Environment {
 
 /// Tells whether a unit's secrets have changed, and makes each guess at them slow.
 #[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct SecretsHash {
     salt: Uuid,
     argon2id: String,

@@ -32,9 +32,13 @@ pub(super) struct Record {
     /// Taken away before a runner starts, so that a run which never ends is no success.
     pub(super) success: Option<Success>,
     pub(super) outputs: StoredMap,
+    /// The fields that a later release added, which are written back as they were read.
+    #[serde(flatten)]
+    pub(super) later: BTreeMap<String, serde_json::Value>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Deployment {
     pub(super) runner: String,
     pub(super) config: Stored,
@@ -50,6 +54,7 @@ pub(super) struct Deployment {
 }
 
 #[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Success {
     pub(super) operation_id: String,
     /// The version of the state when the update ended. A refresh never moves it.
@@ -68,6 +73,7 @@ impl Record {
             has_resource_hooks: false,
             success: None,
             outputs: StoredMap::new(),
+            later: BTreeMap::new(),
         }
     }
 

@@ -10,6 +10,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// A value in one canonical form, so that equal values are stored alike whatever their key order.
 #[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Stored {
     json: Box<RawValue>,
     /// Whether `json` is cty's `{"value": …, "type": …}`, as plain JSON would lose the type.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Client;
 use super::client::is_reserved;
-use super::sources::has_configuration;
+use super::sources::{has_configuration, with_slashes};
 use crate::{Result, Setting};
 
 /// What is stored with the unit.
@@ -87,7 +87,7 @@ fn check_module(module: &Setting) -> Option<PathBuf> {
     if let Err(error) = has_configuration(&path) {
         module.fault(error);
     }
-    Some(module.read::<PathBuf>()?.components().collect())
+    Some(with_slashes(module.read::<PathBuf>()?.components().collect()))
 }
 
 fn check_variable(name: &str, place: &Setting) {

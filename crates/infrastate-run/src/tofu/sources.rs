@@ -155,7 +155,7 @@ impl Sources {
     }
 
     /// A hash of every file, which moving the whole tree does not change. `None` if the files are
-    /// not known.
+    /// not known. Part of the stored format.
     pub(super) fn fingerprint(&self) -> Result<Option<String>> {
         if self.is_open {
             return Ok(None);
@@ -186,7 +186,8 @@ impl Sources {
         }
         let mut hasher = blake3::Hasher::new();
         for (path, hash) in hashes {
-            hasher.update(path.as_os_str().as_encoded_bytes()).update(&[0]).update(hash.as_bytes());
+            hasher.update(with_slashes(path).as_os_str().as_encoded_bytes());
+            hasher.update(&[0]).update(hash.as_bytes());
         }
         Ok(Some(hasher.finalize().to_hex().to_string()))
     }
@@ -243,13 +244,19 @@ fn is_state(path: &Path) -> bool {
 
 fn hash(path: &Path) -> io::Result<blake3::Hash> {
     let file = File::open(path)?;
-    let mut hasher = blake3::Hasher::new();
     #[cfg(unix)]
-    {
-        let mode = std::os::unix::fs::MetadataExt::mode(&file.metadata()?);
-        hasher.update(&[u8::from(mode & 0o100 != 0)]);
+    let is_executable = std::os::unix::fs::MetadataExt::mode(&file.metadata()?) & 0o100 != 0;
+    #[cfg(not(unix))]
+    let is_executable = false;
+    Ok(blake3::Hasher::new().update(&[u8::from(is_executable)]).update_reader(file)?.finalize())
+}
+
+/// A relative `path` as every system writes it, for what is stored.
+pub(super) fn with_slashes(path: PathBuf) -> PathBuf {
+    match path.to_str() {
+        Some(text) if path.is_relative() => text.replace(std::path::MAIN_SEPARATOR, "/").into(),
+        _ => path,
     }
-    Ok(hasher.update_reader(file)?.finalize())
 }
 
 /// The way from the directory `from` to `to`.

@@ -289,6 +289,28 @@ async fn a_record_that_cannot_be_read_stops_everything_until_it_is_replaced() {
 }
 
 #[tokio::test]
+async fn a_field_of_a_later_release_is_kept_or_refused_and_never_dropped() {
+    let (world, key) = (deployed().await, record_key("b"));
+    let read = async || {
+        let record = world.storage.get(&key).await.unwrap().unwrap();
+        String::from_utf8(record.bytes().to_vec()).unwrap()
+    };
+    let add_before = async |field: &str| {
+        let text = read().await.replace(field, &format!(r#""added":[-1,"é"],{field}"#));
+        world.storage.write(&key, text.into(), WriteOptions::new()).await.unwrap();
+    };
+    add_before(r#""format":"#).await;
+    let forced = only(&["b"]).with_force(true).with_id("second");
+    assert_eq!(lines(world.with(CHAIN).up(forced).await), "b: updated (forced)");
+    let record = read().await;
+    assert!(record.contains("second") && record.contains(r#""added":[-1,"é"]"#), "{record}");
+
+    add_before(r#""runner":"#).await;
+    let refusal = world.with(CHAIN).up(all()).await.unwrap_err();
+    assert!(refusal.to_string().contains("p/b: it cannot be read"), "{refusal}");
+}
+
+#[tokio::test]
 async fn the_stored_format_stays() {
     let world = World::new();
     world
