@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
@@ -13,6 +14,7 @@ use infrastate::run::{
     self, Cancellation, OperationOptions, Operations, Outcome, Project, ProjectBuilder, Report,
     StateReader,
 };
+use infrastate::{StateStorage, storage};
 use infrastate_kubernetes::KubernetesRunner;
 use serde_json::json;
 
@@ -59,14 +61,16 @@ pub(crate) struct Operation {
 }
 
 impl Operation {
-    /// Runs what `start` starts, shows its progress, and prints its report.
+    /// Runs what `start` starts on `storage`, which is opened once the file has been checked. Shows
+    /// its progress, and prints its report.
     pub(crate) async fn run(
         self,
         globals: &Globals,
+        storage: impl Future<Output = storage::Result<Arc<dyn StateStorage>>>,
         start: impl AsyncFnOnce(&Operations, OperationOptions) -> run::Result<Report>,
     ) -> Result {
         let project = load(&self.file)?;
-        let operations = Operations::new(project, globals.open().await?)
+        let operations = Operations::new(project, storage.await?)
             .with_events(Events::new().with_capacity(EVENT_CAPACITY))
             .with_env_lookup(|name| std::env::var(name).ok())
             .with_operator(identity::operator());

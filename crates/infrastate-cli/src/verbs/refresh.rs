@@ -13,6 +13,7 @@ pub(crate) struct Refresh {
 
 impl Refresh {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        self.operation.run(globals, async |on, options| on.refresh(options).await).await
+        let storage = globals.open_existing();
+        self.operation.run(globals, storage, async |on, options| on.refresh(options).await).await
     }
 }

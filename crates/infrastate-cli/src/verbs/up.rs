@@ -20,7 +20,7 @@ pub(crate) struct Up {
 impl Up {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         let Self { operation, force, destroy_removed } = self;
-        let running = operation.run(globals, async |on, options| {
+        let running = operation.run(globals, globals.open(), async |on, options| {
             on.up(options.with_force(force).with_destroy_removed(destroy_removed)).await
         });
         running.await

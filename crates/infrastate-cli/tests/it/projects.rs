@@ -80,6 +80,24 @@ fn a_project_goes_through_its_whole_life() {
 }
 
 #[test]
+fn only_up_creates_a_missing_storage() {
+    for backend in ["sqlite://new/state.db", "file://new/states"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("1.json", state(1));
+        sandbox.write("p.yaml", "project: orders\nunits: {last: {state: 1.json}}");
+        let previewed = sandbox.run(&["--backend", backend, "preview", "p.yaml"]);
+        assert_eq!((previewed.code, &*previewed.stdout), (Some(0), "last: planned (new)\n"));
+        assert!(previewed.stderr.contains("so every unit is new"), "{previewed:?}");
+        for verb in ["refresh", "destroy"] {
+            let refusal = sandbox.refused(&["--backend", backend, verb, "p.yaml"]);
+            assert!(refusal.starts_with("error: there is no infrastate "), "{refusal}");
+        }
+        assert!(!sandbox.path().join("new").exists());
+        assert_eq!(sandbox.ok(&["--backend", backend, "up", "p.yaml"]), "last: updated (new)\n");
+    }
+}
+
+#[test]
 fn a_failure_exits_1_after_the_whole_report() {
     let sandbox = sandbox();
     sandbox.write(FILE, PROJECT.replace("{size: number}", "{sizes: number}"));
