@@ -147,7 +147,7 @@ impl LockGuard {
             Ok(false) => Err(lost),
             Err(error) => Err(match error.holder() {
                 Some(holder) => lost.with_holder(holder.clone()),
-                None => error,
+                None => error.with_context(&format!("cannot release the lock {:.255}", self.id())),
             }),
         }
     }
