@@ -41,6 +41,21 @@ fn find_tells_owners_from_readers() {
 }
 
 #[test]
+fn list_find_and_copy_name_a_state_whose_head_is_lost() {
+    let sandbox = Sandbox::new();
+    sandbox.write("1.json", state(1));
+    let on_files = |args: &[&str]| sandbox.run(&[&["--backend", "file://states"], args].concat());
+    on_files(&["push", "shop", "lost", "1.json"]);
+    std::fs::remove_dir_all(sandbox.path().join("states/h")).unwrap();
+    on_files(&["push", "shop", "whole", "1.json"]);
+    for args in [&["list"][..], &["find", "1"], &["copy", "--to", NEW]] {
+        let ran = on_files(args);
+        assert!(ran.code == Some(1) && ran.stdout.contains("whole"), "{ran:?}");
+        assert!(ran.stderr.contains("state shop/lost: the storage is damaged"), "{ran:?}");
+    }
+}
+
+#[test]
 fn find_reads_a_tree_of_checkouts_past_a_cut_off_state() {
     let sandbox = Sandbox::new();
     for (folder, state) in [("a", state(7)), ("b", state(7)[..60].to_owned()), ("c", state(8))] {
