@@ -72,7 +72,7 @@ async fn a_write_protected_database_is_read_and_gets_no_journal() {
     let before = place.contents();
 
     assert_fails(place.open().await, ErrorKind::PermissionDenied, "store is read-only");
-    let storage = place.open_with(OpenOptions::new().with_read_only()).await.unwrap();
+    let storage = place.open_with(OpenOptions::new().with_read_only(true)).await.unwrap();
     assert_eq!(storage.get(&key()).await.unwrap().unwrap().bytes(), &state(2));
     assert!(place.contents() == before);
 }

@@ -9,7 +9,8 @@ use super::disk::Disk;
 use super::{key, small_engine, state};
 use crate::engine::{envelope, layout};
 use crate::{
-    Engine, ErrorKind, ListOptions, LockOptions, StateStorage, StateStorageExt, WriteOptions,
+    Engine, ErrorKind, ListOptions, LockOptions, RenewOptions, StateStorage, StateStorageExt,
+    WriteOptions,
 };
 
 async fn written() -> (Disk, Engine) {
@@ -65,7 +66,7 @@ async fn fields_added_to_a_head_its_holder_and_its_entries_are_kept() {
         add_field(&disk, object, &added);
     }
 
-    engine.renew(&key(), lock.id(), Duration::from_secs(60)).await.unwrap();
+    engine.renew(&key(), lock.id(), RenewOptions::new(Duration::from_secs(60))).await.unwrap();
     for serial in 2..=3 {
         let options = WriteOptions::new().with_lock_id(lock.id());
         engine.write(&key(), state(serial, ""), options).await.unwrap();
