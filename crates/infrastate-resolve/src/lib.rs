@@ -55,6 +55,10 @@
 //! assert_eq!(inputs.read::<String>("cidr")?, "10.0.0.0/16");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Features
+//!
+//! `proptest` adds the module `strategies`.
 
 mod connection;
 mod error;
@@ -64,6 +68,8 @@ mod library;
 mod resolved;
 mod search;
 mod source;
+#[cfg(feature = "proptest")]
+pub mod strategies;
 
 pub use connection::{Captured, Connection, Request, resolve_unit_input_values};
 pub use error::{Error, ErrorKind, Result};

@@ -1,6 +1,8 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use infrastate_resolve::{ErrorKind, Graph, Hub, Instance, Port, Source, Wiring};
+use infrastate_resolve::{
+    ErrorKind, Graph, Hub, Instance, Library, Port, Source, Wiring, strategies,
+};
 use infrastate_test_support::seeded;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -33,6 +35,37 @@ fn source() -> impl Strategy<Value = Source> {
 fn change() -> impl Strategy<Value = (usize, u8, Source, Port, String)> {
     let port = select(vec![Port::new("server"), many("host"), many("key"), typed("any")]);
     (0..4usize, 0..9u8, source(), port, (0..4).prop_map(|id| format!("{id}")))
+}
+
+/// A checked graph, with outputs for each of its units in their order.
+fn deployed() -> impl Strategy<Value = (Graph, Vec<infrastate_resolve::Outputs>)> {
+    strategies::wiring().prop_flat_map(|wiring| {
+        let graph = Graph::check(&Library::new(), &wiring).unwrap();
+        let outputs: Vec<_> = graph.units().map(strategies::outputs_of).collect();
+        (Just(graph), outputs)
+    })
+}
+
+proptest! {
+    #![proptest_config(seeded(48))]
+
+    #[test]
+    fn every_input_is_the_output_behind_its_edge((graph, outputs) in deployed()) {
+        let by_id: BTreeMap<_, _> = graph.units().map(|unit| unit.id()).zip(&outputs).collect();
+        for unit in graph.units() {
+            prop_assert_eq!(&unit.check_outputs(by_id[unit.id()])?, by_id[unit.id()]);
+            let inputs = unit.resolve_inputs(|id| by_id.get(id).copied())?.to_map();
+            for edge in unit.edges() {
+                prop_assert_eq!(&inputs[edge.input()], &by_id[edge.source().instance()]["out"]);
+            }
+        }
+    }
+
+    #[test]
+    fn a_generated_library_has_no_oddity_and_reads_back(library in strategies::library()) {
+        prop_assert_eq!(library.warnings(), []);
+        prop_assert_eq!(serde_json::from_value::<Library>(serde_json::json!(library))?, library);
+    }
 }
 
 proptest! {
