@@ -6,7 +6,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::head::{Body, Entry};
 use super::read::{Fetched, Missing};
 use super::records::Records;
-use super::{Engine, delta, envelope, layout};
+use super::{Engine, delta, envelope, frame, layout};
 use crate::blocking::compute;
 use crate::document::checksum;
 use crate::record::PARALLEL_REQUESTS;
@@ -61,7 +61,7 @@ impl Engine {
         compute(work, move || {
             let mut frame = None;
             if let (Some(base), Some(full)) = (base, chain.first()) {
-                let delta = delta::compress(&document, Some(&base))?;
+                let delta = delta::encode(&base, &document)?;
                 let stored = delta.len() as u64;
                 checkpoint_bytes =
                     checkpoint_bytes.saturating_add(if is_checkpoint { stored } else { 0 });
@@ -72,7 +72,7 @@ impl Engine {
                 Some(delta) => delta,
                 None => {
                     (chain, checkpoint_bytes) = (Vec::new(), 0);
-                    delta::compress(&document, None)?
+                    frame::compress(&document)?
                 }
             };
             let parts = frame.len().div_ceil(part_size) as u32;
@@ -161,15 +161,15 @@ fn rebuild(
     parts: Vec<(String, Bytes)>,
 ) -> Result<Bytes> {
     let mut parts = parts.into_iter();
-    let mut document: Option<Vec<u8>> = None;
+    let mut frames = Vec::new();
     for body in chain {
-        let mut frame = Vec::new();
+        let mut bytes = Vec::new();
         for (record_key, record) in parts.by_ref().take(body.parts as usize) {
-            frame.extend_from_slice(&records.open(&record_key, &record)?);
+            bytes.extend_from_slice(&records.open(&record_key, &record)?);
         }
-        let next = delta::decompress(&frame, document.as_deref(), body.size)?;
-        let damaged = || envelope::damaged(&layout::part(key, body, 0), "does not decompress");
-        document = Some(next.ok_or_else(damaged)?);
+        frames.push(delta::Frame { bytes, size: body.size });
     }
-    Ok(document.unwrap_or_default().into())
+    delta::rebuild(&frames)?.map(Bytes::from).map_err(|damaged| {
+        envelope::damaged(&layout::part(key, &chain[damaged], 0), "does not decompress")
+    })
 }

@@ -7,6 +7,7 @@ mod body;
 mod commit;
 mod delta;
 mod envelope;
+mod frame;
 mod head;
 mod layout;
 mod list;
