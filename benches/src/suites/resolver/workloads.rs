@@ -1,25 +1,25 @@
 //! Single connections, with the values that they are applied to.
 
-use infrastate_cty::Value;
-use infrastate_resolve::{Component, Entity, Inclusion, Library, Port, Request, Source};
+use infrastate::cty::Value;
+use infrastate::resolve::{Component, Entity, Inclusion, Library, Port, Request, Source};
 
-pub(crate) struct Workload {
-    pub(crate) name: &'static str,
-    pub(crate) library: Library,
-    pub(crate) request: Request,
-    pub(crate) outputs: Vec<Value>,
-    pub(crate) results: usize,
+pub(super) struct Workload {
+    pub(super) name: &'static str,
+    pub(super) library: Library,
+    pub(super) request: Request,
+    pub(super) outputs: Vec<Value>,
+    pub(super) results: usize,
 }
 
 /// One value that passes whole.
-pub(crate) fn direct() -> Workload {
+pub(super) fn direct() -> Workload {
     let (library, request) = connection("t.addr.v1", "", "t.addr.v1");
     let outputs = vec![Value::object([("ip", "192.0.2.1")])];
-    Workload { name: "direct_1", library, request, outputs, results: 1 }
+    Workload { name: "One value", library, request, outputs, results: 1 }
 }
 
 /// One value that fans out to 10 x 10 x 10.
-pub(crate) fn fan_out() -> Workload {
+pub(super) fn fan_out() -> Workload {
     let (library, request) = connection("t.rack.v1", "hosts.nics.aliases", "t.addr.v1");
     let ten = |make: &dyn Fn(u8) -> Value| Value::tuple((0..10).map(make));
     let hosts = ten(&|host| {
@@ -30,18 +30,30 @@ pub(crate) fn fan_out() -> Workload {
         Value::object([("name", format!("h{host}").into()), ("nics", nics)])
     });
     let outputs = vec![Value::object([("hosts", hosts)])];
-    Workload { name: "path_3_steps_1000", library, request, outputs, results: 1000 }
+    Workload {
+        name: "A path that fans out to 1,000 values",
+        library,
+        request,
+        outputs,
+        results: 1000,
+    }
 }
 
 /// A hundred values that each give up one implicit inclusion.
-pub(crate) fn implicit() -> Workload {
+pub(super) fn implicit() -> Workload {
     let (library, request) = connection("t.host.v1", "", "t.key.v1");
     let host = |index| {
         let key = Value::object([("fp", format!("k{index}"))]);
         Value::object([("name", format!("h{index}").into()), ("key", key)])
     };
     let outputs = (0..100).map(host).collect();
-    Workload { name: "implicit_100", library, request, outputs, results: 100 }
+    Workload {
+        name: "An implicit inclusion on 100 values",
+        library,
+        request,
+        outputs,
+        results: 100,
+    }
 }
 
 fn connection(given: &str, path: &str, wanted: &str) -> (Library, Request) {

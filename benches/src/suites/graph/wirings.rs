@@ -1,11 +1,11 @@
 //! Wirings to check. Every name is a string of its own, as after reading a file.
 
-use infrastate_resolve::{Component, Entity, Hub, Instance, Library, Port, Source, Wiring};
+use infrastate::resolve::{Component, Entity, Hub, Instance, Library, Port, Source, Wiring};
 
 /// The type that goes down a [`chain`].
-pub(crate) const FORWARDED: &str = "bench.special.v1";
+pub(super) const FORWARDED: &str = "bench.special.v1";
 
-pub(crate) fn library() -> Library {
+pub(super) fn library() -> Library {
     let [link, peer, shared] = ["bench.link.v1", "bench.peer.v1", "bench.shared.v1"];
     let optional = |entity| Port::new(entity).with_required(false);
     let unit = Component::new("bench.unit.v1")
@@ -29,7 +29,7 @@ pub(crate) fn library() -> Library {
 
 /// Unit i reads i-1 on one input, and i/2 and i/3 on another. With hubs, the first 10 of every 100
 /// units feed a hub that is injected into the other 90.
-pub(crate) fn mesh(units: usize, has_hubs: bool) -> Wiring {
+pub(super) fn mesh(units: usize, has_hubs: bool) -> Wiring {
     let id = |index: usize| format!("bench.unit.v1:u{index}");
     let hub_id = |index: usize| format!("hub{}", index / 100);
     let instance = |index| {
@@ -51,7 +51,7 @@ pub(crate) fn mesh(units: usize, has_hubs: bool) -> Wiring {
 }
 
 /// Each unit forwards the type of the one before. They are listed last first, the deepest way.
-pub(crate) fn chain(units: usize) -> Wiring {
+pub(super) fn chain(units: usize) -> Wiring {
     let id = |index: usize| format!("bench.relay.v1:u{index}");
     let relay = |index| {
         let unit = Instance::new(id(index)).with_component("bench.relay.v1");

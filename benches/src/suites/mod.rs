@@ -1,0 +1,35 @@
+//! The suites, in the order of `docs/benchmarks.md`.
+
+mod commands;
+mod commits;
+mod fleet;
+mod graph;
+mod history;
+mod resolver;
+mod scaling;
+mod serve;
+mod units;
+mod validate;
+
+use crate::table::Table;
+
+pub(crate) struct Suite {
+    pub(crate) name: &'static str,
+    pub(crate) title: &'static str,
+    pub(crate) run: fn() -> Vec<Table>,
+}
+
+pub(crate) const SUITES: [Suite; 12] = [
+    Suite { name: "commands", title: "Commands on 10 MB", run: commands::run },
+    Suite { name: "size", title: "A state of 100 MB", run: scaling::size },
+    Suite { name: "states", title: "Many states", run: scaling::states },
+    Suite { name: "revisions", title: "Many revisions", run: scaling::revisions },
+    Suite { name: "history", title: "The size of a history", run: history::run },
+    Suite { name: "commits", title: "Lock, write and unlock", run: commits::run },
+    Suite { name: "serve", title: "A push through the server", run: serve::run },
+    Suite { name: "fleet", title: "A fleet", run: fleet::run },
+    Suite { name: "units", title: "Twenty tofu units", run: units::run },
+    Suite { name: "validate", title: "Validating manifests", run: validate::run },
+    Suite { name: "resolver", title: "The resolver", run: resolver::run },
+    Suite { name: "graph", title: "The graph", run: graph::run },
+];
