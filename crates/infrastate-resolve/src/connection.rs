@@ -1,5 +1,7 @@
 //! Checking one connection against a library.
 
+use std::sync::Arc;
+
 use infrastate_cty::Value;
 
 use crate::error::suggest;
@@ -13,7 +15,8 @@ pub struct Request {
     input: String,
     wanted: String,
     component: String,
-    source: Source,
+    /// Shared with the results.
+    source: Arc<Source>,
     effective_type: Option<String>,
     root_type: Option<String>,
 }
@@ -29,6 +32,7 @@ impl Request {
         wanted: impl Into<String>,
     ) -> Self {
         let (input, wanted, component) = (input.into(), wanted.into(), component.into());
+        let source = Arc::new(source);
         Self { input, wanted, component, source, effective_type: None, root_type: None }
     }
 
@@ -109,10 +113,13 @@ pub fn resolve_unit_input_values(
         if captured.is_empty() {
             return Ok(Vec::new());
         }
-        let values = captured.iter().map(|item| item.0.as_ref().map_err(Clone::clone));
-        let values = values.collect::<Result<Vec<_>, _>>()?;
+        if let Some(failure) = captured.iter().find_map(|item| item.0.as_ref().err()) {
+            return Err(failure.clone());
+        }
         let route = types.route(library, &request.source, &request.wanted)?;
-        Ok(Resolved::new(&request.source, None, route.extract(values)?).to_vec())
+        let found = route.extract(captured.iter().filter_map(|item| item.0.as_ref().ok()))?;
+        let owned = |&value: &&Value| InputValue::new(value.clone(), Arc::clone(&request.source));
+        Ok(found.iter().map(owned).collect())
     };
     resolve().map_err(|kind| request.error(kind))
 }
@@ -138,7 +145,11 @@ impl Connection {
             .output_types(library)
             .and_then(|types| types.route(library, &request.source, &request.wanted))
             .map_err(|kind| request.error(kind))?;
-        Ok(Self { source: request.source.clone(), input: Some(request.input.clone()), route })
+        Ok(Self {
+            source: Source::clone(&request.source),
+            input: Some(request.input.clone()),
+            route,
+        })
     }
 
     /// Where its values come from.
@@ -153,6 +164,7 @@ impl Connection {
     /// # Errors
     ///
     /// When a value does not have the shape that its entity declares.
+    #[inline]
     pub fn apply<'a>(
         &'a self,
         values: impl IntoIterator<Item = &'a Value>,

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use infrastate_cty::{Type, Value, View};
 
 use crate::error::suggest;
+use crate::found::Found;
 use crate::search::find_sorted;
 use crate::{ErrorKind, Inclusion};
 
@@ -42,13 +43,14 @@ impl Route {
     }
 
     /// Takes one step for all values before the next, so the shallowest fault is the one reported.
+    #[inline]
     pub(crate) fn extract<'a>(
         &self,
         values: impl IntoIterator<Item = &'a Value>,
-    ) -> Result<Vec<&'a Value>, ErrorKind> {
-        let mut found: Vec<&Value> = values.into_iter().collect();
+    ) -> Result<Found<'a>, ErrorKind> {
+        let mut found = Found::from_iter(values);
         for step in &self.0 {
-            found = step.take(&found)?;
+            found = Found::Several(step.take(&found)?);
         }
         Ok(found)
     }

@@ -63,6 +63,7 @@
 mod connection;
 mod error;
 mod extract;
+mod found;
 mod graph;
 mod library;
 mod resolved;

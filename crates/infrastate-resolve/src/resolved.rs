@@ -5,6 +5,7 @@ use std::sync::Arc;
 use infrastate_cty::Value;
 use serde::de::DeserializeOwned;
 
+use crate::found::Found;
 use crate::{Error, ErrorKind, Result, Source};
 
 /// One value of an input, with where it came from.
@@ -46,11 +47,12 @@ impl InputValue {
 pub struct Resolved<'a> {
     source: &'a Source,
     input: Option<&'a str>,
-    values: Vec<&'a Value>,
+    values: Found<'a>,
 }
 
 impl<'a> Resolved<'a> {
-    pub(crate) fn new(source: &'a Source, input: Option<&'a str>, values: Vec<&'a Value>) -> Self {
+    #[inline]
+    pub(crate) fn new(source: &'a Source, input: Option<&'a str>, values: Found<'a>) -> Self {
         Self { source, input, values }
     }
 

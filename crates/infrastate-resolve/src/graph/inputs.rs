@@ -108,7 +108,7 @@ impl Unit<'_> {
             _ if link.converts => self.graph.library.conform(value, port.ty(), &Path::new()),
             _ => Ok(value.clone()),
         };
-        found.into_iter().map(finish).collect()
+        found.iter().copied().map(finish).collect()
     }
 }
 
