@@ -1,10 +1,6 @@
 //! The one pass over a document that tells its format and finds its parts.
 
-use std::fmt;
-
-use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-
-use crate::json::{self, Members, Text};
+use crate::json::{self, Members, Scanner};
 use crate::{Error, ErrorKind, Result};
 
 /// What a document turned out to be, with its top-level members.
@@ -31,7 +27,7 @@ pub(crate) fn skim<'a>(text: &'a str, sink: Sink<'_, 'a>) -> Result<Skim<'a>> {
     if !text.trim_start().starts_with('{') {
         return Ok(Skim::NotJson);
     }
-    let (mut top, streamed) = json::parse_with(text, text, Top(&mut *sink))?;
+    let (mut top, streamed) = Scanner::read(text, text, |scanner| read_top(scanner, sink))?;
     let is_tofu = top.has("lineage") || top.has("terraform_version");
     if !streamed {
         if top.has("encrypted_data") && top.has("encryption_version") {
@@ -49,7 +45,7 @@ pub(crate) fn skim<'a>(text: &'a str, sink: Sink<'_, 'a>) -> Result<Skim<'a>> {
     match top.get("version") {
         Some("4") if is_state => {
             if let Some(resources) = top.get("resources") {
-                json::parse_with(text, resources, Entries(sink))?;
+                Scanner::read(text, resources, |scanner| read_entries(scanner, sink))?;
             }
             top.0.retain(|(name, _)| **name != *"resources");
             Ok(Skim::Version4(top))
@@ -97,107 +93,51 @@ pub(crate) fn foreign(what: &str) -> Error {
 }
 
 /// Reads the top-level object, and tells whether it streamed the resources.
-struct Top<'s, 'a>(Sink<'s, 'a>);
-
-impl<'a> DeserializeSeed<'a> for Top<'_, 'a> {
-    type Value = (Members<'a>, bool);
-
-    fn deserialize<D: Deserializer<'a>>(self, reader: D) -> Result<Self::Value, D::Error> {
-        reader.deserialize_map(self)
-    }
-}
-
-impl<'a> Visitor<'a> for Top<'_, 'a> {
-    type Value = (Members<'a>, bool);
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let (mut top, mut streamed) = (Members(Vec::new()), false);
-        while let Some(name) = map.next_key::<Text<'a>>()? {
-            let is_repeated = match &*name {
-                "resources" => streamed || top.has(&name),
-                "version" | "serial" | "lineage" | "outputs" => top.has(&name),
-                _ => false,
-            };
-            if is_repeated {
-                return Err(de::Error::custom(format_args!("`{}` occurs twice", &*name)));
-            }
-            // Clients write the version first. If it comes later, the resources take a second pass.
-            if *name == *"resources"
-                && top.get("version") == Some("4")
-                && !is_kusion(|name| top.has(name))
-            {
-                map.next_value_seed(Entries(&mut *self.0))?;
-                streamed = true;
-            } else {
-                top.0.push((name, map.next_value()?));
-            }
+fn read_top<'a>(scanner: &mut Scanner<'a>, sink: Sink<'_, 'a>) -> Result<(Members<'a>, bool)> {
+    let (mut top, mut streamed) = (Members(Vec::new()), false);
+    scanner.object("an object", |scanner, name| {
+        let is_repeated = match &*name {
+            "resources" => streamed || top.has(&name),
+            "version" | "serial" | "lineage" | "outputs" => top.has(&name),
+            _ => false,
+        };
+        if is_repeated {
+            return Err(scanner.locate(Error::invalid(format_args!("`{}` occurs twice", &*name))));
         }
-        Ok((top, streamed))
-    }
-}
-
-struct Entries<'s, 'a>(Sink<'s, 'a>);
-
-impl<'a> DeserializeSeed<'a> for Entries<'_, 'a> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'a>>(self, reader: D) -> Result<(), D::Error> {
-        reader.deserialize_any(self)
-    }
-}
-
-impl<'a> Visitor<'a> for Entries<'_, 'a> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an array of resources")
-    }
-
-    fn visit_unit<E>(self) -> Result<(), E> {
-        Ok(())
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(self, mut entries: A) -> Result<(), A::Error> {
-        while let Some(entry) = entries.next_element()? {
-            (self.0)(entry);
+        // Clients write the version first. If it comes later, the resources take a second pass.
+        if *name == *"resources"
+            && top.get("version") == Some("4")
+            && !is_kusion(|name| top.has(name))
+        {
+            streamed = true;
+            return read_entries(scanner, sink);
         }
-        Ok(())
-    }
+        scanner.value().map(|value| top.0.push((name, value)))
+    })?;
+    Ok((top, streamed))
 }
 
-impl<'a> Deserialize<'a> for Entry<'a> {
-    fn deserialize<D: Deserializer<'a>>(reader: D) -> Result<Self, D::Error> {
-        reader.deserialize_map(EntryVisitor)
-    }
+fn read_entries<'a>(scanner: &mut Scanner<'a>, sink: Sink<'_, 'a>) -> Result<()> {
+    scanner.array("an array of resources", |scanner| read_entry(scanner).map(&mut *sink))
 }
 
-struct EntryVisitor;
-
-impl<'a> Visitor<'a> for EntryVisitor {
-    type Value = Entry<'a>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a resource")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Entry<'a>, A::Error> {
-        let (mut members, mut instances) = (Members(Vec::with_capacity(8)), None);
-        while let Some(name) = map.next_key::<Text<'a>>()? {
-            if *name != *"instances" {
-                members.0.push((name, map.next_value()?));
-            } else if instances.replace(map.next_value::<Option<_>>()?).is_some() {
-                return Err(de::Error::custom("`instances` occurs twice"));
-            }
+fn read_entry<'a>(scanner: &mut Scanner<'a>) -> Result<Entry<'a>> {
+    let (mut members, mut instances) = (Members(Vec::with_capacity(8)), None);
+    scanner.object("a resource", |scanner, name| {
+        if *name != *"instances" {
+            return scanner.value().map(|value| members.0.push((name, value)));
         }
-        for name in ["mode", "type", "name"] {
-            if !members.get(name).is_some_and(|value| value.starts_with('"')) {
-                return Err(de::Error::custom(format_args!("the resource has no `{name}` string")));
-            }
+        if instances.is_some() {
+            return Err(scanner.locate(Error::invalid("`instances` occurs twice")));
         }
-        Ok(Entry { members, instances: instances.flatten().unwrap_or_default() })
+        let instances = instances.insert(Vec::new());
+        scanner.array("an array", |scanner| scanner.members().map(|it| instances.push(it)))
+    })?;
+    for name in ["mode", "type", "name"] {
+        if !members.get(name).is_some_and(|value| value.starts_with('"')) {
+            let error = Error::invalid(format_args!("the resource has no `{name}` string"));
+            return Err(scanner.locate(error));
+        }
     }
+    Ok(Entry { members, instances: instances.unwrap_or_default() })
 }

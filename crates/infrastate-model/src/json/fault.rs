@@ -1,10 +1,8 @@
 //! Errors that say where in a JSON text the fault is, and quote none of its values.
 
-use std::marker::PhantomData;
-
 use infrastate_cty::internal::position_at;
 use infrastate_cty::{Path, Step};
-use serde::de::{Deserialize, DeserializeSeed};
+use serde::Deserialize;
 use serde_json::error::Category;
 
 use crate::value::key_of;
@@ -20,17 +18,7 @@ pub(crate) fn parse<'a, T: Deserialize<'a>>(document: &'a str) -> Result<T> {
 
 /// Reads `part`, a slice of `document`, and places any fault within the document.
 pub(crate) fn parse_part<'a, T: Deserialize<'a>>(document: &str, part: &'a str) -> Result<T> {
-    parse_with(document, part, PhantomData)
-}
-
-/// Like [`parse_part`], for a reader that has state.
-pub(crate) fn parse_with<'a, S: DeserializeSeed<'a>>(
-    document: &str,
-    part: &'a str,
-    seed: S,
-) -> Result<S::Value> {
-    let mut reader = serde_json::Deserializer::from_str(part);
-    seed.deserialize(&mut reader).and_then(|value| reader.end().map(|()| value)).map_err(|error| {
+    serde_json::from_str(part).map_err(|error| {
         let lines_before = part.split_inclusive('\n').take(error.line().saturating_sub(1));
         let offset = lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
         let (error, offset) = match error.classify() {
@@ -40,7 +28,7 @@ pub(crate) fn parse_with<'a, S: DeserializeSeed<'a>>(
                 let is_closing = part.as_bytes().get(offset) == Some(&b'}');
                 (Error::invalid(without_value(&error)), offset + usize::from(is_closing))
             }
-            Category::Syntax | Category::Io => (syntax_error(&error), offset),
+            Category::Syntax | Category::Io => (syntax_error(&error, part, offset), offset),
         };
         locate(error, document, &part[part.floor_char_boundary(offset)..])
     })
@@ -51,8 +39,15 @@ fn reason(error: &serde_json::Error) -> String {
     message.rsplit_once(" at line ").map_or(message.as_str(), |(reason, _)| reason).to_owned()
 }
 
-fn syntax_error(error: &serde_json::Error) -> Error {
+fn syntax_error(error: &serde_json::Error, json: &str, offset: usize) -> Error {
+    let (before, rest) = json.split_at_checked(offset).unwrap_or_default();
     match reason(error).as_str() {
+        // serde_json names this slip only in the parts that it builds.
+        "expected value" | "key must be a string"
+            if before.trim_end().ends_with(',') && rest.starts_with(['}', ']']) =>
+        {
+            Error::new(ErrorKind::Syntax, "the JSON is damaged (trailing comma)")
+        }
         "trailing characters" => Error::new(ErrorKind::Syntax, "text follows the end of the JSON"),
         reason => Error::new(ErrorKind::Syntax, format_args!("the JSON is damaged ({reason})")),
     }

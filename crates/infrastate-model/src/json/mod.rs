@@ -3,9 +3,12 @@
 mod fault;
 mod fields;
 mod read;
+mod scanner;
+mod skip;
 mod write;
 
-pub(crate) use fault::{locate, parse, parse_part, parse_with};
+pub(crate) use fault::{locate, parse, parse_part};
 pub(crate) use fields::Fields;
-pub(crate) use read::{Members, Text};
+pub(crate) use read::{Members, Raw, Text};
+pub(crate) use scanner::Scanner;
 pub(crate) use write::{Layout, array, lay_out, like_go, object, string};

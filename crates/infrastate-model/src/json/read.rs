@@ -14,6 +14,16 @@ use serde_json::value::RawValue;
 #[serde(transparent)]
 pub(crate) struct Text<'a>(#[serde(borrow)] pub(crate) Cow<'a, str>);
 
+impl<'a> Text<'a> {
+    /// Reads `json`, a well-formed value within `document`. Fails if it is no string.
+    pub(crate) fn from_json(document: &str, json: &'a str) -> crate::Result<Self> {
+        match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+            Some(text) if text.bytes().all(|byte| byte != b'\\') => Ok(Self(text.into())),
+            _ => super::parse_part(document, json),
+        }
+    }
+}
+
 impl Deref for Text<'_> {
     type Target = str;
 
@@ -22,8 +32,24 @@ impl Deref for Text<'_> {
     }
 }
 
+/// The text of a well-formed value.
+#[derive(Clone, Copy)]
+pub(crate) struct Raw<'a>(pub(super) &'a str);
+
+impl<'a> Raw<'a> {
+    pub(crate) fn get(self) -> &'a str {
+        self.0
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Raw<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&RawValue>::deserialize(deserializer).map(|value| Self(value.get()))
+    }
+}
+
 /// The members of an object in file order, by default with their values unread.
-pub(crate) struct Members<'a, V = &'a RawValue>(pub(crate) Vec<(Text<'a>, V)>);
+pub(crate) struct Members<'a, V = Raw<'a>>(pub(crate) Vec<(Text<'a>, V)>);
 
 impl<'a> Members<'a> {
     /// The text of a member that is there and not null. The last of a name wins, as in Go.

@@ -2,9 +2,8 @@
 
 use infrastate_cty::internal::{type_from_value, value_with_type};
 use infrastate_cty::{Path, Step, Type, Value};
-use serde_json::value::RawValue;
 
-use crate::json::{self, Members};
+use crate::json::{self, Members, Raw};
 use crate::value::{self, items, key_of, looks_wrapped};
 use crate::{Error, Result};
 
@@ -46,7 +45,7 @@ fn unwrap_parts(stored: &Value, json: &str) -> Value {
         return stored.clone();
     }
     // The texts of the parts, in the order that the value has them.
-    let texts: Vec<&RawValue> = match serde_json::from_str::<Members<'_>>(json) {
+    let texts: Vec<Raw<'_>> = match serde_json::from_str::<Members<'_>>(json) {
         Ok(Members(mut members)) => {
             members.sort_by(|(a, _), (b, _)| (**a).cmp(b));
             members.into_iter().map(|(_, text)| text).collect()
@@ -54,7 +53,7 @@ fn unwrap_parts(stored: &Value, json: &str) -> Value {
         Err(_) => serde_json::from_str(json).unwrap_or_default(),
     };
     let mut texts = texts.into_iter();
-    value::rebuild(stored, |_, part| unwrap(part, texts.next().map_or("", RawValue::get)))
+    value::rebuild(stored, |_, part| unwrap(part, texts.next().map_or("", Raw::get)))
 }
 
 /// The JSON of a dynamically typed attribute.
@@ -69,7 +68,7 @@ pub(super) fn wrap(value: &Value, name: &str) -> Result<String> {
 /// The paths in `sensitive_attributes`, each with its JSON.
 pub(super) fn sensitive_paths(json: &str) -> Result<Vec<(Path, &str)>> {
     let refusal = || Error::invalid("expected an array of paths").in_field("sensitive_attributes");
-    let paths: Vec<&RawValue> = serde_json::from_str(json).map_err(|_| refusal())?;
+    let paths: Vec<Raw<'_>> = serde_json::from_str(json).map_err(|_| refusal())?;
     let read = paths.into_iter().map(|json| {
         let steps = Value::from_json(json.get()).map_err(|_| refusal())?;
         // A path is cut at a step of an unknown kind, and so covers more.
