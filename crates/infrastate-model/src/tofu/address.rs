@@ -29,8 +29,7 @@ pub struct Address {
     pub(super) key: Option<InstanceKey>,
 }
 
-/// The fields are in sorting order.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(PartialEq, Eq, Hash)]
 pub(super) struct ResourceName {
     pub(super) module: Arc<[ModuleStep]>,
     pub(super) mode: Mode,
@@ -117,6 +116,10 @@ impl Address {
         Self { key: Some(key.into()), ..self }
     }
 
+    fn within_module(&self) -> (Mode, &str, &str, Option<&InstanceKey>) {
+        (self.mode(), self.resource_type(), self.name(), self.key())
+    }
+
     /// The module part alone, as a state's `module` field has it.
     pub(super) fn module_text(&self) -> String {
         self.module().iter().map(ToString::to_string).collect::<Vec<_>>().join(".")
@@ -155,8 +158,13 @@ impl From<String> for InstanceKey {
 
 impl Ord for Address {
     fn cmp(&self, other: &Self) -> Ordering {
-        let rank = |address: &Self| address.module().len();
-        (rank(self), &self.resource, &self.key).cmp(&(rank(other), &other.resource, &other.key))
+        let (ours, theirs) = (self.module(), other.module());
+        // The resources of a module usually share it.
+        let by_module = match std::ptr::eq(ours, theirs) {
+            true => Ordering::Equal,
+            false => (ours.len(), ours).cmp(&(theirs.len(), theirs)),
+        };
+        by_module.then_with(|| self.within_module().cmp(&other.within_module()))
     }
 }
 

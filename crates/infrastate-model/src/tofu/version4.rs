@@ -46,11 +46,14 @@ impl<'a> Collector<'a> {
             let steps = Parser::new(&address).module();
             self.module = (module, steps.map_err(|error| json::locate(error, text, module))?);
         }
+        let string = |member| {
+            Text::from_json(text, members.get(member).unwrap_or("\"\"")).map(|it| it.0.into_owned())
+        };
         let name = Arc::new(ResourceName {
             module: self.module.1.clone(),
             mode: members.read(text, "mode")?.unwrap_or(Mode::Managed),
-            resource_type: members.read(text, "type")?.unwrap_or_default(),
-            name: members.read(text, "name")?.unwrap_or_default(),
+            resource_type: string("type")?,
+            name: string("name")?,
         });
         let shared = Fields::share(self.source, members, &["module", "mode", "type", "name"]);
         let shared = Arc::new(shared);
