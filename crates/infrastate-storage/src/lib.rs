@@ -76,6 +76,7 @@ pub mod strategies;
 
 mod backoff;
 mod blocking;
+mod buffer;
 mod capability;
 mod document;
 mod engine;
@@ -122,6 +123,7 @@ pub mod internal {
     pub use crate::backend::url::url_config;
     pub use crate::backoff::Backoff;
     pub use crate::blocking::{blocking, compute};
+    pub use crate::buffer::Buffer;
 
     /// A storage over a layout that OpenTofu and Terraform own.
     pub mod in_place {

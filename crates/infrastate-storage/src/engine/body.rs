@@ -169,7 +169,7 @@ fn rebuild(
         }
         frames.push(delta::Frame { bytes, size: body.size });
     }
-    delta::rebuild(&frames)?.map(Bytes::from).map_err(|damaged| {
+    delta::rebuild(&frames)?.map_err(|damaged| {
         envelope::damaged(&layout::part(key, &chain[damaged], 0), "does not decompress")
     })
 }

@@ -1,7 +1,9 @@
 //! zstd frames.
 
+use bytes::Bytes;
 use zstd::zstd_safe::{self, CCtx, DCtx, InBuffer, OutBuffer};
 
+use crate::buffer::{Buffer, out_of_memory, reserve};
 use crate::{Error, ErrorKind, Result};
 
 /// Higher levels saved nothing on real states.
@@ -19,13 +21,13 @@ pub(super) fn compress(content: &[u8]) -> Result<Vec<u8>> {
 }
 
 /// What `frame` holds. `None` if it is damaged, or does not state a size of at most `limit` bytes.
-pub(super) fn decompress(frame: &[u8], limit: u64) -> Result<Option<Vec<u8>>> {
+pub(super) fn decompress(frame: &[u8], limit: u64) -> Result<Option<Bytes>> {
     let size = zstd_safe::get_frame_content_size(frame).ok().flatten();
     let Some(size) = size.filter(|size| *size <= limit) else { return Ok(None) };
-    let mut content = reserve(size)?;
+    let mut content = Buffer::zeroed(size)?;
     let mut context = DCtx::try_create().ok_or_else(out_of_memory)?;
-    let is_whole = context.decompress(&mut content, frame).is_ok_and(|it| it as u64 == size);
-    Ok(is_whole.then_some(content))
+    let is_whole = context.decompress(&mut *content, frame).is_ok_and(|it| it as u64 == size);
+    Ok(is_whole.then(|| content.into_bytes()))
 }
 
 /// Hands what `frame` holds to `take`, a chunk at a time. Tells whether that was `size` bytes.
@@ -47,16 +49,4 @@ pub(super) fn stream(frame: &[u8], size: u64, mut take: impl FnMut(&[u8])) -> Re
             return Ok(given == size && input.pos() == frame.len());
         }
     }
-}
-
-/// An empty vector with room for `length` items. A want of memory is an error, and no abort.
-pub(super) fn reserve<T>(length: u64) -> Result<Vec<T>> {
-    let mut items = Vec::new();
-    let length = usize::try_from(length).map_err(|_| out_of_memory())?;
-    items.try_reserve_exact(length).map_err(|_| out_of_memory())?;
-    Ok(items)
-}
-
-pub(super) fn out_of_memory() -> Error {
-    Error::new(ErrorKind::Other, "out of memory")
 }

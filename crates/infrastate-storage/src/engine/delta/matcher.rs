@@ -3,7 +3,7 @@
 use super::Span;
 use super::instructions::SHORTEST_COPY;
 use crate::Result;
-use crate::engine::frame::reserve;
+use crate::buffer::reserve;
 
 type Block = [u8; SHORTEST_COPY];
 

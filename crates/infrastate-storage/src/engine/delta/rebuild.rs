@@ -5,10 +5,13 @@
 
 use std::cmp::Reverse;
 
+use bytes::Bytes;
+
 use super::Span;
 use super::instructions::{self, Piece};
 use crate::Result;
-use crate::engine::frame::{self, out_of_memory};
+use crate::buffer::{Buffer, out_of_memory};
+use crate::engine::frame;
 
 /// A body, put together from its parts.
 pub(in crate::engine) struct Frame {
@@ -18,17 +21,16 @@ pub(in crate::engine) struct Frame {
 }
 
 /// The document that a full body and the deltas after it give, or the index of a damaged one.
-pub(in crate::engine) fn rebuild(chain: &[Frame]) -> Result<Result<Vec<u8>, usize>> {
+pub(in crate::engine) fn rebuild(chain: &[Frame]) -> Result<Result<Bytes, usize>> {
     let (full, newest) = match chain {
-        [] => return Ok(Ok(Vec::new())),
+        [] => return Ok(Ok(Bytes::new())),
         [only] => {
             let document = frame::decompress(&only.bytes, only.size)?;
             return Ok(document.filter(|it| it.len() as u64 == only.size).ok_or(0));
         }
         [full, .., newest] => (full, newest),
     };
-    let mut document = frame::reserve(newest.size)?;
-    document.resize(newest.size as usize, 0);
+    let mut document = Buffer::zeroed(newest.size)?;
     let mut wanted = vec![Span { from: 0, to: 0, length: document.len() }];
     for (base_index, [base, delta]) in chain.array_windows().enumerate().rev() {
         let mut sweep = Sweep::new(&mut document, wanted);
@@ -41,7 +43,7 @@ pub(in crate::engine) fn rebuild(chain: &[Frame]) -> Result<Result<Vec<u8>, usiz
     }
     let mut sweep = Sweep::new(&mut document, wanted);
     let is_whole = frame::stream(&full.bytes, full.size, |it| sweep.take(Piece::Literal(it)))?;
-    Ok(is_whole.then_some(document).ok_or(0))
+    Ok(is_whole.then(|| document.into_bytes()).ok_or(0))
 }
 
 /// One pass over the pieces of a body, for the spans of it that the document wants.

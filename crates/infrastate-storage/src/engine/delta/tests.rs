@@ -3,8 +3,12 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-use super::{Frame, Span, encode, instructions, matcher, rebuild};
+use super::{Frame, Span, encode, instructions, matcher};
 use crate::engine::frame;
+
+fn rebuild(chain: &[Frame]) -> Result<Vec<u8>, usize> {
+    super::rebuild(chain).unwrap().map(Vec::from)
+}
 
 fn noise(seed: u8, length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
@@ -58,13 +62,13 @@ proptest! {
             let edits: Vec<Edit> = edits.into_iter().map(bound).collect();
             documents.push(edited(documents.last().unwrap(), &edits));
         }
-        prop_assert_eq!(rebuild(&chain(&documents)).unwrap(), Ok(documents.pop().unwrap()));
+        prop_assert_eq!(rebuild(&chain(&documents)), Ok(documents.pop().unwrap()));
     }
 
     #[test]
     fn any_bytes_are_a_delta_on_any_others(documents in [vec(0..2_u8, 0..300), vec(0..2_u8, 0..300)]) {
         let documents = documents.map(|bytes| bytes.into_iter().flat_map(|it| [it; 7]).collect());
-        prop_assert_eq!(rebuild(&chain(&documents)).unwrap(), Ok(documents[1].clone()));
+        prop_assert_eq!(rebuild(&chain(&documents)), Ok(documents[1].clone()));
     }
 
     #[test]
@@ -78,7 +82,7 @@ proptest! {
             altered.truncate(at.index(altered.len()));
         }
         let frames = [packed(&base, base.len()), packed(&altered, document.len())];
-        match rebuild(&frames).unwrap() {
+        match rebuild(&frames) {
             Ok(rebuilt) => prop_assert!(!cut && rebuilt.len() == document.len()),
             Err(damaged) => prop_assert_eq!(damaged, 1),
         }
@@ -94,13 +98,13 @@ fn the_instructions_are_as_documented() {
     // 172 bytes from 128 ahead, and then 40 bytes from 300 back.
     assert_eq!(written, b"\x02ab\xac\x01\x80\x02\x00\x28\xd7\x04\x01c");
     let frames = [packed(&base, base.len()), packed(&written, document.len())];
-    assert_eq!(rebuild(&frames).unwrap(), Ok(document));
+    assert_eq!(rebuild(&frames), Ok(document));
 }
 
 #[test]
 fn malformed_instructions_are_refused() {
     let base = noise(0, 64);
-    let outcome = |delta: &[u8], size| rebuild(&[packed(&base, 64), packed(delta, size)]).unwrap();
+    let outcome = |delta: &[u8], size| rebuild(&[packed(&base, 64), packed(delta, size)]);
     assert_eq!(outcome(b"\x00\x20\x40\x00", 32), Ok(base[32..].to_vec()));
     for (fault, delta, size) in [
         ("nothing", &b""[..], 0),
@@ -129,7 +133,7 @@ fn a_full_body_that_is_not_as_stated_is_refused() {
     for (harm, bodies) in harms.into_iter().flat_map(|harm| [(harm, 1), (harm, 2)]) {
         let mut frames = chain(&documents[..bodies]);
         harm(&mut frames[0]);
-        assert_eq!(rebuild(&frames).unwrap(), Err(0));
+        assert_eq!(rebuild(&frames), Err(0));
     }
 }
 
@@ -140,7 +144,7 @@ fn copies_cross_the_chunks_of_a_large_base() {
     let documents = [base, moved.clone(), [&moved[7..], &moved[..]].concat()];
     let frames = chain(&documents);
     assert!(frames[1].bytes.len() < 20_100 && frames[2].bytes.len() < 100);
-    assert!(rebuild(&frames).unwrap().as_ref() == Ok(&documents[2]));
+    assert!(rebuild(&frames).as_ref() == Ok(&documents[2]));
 }
 
 #[test]
