@@ -13,6 +13,8 @@ pub(super) struct Loaded {
     pub(super) head: Head,
     /// `None` until the head has a record.
     version: Option<Version>,
+    /// Whether it would be the store's first head.
+    needs_marker: bool,
 }
 
 /// What a change wants done, given a head.
@@ -50,28 +52,32 @@ impl<T: Send, F: FnMut(Head) -> Result<Step<T>> + Send> Transaction for F {
 impl Engine {
     pub(super) async fn load_head(&self, key: &Key) -> Result<Loaded> {
         let record_key = layout::head(key);
-        let mut record = self.records.get(&record_key).await?;
-        if record.is_none() && self.has_had_head(key).await? {
-            record = Some(self.records.get(&record_key).await?.ok_or_else(|| head::lost(key))?);
-        }
-        let Some(record) = record else {
-            return Ok(Loaded { head: Head::new(key, self.tuning.page_length), version: None });
+        let record = match self.records.get(&record_key).await? {
+            Some(record) => record,
+            None => match self.look_for_traces(key).await? {
+                (_, true) => self.records.get(&record_key).await?.ok_or_else(|| head::lost(key))?,
+                (is_marked, false) => {
+                    let head = Head::new(key, self.tuning.page_length);
+                    return Ok(Loaded { head, version: None, needs_marker: !is_marked });
+                }
+            },
         };
         let (named, head) = self.open_head(&record_key, record.value())?;
         if named != *key {
             return Err(head::damaged(key, "belongs to another document"));
         }
-        Ok(Loaded { head, version: Some(record.version().clone()) })
+        Ok(Loaded { head, version: Some(record.version().clone()), needs_marker: false })
     }
 
-    /// A head is created before the name record and the first body, so either proves that there was one.
-    async fn has_had_head(&self, key: &Key) -> Result<bool> {
+    /// Whether the store is marked, and whether `key` has had a head. That is created before the name
+    /// record and the first body, so either proves it.
+    async fn look_for_traces(&self, key: &Key) -> Result<(bool, bool)> {
         let (records, name_key) = (&self.records, layout::name(key));
         let mut bodies = records.keys(layout::bodies_of(key));
-        let ((), name, body) =
-            future::try_join3(records.check_layout(), records.get(&name_key), bodies.try_next())
+        let (is_marked, name, body) =
+            future::try_join3(records.is_marked(), records.get(&name_key), bodies.try_next())
                 .await?;
-        Ok(name.is_some() || body.is_some())
+        Ok((is_marked, name.is_some() || body.is_some()))
     }
 
     pub(super) fn open_head(&self, record_key: &str, record: &Bytes) -> Result<(Key, Head)> {
@@ -101,6 +107,9 @@ impl Engine {
                 };
             if let Some(error) = reason_to_stop {
                 return Err(doubted(error));
+            }
+            if loaded.needs_marker {
+                self.records.mark().await.map_err(doubted)?;
             }
             head.counter += 1;
             let value = self.records.wrap_json(&record_key, &head).map_err(doubted)?;

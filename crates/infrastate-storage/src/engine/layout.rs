@@ -10,7 +10,7 @@ pub(super) const HEADS: &str = "h/";
 pub(super) const NAMES: &str = "n/";
 pub(super) const PAGES: &str = "p/";
 pub(super) const BODIES: &str = "b/";
-/// No release writes this yet. One that keeps documents under other keys will, in its own version.
+pub(super) const MARKERS: &str = "v/";
 pub(super) const MARKER: &str = "v/layout";
 
 pub(super) fn heads_of(kind: &Kind, tenant: Option<&str>) -> String {

@@ -12,6 +12,7 @@ mod head;
 mod layout;
 mod list;
 mod locks;
+mod marker;
 mod names;
 mod prune;
 mod read;

@@ -51,15 +51,6 @@ impl Records {
         self.list(PageRequest::new(prefix)).map_ok(|(record_key, _)| record_key).boxed()
     }
 
-    /// Fails if a later release keeps documents where this one does not look, so that none of them
-    /// passes for missing.
-    pub(super) async fn check_layout(&self) -> Result<()> {
-        match self.get(layout::MARKER).await? {
-            Some(marker) => envelope::sealed_with(layout::MARKER, marker.value()).map(drop),
-            None => Ok(()),
-        }
-    }
-
     pub(super) fn wrap(&self, record_key: &str, payload: &[u8]) -> Result<Bytes> {
         envelope::wrap(record_key, payload, self.keyring.as_deref())
     }
@@ -93,7 +84,8 @@ impl Records {
         self.check_layout().await?;
         let keyring = Arc::new(Keyring::clone(keyring).with_accept_unsealed(true));
         let (mut rewritten, mut first_fault) = (0, None);
-        for prefix in [layout::BODIES, layout::PAGES, layout::NAMES, layout::HEADS] {
+        for prefix in [layout::MARKERS, layout::BODIES, layout::PAGES, layout::NAMES, layout::HEADS]
+        {
             let mut keys = self.keys(prefix);
             while let Some(record_key) = keys.try_next().await? {
                 match self.reseal_record(&record_key, &keyring).await {
@@ -141,7 +133,9 @@ fn is_about_one_record(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Damaged | ErrorKind::MissingKey | ErrorKind::NewerFormat)
 }
 
-async fn retry<T, F: Future<Output = Result<T>>>(mut request: impl FnMut() -> F) -> Result<T> {
+pub(super) async fn retry<T, F: Future<Output = Result<T>>>(
+    mut request: impl FnMut() -> F,
+) -> Result<T> {
     let mut outage = Backoff::outage();
     loop {
         match request().await {

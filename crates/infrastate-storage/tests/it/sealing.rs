@@ -52,7 +52,7 @@ async fn a_plain_store_is_sealed_and_its_key_rotated() {
     assert_snapshot!(with(Keyring::new(&OLD)).get(&key()).await.unwrap_err(), @"state shop/prod: the record h/f4ecbce79d3bc1b2/8998b4514b81ab3792b03041a586046d is not sealed, but a keyring was given; reseal the storage, or set accept_unsealed");
     assert_whole(&with(Keyring::new(&OLD).with_accept_unsealed(true))).await;
 
-    assert_eq!(with(Keyring::new(&OLD)).reseal(ResealOptions::new()).await.unwrap(), 23);
+    assert_eq!(with(Keyring::new(&OLD)).reseal(ResealOptions::new()).await.unwrap(), 24);
     assert!(!shows_text(&store).await);
     assert_snapshot!(Engine::new(store.clone()).get(&key()).await.unwrap_err(), @"state shop/prod: the record h/f4ecbce79d3bc1b2/8998b4514b81ab3792b03041a586046d is sealed with the key aabdd4a0e10f239d, and no keyring was given");
     assert_snapshot!(with(Keyring::new(&NEW)).get(&key()).await.unwrap_err(), @"state shop/prod: the record h/f4ecbce79d3bc1b2/8998b4514b81ab3792b03041a586046d is sealed with the key aabdd4a0e10f239d, and the keyring has only c7ac4974e996385f");
@@ -66,9 +66,38 @@ async fn a_plain_store_is_sealed_and_its_key_rotated() {
             both.reseal(ResealOptions::new()).await.unwrap(),
             both.reseal(ResealOptions::new()).await.unwrap()
         ),
-        (23, 0)
+        (24, 0)
     );
     assert_whole(&with(Keyring::new(&NEW))).await;
+}
+
+#[tokio::test]
+async fn a_process_with_other_keys_cannot_add_a_new_name() {
+    let with = |store: &MemoryStore, key: Option<[u8; 32]>| {
+        key.iter().map(Keyring::new).fold(Engine::new(store.clone()), Engine::with_keyring)
+    };
+    let new = infrastate_model::StateQuery::new("shop", "new").unwrap().into();
+    for (ours, theirs) in [(Some(OLD), None), (Some(OLD), Some(NEW)), (None, Some(NEW))] {
+        let store = MemoryStore::new();
+        let (owner, stranger) = (with(&store, ours), with(&store, theirs));
+        owner.write(&key(), state(1).into(), WriteOptions::new()).await.unwrap();
+        for refusal in [
+            stranger.write(&new, state(1).into(), WriteOptions::new()).await.unwrap_err(),
+            stranger.lock(&new, &Lock::new("apply"), LockOptions::new()).await.unwrap_err(),
+        ] {
+            assert_eq!(refusal.kind(), ErrorKind::MissingKey, "{refusal}");
+        }
+        assert_eq!(owner.list_all(ListOptions::new()).await.unwrap().len(), 1);
+
+        let both = Keyring::new(&NEW).with_old_key(&OLD).with_accept_unsealed(ours.is_none());
+        let moving = Engine::new(store.clone()).with_keyring(both);
+        moving.write(&new, state(1).into(), WriteOptions::new()).await.unwrap();
+        moving.reseal(ResealOptions::new()).await.unwrap();
+        let last = infrastate_model::StateQuery::new("shop", "last").unwrap().into();
+        let refusal = owner.write(&last, state(1).into(), WriteOptions::new()).await.unwrap_err();
+        assert_eq!(refusal.kind(), ErrorKind::MissingKey, "{refusal}");
+        with(&store, Some(NEW)).write(&last, state(1).into(), WriteOptions::new()).await.unwrap();
+    }
 }
 
 #[test]

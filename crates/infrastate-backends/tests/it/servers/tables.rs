@@ -117,7 +117,12 @@ async fn the_view_shows_the_states(product: Product) {
     storage.remove(&key("removed"), WriteOptions::new()).await.unwrap();
     let other_kind = Key::new(prod.query().clone(), Kind::new("note").unwrap());
     write(&*storage, &other_kind, 1).await;
-    write(&*open(&database.url(&format!("keyring={KEYRING}"))).await, &key("sealed"), 1).await;
+    write(
+        &*open(&database.url(&format!("keyring={KEYRING}&accept_unsealed"))).await,
+        &key("sealed"),
+        1,
+    )
+    .await;
 
     let time = product.pick("date_trunc('second', written_at AT TIME ZONE 'UTC')", "written_at");
     let sql = format!(

@@ -6,12 +6,15 @@ use infrastate_model::Lock;
 use serde_json::{Value, json};
 
 use super::disk::Disk;
+use super::scripted::Scripted;
 use super::{key, small_engine, state};
 use crate::engine::{envelope, layout};
 use crate::{
     Engine, ErrorKind, ListOptions, LockOptions, RenewOptions, StateStorage, StateStorageExt,
     WriteOptions,
 };
+
+const NEWER_MARKER: &[u8] = b"IFST\x02\0\0\0\0\0\0\0\0\0";
 
 async fn written() -> (Disk, Engine) {
     let disk = Disk::default();
@@ -45,7 +48,7 @@ async fn a_newer_record_is_refused_by_name() {
 #[tokio::test]
 async fn a_newer_layout_never_reads_as_an_empty_store() {
     let disk = Disk::default();
-    disk.set("v/layout", &b"IFST\x02\0\0\0\0\0\0\0\0\0"[..]);
+    disk.set("v/layout", NEWER_MARKER);
     let engine = small_engine(disk.clone(), 0);
     for refusal in [
         engine.get(&key()).await.unwrap_err(),
@@ -55,6 +58,17 @@ async fn a_newer_layout_never_reads_as_an_empty_store() {
         assert_eq!(refusal.kind(), ErrorKind::NewerFormat, "{refusal}");
     }
     assert_eq!(disk.keys(""), ["v/layout"]);
+}
+
+#[tokio::test]
+async fn a_marker_that_a_rival_creates_first_is_obeyed() {
+    let store = Scripted::default();
+    let disk = store.disk.clone();
+    store.before("list b/", async move { disk.set("v/layout", NEWER_MARKER) });
+    let engine = small_engine(store.clone(), 0);
+    let refusal = engine.write(&key(), state(1, ""), WriteOptions::new()).await.unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::NewerFormat, "{refusal}");
+    assert_eq!(store.disk.keys(""), ["v/layout"]);
 }
 
 #[tokio::test]

@@ -1,0 +1,36 @@
+//! The one record that speaks for the whole store. Its payload is empty.
+//!
+//! A head tells which format and which key its document needs. For a document that has none, only
+//! the marker's envelope can tell that the store is a later release's, or is sealed with a key that
+//! this process lacks.
+
+use super::records::{Records, retry};
+use super::{envelope, layout};
+use crate::Result;
+
+impl Records {
+    /// Fails if a later release keeps documents where this one does not look.
+    pub(super) async fn check_layout(&self) -> Result<()> {
+        match self.get(layout::MARKER).await? {
+            Some(marker) => envelope::sealed_with(layout::MARKER, marker.value()).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the store has a marker. Fails if it does not open.
+    pub(super) async fn is_marked(&self) -> Result<bool> {
+        match self.get(layout::MARKER).await? {
+            Some(marker) => self.open(layout::MARKER, marker.value()).map(|_| true),
+            None => Ok(false),
+        }
+    }
+
+    /// Creates the marker. Fails if a rival with other keys was first.
+    pub(super) async fn mark(&self) -> Result<()> {
+        let marker = self.wrap(layout::MARKER, &[])?;
+        if !retry(|| self.store.put(layout::MARKER, marker.clone(), None)).await? {
+            self.is_marked().await?;
+        }
+        Ok(())
+    }
+}
