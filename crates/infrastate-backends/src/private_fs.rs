@@ -16,6 +16,14 @@ pub(crate) fn path_attribute(url: &BackendUrl) -> Result<Vec<(String, String)>> 
 
 /// `path`, fixed so that a later change of the working directory does not move it.
 pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
+    // No shell expands one in the middle of a URL.
+    if path.starts_with("~") {
+        let message = format!(
+            "the ~ in the path {path:?} is not expanded; write the home directory out, as with \
+             $HOME, or write ./~ for a directory of that name"
+        );
+        return Err(Error::new(ErrorKind::Config, message));
+    }
     std::path::absolute(path).map_err(|cause| {
         Error::new(ErrorKind::Config, format!("cannot use the path {path:?}")).with_source(cause)
     })

@@ -157,7 +157,7 @@ fn put(path: &Path, bytes: &[u8], durability: Durability) -> Result<()> {
     let is_synced = durability == Durability::Synced;
     let write = || {
         let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        file.write_all(bytes)?;
+        file.as_file_mut().write_all(bytes)?;
         if is_synced {
             file.as_file().sync_all()?;
         }

@@ -3,6 +3,8 @@
 
 mod bad_input;
 mod directory;
+#[cfg(target_os = "linux")]
+mod disk;
 mod encrypted;
 mod environment;
 mod fleet;
