@@ -3,6 +3,8 @@
 mod compare;
 mod render;
 
+use std::fmt;
+
 use infrastate_cty::{Path, Value};
 use serde::{Deserialize, Serialize};
 
@@ -10,8 +12,8 @@ pub use compare::diff;
 
 /// The differences between two states, by output, resource and attribute.
 ///
-/// Its values carry sensitive marks, which `Display`, `Debug`, `Serialize` and
-/// [`to_json`](Self::to_json) all honour. `Display` is safe for a terminal.
+/// Its values carry sensitive marks, which `Display`, `Serialize` and [`to_json`](Self::to_json)
+/// all honour. `Display` is safe for a terminal. `Debug` shows no values.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct StateDiff {
     outputs: Vec<EntryDiff>,
@@ -28,7 +30,7 @@ pub struct EntryDiff {
 }
 
 /// One place whose value differs.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct ValueDiff {
     path: Path,
     before: Option<Value>,
@@ -138,5 +140,14 @@ impl ValueDiff {
     /// Whether any part of either value is hidden.
     pub fn is_sensitive(&self) -> bool {
         self.before.iter().chain(&self.after).any(Value::contains_sensitive)
+    }
+}
+
+impl fmt::Debug for ValueDiff {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ValueDiff")
+            .field("path", &self.path)
+            .field("kind", &self.kind())
+            .finish_non_exhaustive()
     }
 }

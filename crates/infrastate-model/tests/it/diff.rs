@@ -165,3 +165,15 @@ proptest! {
         prop_assert!(!every_form(&diff(&old.into(), &new.into())?).contains("tell-no-one"));
     }
 }
+
+#[test]
+fn debug_shows_no_value_even_once_revealed() {
+    let state = |text: &str| {
+        let mut state = TofuState::new();
+        state.set_output("key", Value::from(text).sensitive()).unwrap();
+        state.into()
+    };
+    let revealed = diff(&state("hunter2"), &state("hunter3")).unwrap().revealed();
+    assert!(revealed.to_string().contains("hunter3"));
+    assert!(!format!("{revealed:?}").contains("hunter"));
+}
