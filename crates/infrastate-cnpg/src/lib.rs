@@ -47,7 +47,7 @@
 //! # The rest
 //!
 //! [`OperatorBootstrap`] installs the operator through Flux, and [`FromConfig`] reads the flat
-//! configs of typekro's factories.
+//! configs of the TypeScript library typekro.
 
 mod backup;
 mod cluster;

@@ -34,6 +34,22 @@
 //! # Ok::<(), infrastate_model::Error>(())
 //! ```
 //!
+//! # Outputs into your own types
+//!
+//! ```
+//! use infrastate_model::StateSummary;
+//!
+//! #[derive(serde::Deserialize)]
+//! struct Database {
+//!     port: u16,
+//! }
+//!
+//! let file = r#"{"version":4,"outputs":{"port":{"value":5432,"type":"number"}}}"#;
+//! let database: Database = StateSummary::from_bytes(file)?.outputs().to_value().deserialize_into()?;
+//! assert_eq!(database.port, 5432);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
 //! # The rest
 //!
 //! - [`State`] and [`Resource`] are a state for a tool of your own, named by a [`StateQuery`].

@@ -136,10 +136,7 @@ impl StateReader {
         let bytes = self.bytes(request).await?;
         let skim = move || Ok(StateSummary::from_bytes(&bytes));
         let summary = compute(u64::MAX, skim).await??;
-        let outputs = summary.outputs().iter().map(|(name, output)| {
-            (name.to_owned(), output.value().clone().sensitive_if(output.is_sensitive()))
-        });
-        Ok(Completion::new().with_outputs(outputs))
+        Ok(Completion::new().with_outputs(summary.outputs().to_map()))
     }
 }
 

@@ -64,7 +64,13 @@ impl Outputs {
         self.0.is_empty()
     }
 
-    /// One object with an attribute for each output, marks included.
+    /// Each value by name, marks included. A graph of units takes outputs in this form.
+    pub fn to_map(&self) -> BTreeMap<String, Value> {
+        self.iter().map(|(name, output)| (name.to_owned(), output.value.clone())).collect()
+    }
+
+    /// One object with an attribute for each output, marks included, to read into your own struct
+    /// with [`Value::deserialize_into`].
     pub fn to_value(&self) -> Value {
         Value::object(self.iter().map(|(name, output)| (name, output.value())))
     }

@@ -65,7 +65,5 @@ async fn blocking<T: Send + 'static>(
 
 /// The root outputs of a tofu state, the sensitive ones marked.
 fn outputs_of(state: &Document) -> Result<Outputs> {
-    let summary = StateSummary::from_bytes(state.bytes())?;
-    let outputs = summary.outputs().iter();
-    Ok(outputs.map(|(name, output)| (name.to_owned(), output.value().clone())).collect())
+    Ok(StateSummary::from_bytes(state.bytes())?.outputs().to_map())
 }
