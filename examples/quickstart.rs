@@ -52,7 +52,7 @@ async fn run(bytes: Bytes) -> Result<Vec<Subnet>> {
     println!("1. Alice locks the state and stores it in SQLite");
     let lock = Lock::new("quickstart").with_who("alice");
     let guard = storage.acquire(&key, lock, GuardOptions::new()).await?;
-    let as_alice = guard.write_options().with_operator("alice");
+    let as_alice = guard.write_options();
     let first = storage.write(&key, bytes.clone(), as_alice.clone()).await?;
     println!("   {key}: {} bytes", first.size());
 

@@ -72,6 +72,7 @@ mod tofu_pg;
 mod tofu_s3;
 
 use infrastate_storage::backend::Registry;
+use infrastate_storage::internal::with_feature_hints;
 
 /// What `infrastate-kubernetes` shares with the backends here. It may change in any release.
 #[doc(hidden)]
@@ -84,10 +85,25 @@ pub mod internal {
     };
 }
 
+/// Each scheme, and the cargo feature that brings it.
+const FEATURES: &[(&str, &str)] = &[
+    ("file", "file"),
+    ("http", "http"),
+    ("https", "http"),
+    ("mysql", "mysql"),
+    ("postgres", "postgres"),
+    ("postgresql", "postgres"),
+    ("s3", "s3"),
+    ("sqlite", "sqlite"),
+    ("tofu+local", "tofu-local"),
+    ("tofu+pg", "tofu-pg"),
+    ("tofu+s3", "tofu-s3"),
+];
+
 /// A registry of `memory:` and every backend whose feature is on.
 #[allow(clippy::let_and_return, reason = "which line is last depends on the features")]
 pub fn registry() -> Registry {
-    let registry = Registry::new();
+    let registry = with_feature_hints(Registry::new(), FEATURES);
     #[cfg(feature = "file")]
     let registry = registry.with_config::<file::Config>("file");
     #[cfg(feature = "http")]
@@ -110,4 +126,21 @@ pub fn registry() -> Registry {
     #[cfg(feature = "tofu-s3")]
     let registry = registry.with_config::<tofu_s3::Config>("tofu+s3");
     registry
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scheme_that_is_not_compiled_in_names_its_feature() {
+        let (all, bare) = (registry(), with_feature_hints(Registry::new(), FEATURES));
+        for scheme in all.schemes().filter(|scheme| *scheme != "memory") {
+            let refusal = bare.backend(scheme).err().map(|error| error.to_string());
+            assert!(
+                refusal.is_some_and(|text| text.contains("needs the cargo feature")),
+                "{scheme}"
+            );
+        }
+    }
 }

@@ -156,7 +156,7 @@ impl Writer {
     pub(crate) fn options(&self, key: &Key) -> WriteOptions {
         let is_other_state = env::var(LOCKED_STATE).is_ok_and(|id| id != key.id().to_string());
         let inherited = env::var(LOCK_ID).ok().filter(|id| !id.is_empty() && !is_other_state);
-        let options = WriteOptions::new().with_operator(identity::operator()).with_strict(true);
+        let options = WriteOptions::new().with_operator(identity::operator());
         match self.lock_id.clone().or(inherited) {
             Some(lock_id) => options.with_lock_id(lock_id),
             None => options,

@@ -77,7 +77,53 @@ pub trait StateStorageExt: StateStorage {
         }
     }
 
-    /// Takes the lock on `key` and returns a guard that keeps it.
+    /// Runs `work` under the lock on `key`, and releases the lock however `work` returns.
+    ///
+    /// `work` is given the [options for its writes](LockGuard::write_options). Fails as
+    /// [`acquire`](Self::acquire) does, with the error of `work`, or else as
+    /// [`release`](LockGuard::release) does. Dropping the future is like dropping a guard.
+    ///
+    /// ```
+    /// use infrastate_model::{Lock, State, StateQuery};
+    /// use infrastate_storage::{Engine, GuardOptions, Key, MemoryStore, StateStorageExt};
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> infrastate_storage::Result<()> {
+    /// let storage = Engine::new(MemoryStore::new());
+    /// let key = Key::state(StateQuery::new("shop", "prod")?);
+    /// let work = async |options| storage.apply_with(&State::new(key.query()), options).await;
+    /// let stored = storage.with_lock(&key, Lock::new("deploy"), GuardOptions::new(), work).await?;
+    /// # Ok(()) }
+    /// ```
+    fn with_lock<T, E, F>(
+        &self,
+        key: &Key,
+        lock: Lock,
+        options: GuardOptions,
+        work: impl FnOnce(WriteOptions) -> F,
+    ) -> impl Future<Output = Result<T, E>>
+    where
+        Self: Clone + 'static,
+        E: From<Error>,
+        F: Future<Output = Result<T, E>>,
+    {
+        // Not declared `Send`, so that `E` need not be. It is `Send` whenever `work` and its result are.
+        async move {
+            let guard = self.acquire(key, lock, options).await?;
+            let result = work(guard.write_options()).await;
+            match (result, guard.release().await) {
+                (result, Ok(())) => result,
+                (Ok(_), Err(error)) => Err(error.into()),
+                (Err(first), Err(error)) => {
+                    tracing::warn!(%error, "could not release a lock after a failure");
+                    Err(first)
+                }
+            }
+        }
+    }
+
+    /// Takes the lock on `key` and returns a guard that keeps it. [`with_lock`](Self::with_lock) is
+    /// simpler, unless you need to watch a lease.
     ///
     /// Fails as [`lock`](StateStorage::lock) does, once the wait that `options` allow is over.
     fn acquire(

@@ -46,7 +46,8 @@ impl GuardOptions {
 /// A held lock, from [`acquire`](crate::StateStorageExt::acquire).
 ///
 /// Call [`release`](Self::release) when done. Dropping the guard releases the lock in a background
-/// task, which a runtime that is shutting down may never run.
+/// task, which a runtime that is shutting down may never run: a `?` in `main` can leave the lock held.
+/// [`with_lock`](crate::StateStorageExt::with_lock) has no such gap.
 #[derive(Debug)]
 #[must_use = "dropping the guard releases the lock"]
 pub struct LockGuard {
@@ -107,9 +108,13 @@ impl LockGuard {
         self.lock.id()
     }
 
-    /// Options for a write or removal under this lock.
+    /// Options for a write or removal under this lock. Their operator is the lock's `who`, if it has one.
     pub fn write_options(&self) -> WriteOptions {
-        WriteOptions::new().with_lock_id(self.id())
+        let options = WriteOptions::new().with_lock_id(self.id());
+        match self.lock.who() {
+            "" => options,
+            who => options.with_operator(who),
+        }
     }
 
     /// Whether [`lost`](Self::lost) would return at once.

@@ -40,6 +40,11 @@ impl Holder {
         self.lock().map(Lock::id)
     }
 
+    /// Who took the lock, if the backend has it and the lock says.
+    pub fn who(&self) -> Option<&str> {
+        self.lock().map(Lock::who).filter(|who| !who.is_empty())
+    }
+
     /// When others may take the lock over, if it is a lease. Until one does, it is still held.
     pub fn lease_end(&self) -> Option<DateTime<Utc>> {
         self.lease_end

@@ -18,15 +18,17 @@
 //! let key = Key::state(StateQuery::new("shop", "prod")?);
 //! let state = r#"{"version": 4, "serial": 1, "lineage": "a", "resources": []}"#;
 //!
-//! let guard = storage.acquire(&key, Lock::new("deploy"), GuardOptions::new()).await?;
-//! storage.write(&key, state.into(), guard.write_options()).await?;
+//! let work = async |as_holder| {
+//!     // Whoever does not hold the lock is refused, and is told who does.
+//!     let refusal = storage.write(&key, state.into(), WriteOptions::new()).await.unwrap_err();
+//!     assert_eq!(refusal.kind(), ErrorKind::Locked);
+//!     assert_eq!(refusal.holder().and_then(|holder| holder.who()), Some("alice"));
 //!
-//! // Whoever does not hold the lock is refused, and is told who does.
-//! let refusal = storage.write(&key, state.into(), WriteOptions::new()).await.unwrap_err();
-//! assert_eq!(refusal.kind(), ErrorKind::Locked);
-//! assert_eq!(refusal.holder().and_then(|holder| holder.id()), Some(guard.id()));
-//!
-//! guard.release().await?;
+//!     storage.write(&key, state.into(), as_holder).await
+//! };
+//! let lock = Lock::new("deploy").with_who("alice");
+//! let revision = storage.with_lock(&key, lock, GuardOptions::new(), work).await?;
+//! assert_eq!((revision.number(), revision.operator()), (Some(1), Some("alice")));
 //! # Ok(()) }
 //! ```
 //!
@@ -119,6 +121,7 @@ pub use storage::{ListStream, StateStorage};
 /// What the infrastate crates share. Not public API: any release may change it.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::backend::registry::with_feature_hints;
     pub use crate::backend::typed::config_from_url;
     pub use crate::backend::url::url_config;
     pub use crate::backoff::Backoff;

@@ -56,7 +56,7 @@ pub struct WriteOptions {
     lock_id: Option<String>,
     precondition: Option<Precondition>,
     force: bool,
-    strict: bool,
+    first_write_exempt: bool,
     operator: Option<String>,
     time: Option<DateTime<Utc>>,
 }
@@ -88,10 +88,13 @@ impl WriteOptions {
         self
     }
 
-    /// Checks lineage and serial on the first write under a lock too.
+    /// Allows any lineage and serial if this is the first write under its lock.
+    ///
+    /// It is for a server that writes for tofu, whose `state push -force` looks like any other write.
+    /// Other callers know when they mean to, and use [`with_force`](Self::with_force).
     #[must_use]
-    pub fn with_strict(mut self, strict: bool) -> Self {
-        self.strict = strict;
+    pub fn with_first_write_exempt(mut self, is_exempt: bool) -> Self {
+        self.first_write_exempt = is_exempt;
         self
     }
 
@@ -124,9 +127,9 @@ impl WriteOptions {
         self.force
     }
 
-    /// Whether lineage and serial are checked on the first write under a lock too.
-    pub fn is_strict(&self) -> bool {
-        self.strict
+    /// Whether lineage and serial are left unchecked on the first write under a lock.
+    pub fn is_first_write_exempt(&self) -> bool {
+        self.first_write_exempt
     }
 
     /// Who is writing.
@@ -166,6 +169,8 @@ impl ListOptions {
     }
 
     /// Lists only what belongs to `tenant` or, for `None`, to no tenant.
+    ///
+    /// Pass a caller's tenant as it is: `None` never widens the listing to every tenant.
     #[must_use]
     pub fn with_tenant(mut self, tenant: Option<&str>) -> Self {
         self.tenant = Some(tenant.map(str::to_owned));

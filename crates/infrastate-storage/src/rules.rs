@@ -4,13 +4,14 @@
 //! 2. A write or removal carries the holder's ID, or none if nobody holds the lock.
 //! 3. A precondition must hold.
 //! 4. Writing the stored bytes again, or removing nothing, succeeds and changes nothing.
-//! 5. Without a precondition or force, a state keeps its lineage and raises its serial. The first
-//!    write under a lock is exempt unless it is strict, since `tofu state push -force` looks like any
-//!    other write. So is a write over a state with no resources and no outputs, unless it would take
-//!    back the holder's own last write.
+//! 5. Without a precondition or force, a state keeps its lineage and raises its serial. A write
+//!    over a state with no resources and no outputs is exempt, unless it would take back the holder's
+//!    own last write. So is the first write under a lock, if its options
+//!    [ask for that](WriteOptions::with_first_write_exempt).
 //!
 //! Rules 1 and 5 apply to the kind `state` only. An implementation of
-//! [`StateStorage`](crate::StateStorage) calls [`check`] on every attempt to store a change.
+//! [`StateStorage`](crate::StateStorage) calls [`check`] on every attempt to store a change, and
+//! [`check_lock`] before it takes a lock.
 //!
 //! ```
 //! use infrastate_model::StateQuery;
@@ -120,10 +121,13 @@ impl<'a> Situation<'a> {
     /// `holder`.
     pub fn new(stored: Option<&'a Revision>, holder: Option<&'a Holder>) -> Self {
         let stored = stored.filter(|revision| !revision.is_removal());
-        Self { stored, holder, holder_has_written: false }
+        Self { stored, holder, holder_has_written: true }
     }
 
     /// Says whether the holder has changed the document since it took the lock.
+    ///
+    /// Until this says otherwise it is taken to have, which is safe but refuses `tofu state push
+    /// -force`. So keep a flag with the lock: clear when it is taken, and set by each change.
     #[must_use]
     pub fn with_holder_has_written(mut self, has_written: bool) -> Self {
         self.holder_has_written = has_written;
@@ -245,10 +249,10 @@ fn check_succession(
     let has_written = is_holder && situation.holder_has_written;
     let same_lineage = new.lineage == old.lineage;
 
-    let is_first_under_lock = is_holder && !has_written && !options.is_strict();
+    let is_exempt = is_holder && !has_written && options.is_first_write_exempt();
     // A late copy of a holder's earlier write must not undo its destroy.
     let replaces_nothing = old.empty && !(has_written && same_lineage);
-    if is_first_under_lock || replaces_nothing || (same_lineage && new.serial > old.serial) {
+    if is_exempt || replaces_nothing || (same_lineage && new.serial > old.serial) {
         return Ok(());
     }
     let message = if same_lineage {

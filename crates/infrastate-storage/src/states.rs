@@ -188,6 +188,11 @@ async fn store_next<S: StateStorage + ?Sized>(
     let (state, bytes) = if is_small { encode()? } else { blocking(encode).await? };
 
     let unchanged = Precondition::unchanged(stored.map(|stored| stored.revision.version()));
-    storage.write(key, bytes.into(), options.with_precondition(unchanged)).await?;
-    Ok(state)
+    match storage.write(key, bytes.into(), options.with_precondition(unchanged)).await {
+        Ok(_) => Ok(state),
+        Err(error) if error.kind() == ErrorKind::Locked => {
+            Err(error.with_advice("if the lock is yours, give its ID to apply_with or update_with"))
+        }
+        Err(error) => Err(error),
+    }
 }

@@ -8,10 +8,11 @@ use bytes::Bytes;
 use futures_core::Stream;
 use infrastate_model::{Lock, State, StateId, StateQuery};
 
+#[cfg(doc)]
+use crate::ErrorKind;
 use crate::{
-    Capabilities, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Limits, ListOptions,
-    Listed, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions, Result, Revision,
-    WriteOptions, states,
+    Capabilities, Document, HistoryOptions, Holder, Key, Limits, ListOptions, Listed, LockOptions,
+    PruneOptions, ReadOptions, RenewOptions, ResealOptions, Result, Revision, WriteOptions, states,
 };
 
 /// The entries of a listing. An error stands for one entry, and more may follow it.
@@ -23,9 +24,6 @@ pub type ListStream<'a> = Pin<Box<dyn Stream<Item = Result<Listed>> + Send + 'a>
 /// needs a [`Capability`](crate::Capability) which the backend lacks fails with
 /// [`ErrorKind::Unsupported`]. A change that fails has stored nothing, unless its error is
 /// [`ErrorKind::OutcomeUnknown`]. A change whose future is dropped is stored whole or not at all.
-///
-/// A storage that wraps another forwards [`limits`](Self::limits) and [`reseal`](Self::reseal) as
-/// well as the required methods.
 #[async_trait]
 pub trait StateStorage: Debug + Send + Sync {
     /// What this backend can do.
@@ -79,18 +77,14 @@ pub trait StateStorage: Debug + Send + Sync {
     async fn holder(&self, key: &Key) -> Result<Option<Holder>>;
 
     /// The sizes past which it refuses, so that a caller need not read more than that.
-    fn limits(&self) -> Limits {
-        Limits::new()
-    }
+    fn limits(&self) -> Limits;
 
     /// Seals every record with the newest key of the [`Keyring`](crate::Keyring), so that older keys
     /// can be dropped, and returns how many records it rewrote. It can be interrupted and run again.
     ///
-    /// Records that were not sealed are sealed too. Fails on a storage that has no keyring.
-    async fn reseal(&self, options: ResealOptions) -> Result<u64> {
-        let _ = options;
-        Err(Error::new(ErrorKind::Unsupported, "this backend does not support sealing"))
-    }
+    /// Records that were not sealed are sealed too. Fails on a storage that has no keyring, and
+    /// with [`ErrorKind::Unsupported`] on one that cannot seal.
+    async fn reseal(&self, options: ResealOptions) -> Result<u64>;
 
     /// The latest state at `query`, or `None` if there is none.
     ///

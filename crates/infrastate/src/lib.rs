@@ -44,9 +44,8 @@
 //! let file = r#"{"version": 4, "serial": 1, "lineage": "a",
 //!     "outputs": {"vpc": {"value": "vpc-0a1", "type": "string"}}}"#;
 //!
-//! let guard = storage.acquire(&key, Lock::new("import"), GuardOptions::new()).await?;
-//! storage.write(&key, file.into(), guard.write_options()).await?;
-//! guard.release().await?;
+//! let write = async |as_holder| storage.write(&key, file.into(), as_holder).await;
+//! storage.with_lock(&key, Lock::new("import"), GuardOptions::new(), write).await?;
 //!
 //! let document = storage.get(&key).await?.ok_or("no state")?;
 //! let summary = StateSummary::from_bytes(document.bytes())?;

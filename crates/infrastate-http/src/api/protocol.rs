@@ -111,7 +111,8 @@ impl Call<'_> {
     fn write_options(&self) -> Result<WriteOptions, Refusal> {
         let mut options = WriteOptions::new();
         if let Some(id) = self.parameters.get("ID").filter(|id| !id.is_empty()) {
-            options = options.with_lock_id(id);
+            // There is no telling `state push -force` from any other write.
+            options = options.with_lock_id(id).with_first_write_exempt(true);
         } else if self.api.require_lock {
             let message = "this server changes a state only under a lock; set lock_address and \
                            unlock_address, and leave out -lock=false";

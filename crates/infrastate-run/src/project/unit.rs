@@ -71,7 +71,8 @@ impl Unit {
         self.with_arg_template(name, Value::object([("secret", source)]))
     }
 
-    /// Feeds `input` from `source`, after its earlier edges.
+    /// Feeds `input` from `source`, after its earlier edges. It is an entry of a project file's
+    /// `inputs`: `.with_edge("cidr", "network.net.cidr".parse()?)`.
     #[must_use]
     pub fn with_edge(mut self, input: &str, source: Source) -> Self {
         self.inputs.insert(input.to_owned());
@@ -79,7 +80,7 @@ impl Unit {
         self
     }
 
-    /// Declares an input, for when its type should not be left to what feeds it.
+    /// Declares an input, for when its type should not be left to what [feeds](Self::with_edge) it.
     #[must_use]
     pub fn with_input(mut self, name: &str, port: Port) -> Self {
         self.inputs.insert(name.to_owned());

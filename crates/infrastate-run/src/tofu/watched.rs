@@ -8,8 +8,8 @@ use std::sync::Arc;
 use infrastate_model::Lock;
 use infrastate_storage::{
     Bytes, Capabilities, Document, Error, HistoryOptions, Holder, Key, Limits, ListOptions,
-    ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, Result, Revision,
-    StateStorage, Version, WriteOptions, async_trait,
+    ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions, Result,
+    Revision, StateStorage, Version, WriteOptions, async_trait,
 };
 use tokio::sync::Mutex;
 
@@ -123,6 +123,10 @@ impl StateStorage for Watched {
 
     async fn prune(&self, key: &Key, options: PruneOptions) -> Result<u64> {
         self.storage.prune(key, options).await
+    }
+
+    async fn reseal(&self, options: ResealOptions) -> Result<u64> {
+        self.storage.reseal(options).await
     }
 
     async fn renew(&self, key: &Key, lock_id: &str, options: RenewOptions) -> Result<()> {

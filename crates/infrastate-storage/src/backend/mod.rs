@@ -35,7 +35,7 @@
 //! ```
 
 mod engine_config;
-mod registry;
+pub(crate) mod registry;
 mod schema;
 mod secret;
 pub(crate) mod typed;
@@ -80,7 +80,10 @@ fn no_url_attributes(url: &BackendUrl) -> Result<Vec<(String, String)>> {
         return Ok(Vec::new());
     }
     let scheme = url.scheme();
-    Err(config_error(format!("a {scheme} URL names no place: write {scheme}: or {scheme}:?a=b")))
+    Err(config_error(format!(
+        "the backend {scheme} takes no host or path in its URL, having no url_attributes; write \
+         {scheme}: or {scheme}:?NAME=VALUE"
+    )))
 }
 
 fn config_error(message: impl Into<String>) -> Error {

@@ -20,6 +20,8 @@ type Factory = Arc<dyn Fn() -> Box<dyn Backend> + Send + Sync>;
 #[derive(Clone)]
 pub struct Registry {
     factories: BTreeMap<String, Factory>,
+    /// Schemes, and the cargo features that bring them.
+    features: &'static [(&'static str, &'static str)],
 }
 
 /// What to [open](Registry::open_with) a URL with.
@@ -62,7 +64,7 @@ impl fmt::Debug for OpenOptions {
 impl Registry {
     /// A registry that knows `memory:`.
     pub fn new() -> Self {
-        Self { factories: BTreeMap::new() }.with_config::<MemoryConfig>("memory")
+        Self { factories: BTreeMap::new(), features: &[] }.with_config::<MemoryConfig>("memory")
     }
 
     /// Gives `scheme` to the backends that `factory` makes, in place of any that had it.
@@ -90,6 +92,12 @@ impl Registry {
     /// A new, unconfigured backend for `scheme`. Fails if the scheme is unknown.
     pub fn backend(&self, scheme: &str) -> Result<Box<dyn Backend>> {
         let factory = self.factories.get(&scheme.to_ascii_lowercase()).ok_or_else(|| {
+            let known = self.features.iter().find(|(known, _)| known.eq_ignore_ascii_case(scheme));
+            if let Some((scheme, feature)) = known {
+                return config_error(format!(
+                    "the scheme {scheme:?} needs the cargo feature {feature:?}"
+                ));
+            }
             let hint = hint(scheme, self.schemes());
             config_error(format!(
                 "no backend has the scheme {scheme:?}, or its cargo feature is off; {hint}"
@@ -136,6 +144,14 @@ impl Registry {
         let storage = backend.state_storage()?;
         Ok(if needs_wrapping { Arc::new(ReadOnly::new(storage)) } else { storage })
     }
+}
+
+/// `registry`, which names the cargo feature when it lacks one of these schemes.
+pub fn with_feature_hints(
+    registry: Registry,
+    features: &'static [(&'static str, &'static str)],
+) -> Registry {
+    Registry { features, ..registry }
 }
 
 impl Default for Registry {

@@ -90,9 +90,10 @@ impl ConfigSchema {
         }
         match self.attributes().find(|each| each.is_required && !checked.contains_key(each.name()))
         {
-            Some(ConfigAttribute { name, description, .. }) => Err(config_error(format!(
-                "the config attribute {name:?} is required. {description}"
-            ))),
+            Some(ConfigAttribute { name, description, .. }) => {
+                let message = format!("the config attribute {name:?} is required. {description}");
+                Err(config_error(message.trim_end()))
+            }
             None => Ok(Value::object(checked)),
         }
     }

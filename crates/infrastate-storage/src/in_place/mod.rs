@@ -27,8 +27,8 @@ use crate::blocking::joined;
 use crate::rules::{self, Change, Draft};
 use crate::{
     Capabilities, Capability, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Limits,
-    ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, Result,
-    Revision, StateStorage, Version, WriteOptions,
+    ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions,
+    Result, Revision, StateStorage, Version, WriteOptions,
 };
 
 /// The storage over the layout `L`.
@@ -159,6 +159,10 @@ impl<L: Layout> StateStorage for InPlace<L> {
         rules::check_lock(key, lock, self.0.limits)?;
         let lock = lock.clone();
         self.detached(key, |shared, key| async move { shared.lock(&key, lock).await }).await
+    }
+
+    async fn reseal(&self, _: ResealOptions) -> Result<u64> {
+        Err(Error::new(ErrorKind::Unsupported, "this backend does not support sealing"))
     }
 
     async fn renew(&self, key: &Key, _: &str, _: RenewOptions) -> Result<()> {

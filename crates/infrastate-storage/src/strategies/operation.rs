@@ -147,6 +147,6 @@ fn terms() -> impl Strategy<Value = Terms> {
         1 => Just(Expects::Absent),
         2 => (0..3_usize).prop_map(|writes_ago| Expects::Version { writes_ago }),
     ];
-    (claim(), expects, weighted(0.3), weighted(0.2))
+    (claim(), expects, weighted(0.3), weighted(0.5))
         .prop_map(|(claim, expects, force, strict)| Terms { claim, expects, force, strict })
 }

@@ -153,7 +153,7 @@ impl Subject {
             Claim::OwnLock if self.callers[caller].has(Capability::Locks) => Some(caller),
             Claim::OwnLock | Claim::NoLock => None,
         };
-        let mut options = WriteOptions::new().with_force(force).with_strict(strict);
+        let mut options = WriteOptions::new().with_force(force).with_first_write_exempt(!strict);
         if let Some(owner) = lock_of {
             options = options.with_lock_id(self.locks[owner].id());
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use infrastate_model::Lock;
 use infrastate_storage::record::{Page, PageRequest, Record, RecordStore};
 use infrastate_storage::{
-    Bytes, Engine, ErrorKind, GuardOptions, LockGuard, MemoryStore, Result, StateStorage,
+    Bytes, Engine, Error, ErrorKind, GuardOptions, LockGuard, MemoryStore, Result, StateStorage,
     StateStorageExt, Version, async_trait,
 };
 use tokio::time::{Instant, sleep, timeout};
@@ -115,4 +115,30 @@ async fn neither_a_dropped_guard_nor_a_dropped_attempt_leaves_a_lock() {
     assert!(is_locked(&storage).await);
     sleep(LEASE).await;
     assert!(!is_locked(&storage).await);
+}
+
+#[tokio::test]
+async fn work_under_a_lock_writes_as_its_holder_and_always_releases_it() {
+    let storage = memory();
+    for fails in [false, true] {
+        let own = storage.clone();
+        let task = tokio::spawn(async move {
+            let work = async |options| {
+                let revision =
+                    own.write(&key(), r#"{"version": 4, "serial": 1}"#.into(), options).await?;
+                if fails { Err(Error::new(ErrorKind::Other, "mine")) } else { Ok(revision) }
+            };
+            own.with_lock(&key(), Lock::new("test").with_who("alice"), GuardOptions::new(), work)
+                .await
+        });
+        match task.await.unwrap() {
+            Ok(revision) => assert_eq!((fails, revision.operator()), (false, Some("alice"))),
+            Err(error) => assert_eq!((fails, error.to_string()), (true, "mine".to_owned())),
+        }
+        assert!(!is_locked(&storage).await);
+    }
+
+    let broken = async |_| storage.force_unlock(&key()).await;
+    let result = storage.with_lock(&key(), Lock::new("test"), GuardOptions::new(), broken).await;
+    assert_eq!(result.unwrap_err().kind(), ErrorKind::LockNotHeld);
 }

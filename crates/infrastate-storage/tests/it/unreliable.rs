@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use infrastate_model::Lock;
 use infrastate_storage::{
     Bytes, Capabilities, Capability, Document, Engine, Error, ErrorKind, HistoryOptions, Holder,
-    Key, ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, Result,
-    Revision, StateStorage, WriteOptions, async_trait,
+    Key, Limits, ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions,
+    ResealOptions, Result, Revision, StateStorage, WriteOptions, async_trait,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,6 +90,14 @@ impl StateStorage for Unreliable {
             self.capabilities().require(Capability::Leases)?;
         }
         self.call(self.inner.lock(key, lock, options)).await
+    }
+
+    fn limits(&self) -> Limits {
+        self.inner.limits()
+    }
+
+    async fn reseal(&self, options: ResealOptions) -> Result<u64> {
+        self.inner.reseal(options).await
     }
 
     async fn renew(&self, key: &Key, lock_id: &str, options: RenewOptions) -> Result<()> {

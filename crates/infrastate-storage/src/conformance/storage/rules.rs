@@ -1,11 +1,12 @@
 //! The write rules, but for the holder's, which is among the locks.
 
 use bytes::Bytes;
+use infrastate_model::Lock;
 
 use super::scratch::{Scratch, forced, unchanged, under};
 use crate::ErrorKind::{Conflict, InvalidState};
 use crate::conformance::case::{Case, cases};
-use crate::conformance::expect::{Check, equal, present, refused};
+use crate::conformance::expect::{Check, ensure, equal, present, refused};
 use crate::conformance::samples::{empty_state, state, state_with};
 use crate::{Revision, StateStorageExt};
 
@@ -19,8 +20,8 @@ pub(super) const CASES: &[Case<Scratch>] = cases! { "rules":
     serial_rises_and_lineage_stays [Write],
     force_or_a_precondition_allows_any_state [Write],
     anything_replaces_an_empty_state [Write],
-    first_write_under_a_lock_is_free [Write, Locks],
-    strict_checks_the_first_write_too [Write, Locks],
+    a_lock_allows_no_other_lineage [Write, Locks],
+    only_the_first_write_can_be_exempt [Write, Locks],
     late_write_does_not_undo_a_destroy [Write, Locks],
 };
 
@@ -147,29 +148,35 @@ async fn anything_replaces_an_empty_state(storage: Scratch) -> Check {
     storage.holds(&key, &state(1), "written over an empty state").await
 }
 
-async fn first_write_under_a_lock_is_free(storage: Scratch) -> Check {
+async fn a_lock_allows_no_other_lineage(storage: Scratch) -> Check {
+    let key = storage.new_state().await?;
+    let lock = storage.take_lock(&key).await?;
+    let result = storage.write(&key, state_with("second", 2, ""), under(&lock)).await;
+    refused(result, &[Conflict], "the holder's write of another lineage")?;
+    storage.write(&key, state(2), under(&lock)).await?;
+    storage.holds(&key, &state(2), "after the holder's write").await
+}
+
+async fn only_the_first_write_can_be_exempt(storage: Scratch) -> Check {
+    let exempt = |lock: &Lock| under(lock).with_first_write_exempt(true);
     let key = storage.new_key()?;
     storage.save(&key, state_with("second", 9, "")).await?;
     let lock = storage.take_lock(&key).await?;
-    storage.write(&key, state(2), under(&lock)).await?;
-    storage.write(&key, state(3), under(&lock)).await?;
-    let result = storage.write(&key, state(2), under(&lock)).await;
+    let first = storage.write(&key, state(2), exempt(&lock)).await;
+    ensure(
+        !first.as_ref().is_err_and(|error| error.kind() == Conflict),
+        "an exempt first write was refused; see Situation::with_holder_has_written",
+    )?;
+    first?;
+    storage.write(&key, state(3), exempt(&lock)).await?;
+    let result = storage.write(&key, state(2), exempt(&lock)).await;
     refused(result, &[Conflict], "a late copy of the holder's first write")?;
     storage.holds(&key, &state(3), "after a refused write").await?;
 
     storage.unlock(&key, lock.id()).await?;
     let next = storage.take_lock(&key).await?;
-    storage.write(&key, state(1), under(&next)).await?;
+    storage.write(&key, state(1), exempt(&next)).await?;
     storage.holds(&key, &state(1), "after the next holder's first write").await
-}
-
-async fn strict_checks_the_first_write_too(storage: Scratch) -> Check {
-    let key = storage.new_state().await?;
-    let strict = under(&storage.take_lock(&key).await?).with_strict(true);
-    let result = storage.write(&key, state_with("second", 2, ""), strict.clone()).await;
-    refused(result, &[Conflict], "a strict write of another lineage")?;
-    storage.write(&key, state(2), strict).await?;
-    storage.holds(&key, &state(2), "after a strict write").await
 }
 
 async fn late_write_does_not_undo_a_destroy(storage: Scratch) -> Check {

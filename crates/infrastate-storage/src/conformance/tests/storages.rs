@@ -14,8 +14,9 @@ use crate::conformance::{Outcome, SkipReason, StorageKit};
 use crate::record::RecordStore;
 use crate::{
     Capabilities, Capability, Document, Engine, Error, ErrorKind, HistoryOptions, Holder, Key,
-    Keyring, ListOptions, ListStream, LockOptions, MemoryStore, PruneOptions, ReadOnly,
-    ReadOptions, RenewOptions, Result, Revision, StateStorage, StateStorageExt, WriteOptions,
+    Keyring, Limits, ListOptions, ListStream, LockOptions, MemoryStore, PruneOptions, ReadOnly,
+    ReadOptions, RenewOptions, ResealOptions, Result, Revision, StateStorage, StateStorageExt,
+    WriteOptions,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -156,6 +157,14 @@ impl StateStorage for Limited {
         let options = if self.has(Fault::LeasesNeverEnd) { LockOptions::new() } else { options };
         let result = self.engine.lock(&key, lock, options).await;
         if self.has(Fault::IgnoresLocks) { Ok(()) } else { result }
+    }
+
+    fn limits(&self) -> Limits {
+        self.engine.limits()
+    }
+
+    async fn reseal(&self, options: ResealOptions) -> Result<u64> {
+        self.engine.reseal(options).await
     }
 
     async fn renew(&self, key: &Key, lock_id: &str, options: RenewOptions) -> Result<()> {

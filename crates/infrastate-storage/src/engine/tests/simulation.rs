@@ -57,7 +57,8 @@ impl Actor {
         if self.engine.lock(&key(), &lock, options).await.is_ok() {
             let first = self.next_serial().await;
             for serial in first..=first + self.dice.below(3) {
-                let (mark, options) = (lock.id(), WriteOptions::new().with_lock_id(lock.id()));
+                let mark = lock.id();
+                let options = WriteOptions::new().with_lock_id(mark).with_first_write_exempt(true);
                 self.write(serial, mark, options.clone()).await;
                 let mark = mark.to_owned();
                 self.maybe_again(|late| async move { late.write(serial, &mark, options).await });

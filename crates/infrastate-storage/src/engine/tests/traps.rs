@@ -37,7 +37,7 @@ async fn stage_with(revisions: u64) -> Stage {
 async fn write(engine: &Engine, serial: u64, lock: Option<&Lock>) -> Result<Revision> {
     let options =
         lock.map(Lock::id).into_iter().fold(WriteOptions::new(), WriteOptions::with_lock_id);
-    engine.write(&key(), state(serial, ""), options).await
+    engine.write(&key(), state(serial, ""), options.with_first_write_exempt(true)).await
 }
 
 async fn lock(engine: &Engine) -> Lock {
