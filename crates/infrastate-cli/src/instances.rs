@@ -50,7 +50,11 @@ impl Instances {
         }
         let seconds = |option: Option<u64>| option.map(Duration::from_secs).into_iter();
         let options = ManagerOptions::new();
-        let options = self.max_tasks.into_iter().fold(options, ManagerOptions::with_max_running);
+        let options = self
+            .max_tasks
+            .map(usize::from)
+            .into_iter()
+            .fold(options, ManagerOptions::with_max_running);
         let options = seconds(self.task_time_limit).fold(options, ManagerOptions::with_time_limit);
         let options = seconds(self.task_lease).fold(options, ManagerOptions::with_lease);
         let client = self.pass_env.iter().fold(Client::from_env(), Client::with_passed_env);

@@ -34,16 +34,16 @@ impl ManagerOptions {
         Self::default()
     }
 
-    /// Sets how many tasks run at once: 4 by default, and at least 1.
+    /// Sets how many tasks run at once: 4 by default, and from 1 to 65,535.
     #[must_use]
-    pub fn with_max_running(self, tasks: u16) -> Self {
-        Self { max_running: tasks.max(1), ..self }
+    pub fn with_max_running(self, tasks: usize) -> Self {
+        Self { max_running: u16::try_from(tasks.max(1)).unwrap_or(u16::MAX), ..self }
     }
 
-    /// Sets how many more may wait: 64 by default. Further ones are refused.
+    /// Sets how many more may wait: 64 by default, and at most 65,535. Further ones are refused.
     #[must_use]
-    pub fn with_max_pending(self, max_pending: u16) -> Self {
-        Self { max_pending, ..self }
+    pub fn with_max_pending(self, tasks: usize) -> Self {
+        Self { max_pending: u16::try_from(tasks).unwrap_or(u16::MAX), ..self }
     }
 
     /// Sets how long a task may run before it is interrupted and fails: an hour by default.

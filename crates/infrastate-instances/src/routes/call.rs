@@ -180,6 +180,7 @@ fn parse<T: DeserializeOwned>(bytes: &[u8]) -> crate::Result<T> {
     })
 }
 
+#[doc(hidden)]
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         let (status, code) = match (error.kind(), error.storage_error()) {

@@ -103,6 +103,7 @@ impl<L: Layout> fmt::Debug for InPlace<L> {
     }
 }
 
+#[doc(hidden)]
 #[async_trait]
 impl<L: Layout> StateStorage for InPlace<L> {
     fn capabilities(&self) -> Capabilities {
