@@ -110,8 +110,9 @@ impl MysqlStore {
         if table.contains(':') {
             return Err(config_error("the table_prefix cannot hold a colon"));
         }
+        let quoted_table = quoted(&table, '`')?;
         let pool = Arc::new(Pool::new(Connector::new(&config.server).await?, &config.server));
-        let store = Self { pool, table: quoted(&table, '`')? };
+        let store = Self { pool, table: quoted_table };
         patiently(|| async {
             if !read_only {
                 store.check_server(config.accept_unflushed_commits).await?;

@@ -113,7 +113,9 @@ impl<'a> Task<'a> {
         let Some(plan) = Plan::new(self.copier, self.source, self.target).await? else {
             return Ok(None);
         };
-        let options = guard.map(LockGuard::write_options).unwrap_or_default().with_force(true);
+        // Not the guard's own options, whose operator would be put on revisions that have none.
+        let forced = WriteOptions::new().with_force(true);
+        let options = guard.map(LockGuard::id).into_iter().fold(forced, WriteOptions::with_lock_id);
         let (mut precondition, count) = (plan.precondition.clone(), plan.steps.len() as u64);
         for (done, step) in (0..).zip(&plan.steps) {
             let options =

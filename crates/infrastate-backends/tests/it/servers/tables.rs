@@ -151,7 +151,7 @@ async fn the_view_shows_the_states(product: Product) {
     assert_eq!(session.run(sql).await, ["h/new|2"]);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL"]
 async fn postgres_shows_the_application_name() {
     let database = Database::new(Product::Postgres).await;
