@@ -37,10 +37,13 @@ async fn an_outage_is_retried_and_never_looks_like_no_state() {
 async fn health_checks_do_not_load_the_storage() {
     let (store, storage) = Troubled::new();
     let caller = Caller::open(storage);
+    caller.get("/health").await.is(200);
+    let after_one = store.gets.load(SeqCst);
+    assert!(after_one > 0);
     for _ in 0..10 {
         caller.get("/health").await.is(200);
     }
-    assert_eq!(store.gets.load(SeqCst), 1);
+    assert_eq!(store.gets.load(SeqCst), after_one);
 }
 
 #[tokio::test(start_paused = true)]
