@@ -4,12 +4,17 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use chrono::{DateTime, Utc};
+use infrastate_cty::Value;
 use infrastate_cty::internal::printable;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value as Json;
 use uuid::Uuid;
 
-use crate::{Error, ErrorKind, Result, json, text, time};
+use crate::json::{self, Members};
+use crate::{Error, ErrorKind, Result, text, time, value};
+
+/// Half of the usual limit, since listings show a lock inside other documents.
+const DEEPEST_FIELD: usize = 64;
 
 /// Who holds a state, and for what: the document that tofu and Terraform exchange.
 ///
@@ -138,13 +143,21 @@ impl Lock {
     /// Reads a lock document. Like the clients, it ignores the case of field names.
     ///
     /// Fails if the bytes are no JSON object, if they have neither `ID` nor `Operation` nor `Who`,
-    /// or if a known field is not text.
+    /// if a known field is not text, or if another nests deeper than 64 levels or has a number that
+    /// would be rounded.
     pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
-        let read = || Self::from_fields(json::parse(&text::decode(bytes.as_ref())?)?);
+        let read = || {
+            let text = &*text::decode(bytes.as_ref())?;
+            let document = Value::from_json(text).ok().filter(|it| it.as_entries().is_some());
+            // The reader of members tells more kinds of fault apart, so it speaks first.
+            let explain = || json::parse::<Members<'_>>(text).and_then(|_| value::read(text, text));
+            Self::from_fields(value::to_map(&document.map_or_else(explain, Ok)?))
+        };
         read().map_err(|error| error.about("cannot read the lock"))
     }
 
-    fn from_fields(fields: BTreeMap<String, Json>) -> Result<Self> {
+    /// They come from cty's reader, since serde_json rounds numbers and gives one key a meaning.
+    fn from_fields(fields: BTreeMap<String, Value>) -> Result<Self> {
         let is_telling = |name: &String| {
             ["ID", "Operation", "Who"].iter().any(|known| known.eq_ignore_ascii_case(name))
         };
@@ -162,13 +175,14 @@ impl Lock {
                 "created" => &mut lock.created,
                 "path" => &mut lock.path,
                 _ => {
-                    lock.unknown.insert(name, value);
+                    let json = exactly(&value).map_err(|error| error.in_field(&name))?;
+                    lock.unknown.insert(name, json);
                     continue;
                 }
             };
-            match value {
-                Json::String(text) => *field = text,
-                Json::Null => {}
+            match value.as_str() {
+                Some(text) => *field = text.to_owned(),
+                None if value.is_null() => {}
                 _ => return Err(Error::invalid("expected a string").in_field(name)),
             }
         }
@@ -199,6 +213,17 @@ impl Lock {
         .map(|(name, text)| (name, Json::from(text.as_str())))
         .chain(self.unknown.iter().map(|(name, value)| (name.as_str(), value.clone())))
     }
+}
+
+fn exactly(field: &Value) -> Result<Json> {
+    fn fits(value: &Value, levels: usize) -> bool {
+        value::parts(value).all(|(_, part)| levels > 0 && fits(part, levels - 1))
+    }
+    if !fits(field, DEEPEST_FIELD) {
+        let message = format!("nesting is deeper than the limit of {DEEPEST_FIELD} levels");
+        return Err(Error::invalid(message));
+    }
+    Json::try_from(field).map_err(|error| Error::from_document(&error))
 }
 
 /// One line that is safe for a terminal: `ID (OPERATION by WHO since TIME: INFO)`.

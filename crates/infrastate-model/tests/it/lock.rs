@@ -65,3 +65,24 @@ proptest! {
         prop_assert!(!lock.to_string().contains(char::is_control));
     }
 }
+
+/// A storage keeps a lock as text, and one that it could not read again would block its state.
+#[test]
+fn an_unknown_field_comes_back_as_it_was_or_is_refused() {
+    let nested = |depth| format!("{}1{}", "[".repeat(depth), "]".repeat(depth));
+    let with_field = |json: &str| Lock::from_bytes(format!(r#"{{"ID":"a","x":{json}}}"#));
+    let disguised = format!(r#"{{"$serde_json::private::RawValue":"{}"}}"#, nested(127));
+    for field in [nested(64), disguised, "[18446744073709551615,0.1]".to_owned()] {
+        let written = with_field(&field).unwrap().to_json();
+        assert!(written.ends_with(&format!(r#""x":{field}}}"#)), "{written}");
+        assert_eq!(lock(&written).to_json(), written);
+    }
+    for (field, limit) in [
+        (nested(65), "64 levels"),
+        (nested(30_000), "128 levels"),
+        ("1e999999999".to_owned(), "4096 digits"),
+    ] {
+        let error = with_field(&field).unwrap_err().to_string();
+        assert!(error.contains(limit), "{error}");
+    }
+}
