@@ -39,6 +39,16 @@ fn read_all(mut source: impl Read, mut buffer: Buffer) -> io::Result<Bytes> {
     Ok(more.into())
 }
 
+/// A file of tokens, keys or a passphrase. The limit keeps a mistaken path from filling memory.
+pub(crate) fn read_secrets(source: impl Read) -> io::Result<Vec<u8>> {
+    const LIMIT: usize = 16 << 20;
+    let mut bytes = Vec::new();
+    if source.take(LIMIT as u64 + 1).read_to_end(&mut bytes)? > LIMIT {
+        return Err(io::Error::other(format!("it is over the limit of {LIMIT} bytes")));
+    }
+    Ok(bytes)
+}
+
 /// The file at `path`, or stdin for `-`, with its size where that is known.
 pub(crate) fn open(path: &Path) -> io::Result<(Box<dyn Read>, u64)> {
     if path == Path::new("-") {

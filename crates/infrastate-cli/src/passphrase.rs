@@ -7,8 +7,8 @@ use std::sync::OnceLock;
 use clap::Args;
 use infrastate::cty::internal::decode_text;
 use infrastate::model::{self, StateDocument, StateFormat, StateHeader};
+use infrastate::storage::Bytes;
 use infrastate::storage::backend::Secret;
-use infrastate::storage::{Bytes, Limits};
 
 use crate::failure::{At, Failure, Result};
 use crate::files;
@@ -16,8 +16,6 @@ use crate::source::Loaded;
 
 pub(crate) const HOW_TO_GIVE: &str = "the state is encrypted by OpenTofu; give its passphrase in \
                                       $INFRASTATE_PASSPHRASE or with --passphrase-file";
-
-const LONGEST_FILE: u64 = 64 << 10;
 
 /// There is no option for the passphrase itself, since other users can read a command line.
 #[derive(Args)]
@@ -47,7 +45,8 @@ impl Passphrase {
                 Err(_) => Err(Failure::new("$INFRASTATE_PASSPHRASE is not UTF-8")),
             };
         };
-        let bytes = files::read(path, Limits::new().with_document_size(LONGEST_FILE))?;
+        let bytes = files::open(path).and_then(|(file, _)| files::read_secrets(file));
+        let bytes = bytes.at(files::name(path))?;
         let text = decode_text(&bytes).at(files::name(path))?;
         // Only the line's end is dropped: a space can be part of a passphrase.
         match text.trim_end_matches(['\r', '\n']) {

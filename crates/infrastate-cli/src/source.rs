@@ -37,7 +37,7 @@ pub(crate) struct Source {
 impl Source {
     pub(crate) async fn load(&self, globals: &Globals) -> Result<Loaded> {
         if let Some(path) = &self.file {
-            return Loaded::from_file(path);
+            return Loaded::from_file(path, globals.limits());
         }
         if let Some(path) = &self.dir {
             return Loaded::from_directory(path, self.workspace.as_deref()).await;
@@ -56,8 +56,8 @@ pub(crate) struct Loaded {
 }
 
 impl Loaded {
-    pub(crate) fn from_file(path: &Path) -> Result<Self> {
-        Ok(Self { bytes: files::read(path, Limits::new())?, place: files::name(path) })
+    pub(crate) fn from_file(path: &Path, limits: Limits) -> Result<Self> {
+        Ok(Self { bytes: files::read(path, limits)?, place: files::name(path) })
     }
 
     async fn from_directory(path: &Path, workspace: Option<&str>) -> Result<Self> {

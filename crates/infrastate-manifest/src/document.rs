@@ -3,12 +3,15 @@
 use std::fmt;
 
 use infrastate_cty as cty;
-use infrastate_cty::internal::{Dialect, decode_text, read_documents};
+use infrastate_cty::internal::{Dialect, likely_cause, read_documents};
 use serde_json::Value;
 
 use crate::internal::describe;
 use crate::path::Step;
 use crate::{Diagnostics, Error, ErrorKind, FieldPath, Kind, Result, ValidationOptions};
+
+/// The most bytes in the `apiVersion` and `kind` of a list, which are copied to each item.
+const LONGEST_TYPE: usize = 512;
 
 /// How a stream is read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,7 +84,7 @@ impl Document {
     ///
     /// [`ErrorKind::Syntax`] for malformed text or a repeated key, [`ErrorKind::Invalid`] for a
     /// document that is no object or a number that cannot be kept exactly, and
-    /// [`ErrorKind::Limit`] past 64 MiB, 128 levels or the bound on aliases.
+    /// [`ErrorKind::Limit`] past 64 MiB, 128 levels or the bounds on aliases and keys.
     pub fn read_all(stream: impl AsRef<[u8]>) -> Result<Vec<Self>> {
         Self::read_all_with(stream, &ReadOptions::new())
     }
@@ -100,6 +103,7 @@ impl Document {
         let mut documents = Vec::new();
         let sources = read_documents(stream, Dialect::Kubernetes);
         for source in sources.map_err(|cause| with_likely_cause(unreadable(cause), stream))? {
+            source.check_key_lengths().map_err(unreadable)?;
             let value =
                 Value::try_from(source.value()).map_err(|e| unreadable(source.locate(e)))?;
             if !value.is_null() {
@@ -123,6 +127,11 @@ impl Document {
                 return Ok(());
             }
         };
+        if self.value["apiVersion"].to_string().len() + item_kind.len() > LONGEST_TYPE {
+            let message =
+                format!("a list's apiVersion and kind pass the limit of {LONGEST_TYPE} bytes");
+            return Err(self.locate(Error::new(ErrorKind::Limit, message)));
+        }
         for (index, mut value) in items.into_iter().enumerate() {
             // In a list of one kind, the API server may leave the items' types out.
             if let Some(fields) = value.as_object_mut().filter(|_| !item_kind.is_empty()) {
@@ -229,26 +238,10 @@ fn unreadable(cause: cty::Error) -> Error {
     }
 }
 
-/// Adds what pasting or templating left at or before the line of a syntax error. The parser
-/// stumbles only later, and does not name it.
 fn with_likely_cause(error: Error, stream: &[u8]) -> Error {
-    let (ErrorKind::Syntax, Some(line), Ok(text)) =
-        (error.kind(), error.line(), decode_text(stream))
-    else {
-        return error;
-    };
-    let leftover = |text: &str| match text.trim_start_matches(' ') {
-        text if text.starts_with('\u{a0}') || text.contains(":\u{a0}") => Some("a no-break space"),
-        text if text.starts_with("```") => Some("a Markdown fence"),
-        text if text.starts_with("//") || text.starts_with("/*") => {
-            Some("a comment of another language")
-        }
-        text if text.contains("{{") => Some("a template that was not rendered"),
-        _ => None,
-    };
-    let nearby = text.lines().zip(1..).take(line).skip(line.saturating_sub(3));
-    match nearby.filter_map(|(text, number)| Some((leftover(text)?, number))).last() {
-        Some((what, number)) => error.with_note(&format!("line {number} seems to have {what}")),
+    let line = error.line().filter(|_| error.kind() == ErrorKind::Syntax);
+    match line.and_then(|line| likely_cause(stream, line)) {
+        Some(note) => error.with_note(&note),
         None => error,
     }
 }

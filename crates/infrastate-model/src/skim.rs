@@ -59,7 +59,9 @@ pub(crate) fn skim<'a>(text: &'a str, sink: Sink<'_, 'a>) -> Result<Skim<'a>> {
                     ErrorKind::Unsupported,
                     format_args!("state version {version} is not supported, only 3 and 4 are"),
                 ),
-                Err(_) => Error::new(ErrorKind::Foreign, "no state has such a version"),
+                Err(_) => {
+                    Error::new(ErrorKind::Foreign, "a state's version is the bare number 3 or 4")
+                }
             };
             Err(json::locate(error, text, version))
         }

@@ -26,6 +26,13 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
         let message = "the document starts with zero bytes, as a file may after a crash";
         return Err(Error::new(ErrorKind::Syntax, message));
     }
+    // Such text would be decoded again by whoever reads it next.
+    if text.as_bytes().get(1) == Some(&0) {
+        return Err(Error::new(
+            ErrorKind::Syntax,
+            "the text has zero bytes, as after a wrong conversion from UTF-16",
+        ));
+    }
     Ok(text)
 }
 

@@ -96,8 +96,9 @@ impl FromStr for Keyring {
     fn from_str(text: &str) -> Result<Self> {
         let mut keyring: Option<Self> = None;
         for (index, line) in text.lines().enumerate() {
-            let keys = line.split('#').next().unwrap_or_default();
-            for word in keys.split(',').flat_map(str::split_whitespace) {
+            // A lone carriage return ends a comment too, or that would hide the keys after it.
+            let keys = line.split('\r').filter_map(|part| part.split('#').next());
+            for word in keys.flat_map(|keys| keys.split(',')).flat_map(str::split_whitespace) {
                 let key = decode_key(word).ok_or_else(|| {
                     let line = index + 1;
                     let message = format!(

@@ -42,7 +42,7 @@ impl Diff {
         };
         let old = Loaded::from_storage(&storage, &key, from).await?;
         let new = match &self.file {
-            Some(path) => Loaded::from_file(path)?,
+            Some(path) => Loaded::from_file(path, globals.limits())?,
             None => Loaded::from_storage(&storage, &key, to).await?,
         };
         let (old, new) = (self.passphrase.clear(old)?, self.passphrase.clear(new)?);

@@ -14,8 +14,8 @@ use tracing_subscriber::prelude::*;
 use crate::failure::{At, Failure, Result};
 use crate::globals::Globals;
 use crate::instances::Instances;
-use crate::output;
 use crate::signals::Signals;
+use crate::{files, output};
 
 const TOKEN: &str = "INFRASTATE_TOKEN";
 
@@ -149,7 +149,7 @@ impl Serve {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).at(path.display())
+    fs::File::open(path).and_then(files::read_secrets).at(path.display())
 }
 
 /// IPv4 first, since `localhost` is also `::1` where that cannot be bound.

@@ -84,6 +84,11 @@ impl Validate {
     }
 }
 
+/// No valid name is longer, and each finding repeats it.
+fn shortened(name: &str) -> String {
+    name.chars().take(253).collect()
+}
+
 fn read(path: &Path) -> Result<Vec<Document>> {
     let place = files::name(path);
     let (source, _) = files::open(path).at(&place)?;
@@ -112,8 +117,8 @@ impl Report {
         self.diagnostics.extend(diagnostics.into_iter().map(|diagnostic| Finding {
             file: file.to_owned(),
             line: document.line(diagnostic.path()),
-            kind: document.kind().map(str::to_owned),
-            name: document.name().map(str::to_owned),
+            kind: document.kind().map(shortened),
+            name: document.name().map(shortened),
             diagnostic,
         }));
         self.diagnostics[first..].sort_by_key(|finding| finding.line);

@@ -90,6 +90,7 @@ fn a_file_over_the_limit_is_refused() {
     let sandbox = with_revisions(1);
     let url = "sqlite://infrastate.db?max_document_size=100";
     assert_snapshot!(sandbox.refused(&["--backend", url, "push", "a", "b", "1.json"]), @"error: 1.json: a document of 192 bytes is over the limit of 100 (max_document_size)");
+    assert_snapshot!(sandbox.refused(&["--backend", url, "outputs", "--file", "1.json"]), @"error: 1.json: a document of 192 bytes is over the limit of 100 (max_document_size)");
     assert_snapshot!(sandbox.refused(&["--backend", url, "pull", "shop", "prod"]), @"error: state shop/prod: a document of 192 bytes is over the limit of 100 (max_document_size)");
 }
 
@@ -115,5 +116,20 @@ fn wrong_usage_exits_2() {
     let sandbox = Sandbox::new();
     for args in [&["pull", "shop"][..], &["outputs"], &["outputs", "shop"], &["prune", "a", "b"]] {
         assert_eq!(sandbox.run(args).code, Some(2), "{args:?}");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn an_endless_file_is_refused() {
+    let sandbox = Sandbox::new();
+    for arguments in [
+        &["--backend", "memory:", "--keyring-file", "/dev/zero", "list"][..],
+        &["serve", "--listen", "127.0.0.1:0", "--token-file", "/dev/zero"],
+        &["validate", "/dev/zero"],
+        &["graph", "/dev/zero"],
+    ] {
+        let refusal = sandbox.refused(arguments);
+        assert!(refusal.contains("over the limit of"), "{refusal}");
     }
 }

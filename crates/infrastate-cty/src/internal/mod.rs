@@ -1,15 +1,16 @@
 //! Rules that the infrastate crates share. Not public API: any release may change it.
 
 mod document;
+mod leftover;
 mod suggest;
 mod terminal;
 mod text;
 
 pub use document::{Document, read_documents};
 pub(crate) use document::{Member, Node};
+pub use leftover::likely_cause;
 pub use suggest::nearest;
-pub(crate) use terminal::is_obeyed;
-pub use terminal::printable;
+pub use terminal::{is_obeyed, printable};
 pub use text::{decode_text, position_at};
 
 pub use crate::json::typed::{type_from_value, value_with_type};

@@ -2,7 +2,7 @@
 //!
 //! Any part of a mistyped file may be a token, so no message here quotes the file.
 
-use infrastate_cty::internal::{Dialect, Document, read_documents};
+use infrastate_cty::internal::{Dialect, Document, likely_cause, read_documents};
 use infrastate_cty::{Path, Value};
 
 use super::{Grant, Role, TokenTable};
@@ -27,7 +27,12 @@ impl TokenTable {
     pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
         let documents = read_documents(bytes.as_ref(), Dialect::Core).map_err(|error| {
             let place = error.position().map(|at| format!("{at}: ")).unwrap_or_default();
-            invalid(format!("{place}the text is not well-formed YAML or JSON"))
+            if error.kind() == infrastate_cty::ErrorKind::Limit {
+                return invalid(format!("{place}{}", error.message()));
+            }
+            let cause = error.position().and_then(|at| likely_cause(bytes.as_ref(), at.line));
+            let cause = cause.map(|cause| format!("; {cause}")).unwrap_or_default();
+            invalid(format!("{place}the text is not well-formed YAML or JSON{cause}"))
         })?;
         let [document] = documents.as_slice() else {
             return Err(invalid("expected one document, with a list of tokens"));

@@ -99,3 +99,13 @@ fn a_bad_file_is_refused_by_line_and_never_quoted() {
     });
     insta::assert_snapshot!(messages.join("\n"));
 }
+
+#[test]
+fn a_limit_and_a_leftover_from_pasting_are_named() {
+    for (text, cause) in
+        [("[".repeat(129), "128 levels"), ("```yaml\n- a".into(), "Markdown fence")]
+    {
+        let error = TokenTable::from_bytes(text).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}

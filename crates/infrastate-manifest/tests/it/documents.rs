@@ -91,3 +91,16 @@ proptest! {
         prop_assert_eq!(values(to_yaml_stream([&manifest, &manifest])), [manifest.clone(), manifest]);
     }
 }
+
+#[test]
+fn long_text_is_not_repeated_for_each_item() {
+    let long = "k".repeat(5000);
+    for stream in [
+        json!({"kind": format!("{long}List"), "items": [{}]}),
+        json!({"kind": "PodList", "apiVersion": [long], "items": [{}]}),
+        json!({"kind": "Pod", &long[..3000]: [{&long[..3000]: 1}]}),
+    ] {
+        let error = Document::read_all(stream.to_string()).unwrap_err();
+        assert_eq!((error.kind(), error.line()), (ErrorKind::Limit, Some(1)), "{error}");
+    }
+}

@@ -64,6 +64,12 @@ impl Fields {
         }
     }
 
+    /// Adds the members of `other`, without copying their values.
+    pub(crate) fn with_all(mut self, other: &Self) -> Self {
+        self.0.extend_from_slice(&other.0);
+        self
+    }
+
     pub(crate) fn remove(&mut self, name: &str) {
         self.0.retain(|(key, _)| key != name);
     }

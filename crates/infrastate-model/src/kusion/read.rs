@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use infrastate_cty::Value;
-use infrastate_cty::internal::{Dialect, read_yaml};
+use infrastate_cty::internal::{Dialect, likely_cause, read_yaml};
 use serde::{Deserialize, Deserializer, de};
 
 use super::{Resource, SENSITIVE_PATHS, State};
@@ -93,10 +93,15 @@ pub(crate) fn from_yaml(text: &str) -> Result<State> {
     let other_kind = || foreign("text or YAML of another kind");
     // Reading YAML is slow, and a syntax error is no help with a file that was never meant as YAML.
     if !is_kusion(|name| text.contains(name)) {
-        return Err(other_kind());
+        let cause = likely_cause(text.as_bytes(), 1).filter(|_| text.contains("\"lineage\""));
+        return Err(cause.map_or_else(other_kind, |cause| foreign(&format!("other text; {cause}"))));
     }
     let document = read_yaml(text.as_bytes(), Dialect::Go).map_err(|error| {
-        Error::from_document(&error).about("this is neither a JSON object nor well-formed YAML")
+        let fault = Error::from_document(&error);
+        match error.kind() {
+            infrastate_cty::ErrorKind::Limit => fault,
+            _ => fault.about("this is neither a JSON object nor well-formed YAML"),
+        }
     })?;
     if !is_kusion(|name| document.get(name).is_some()) {
         return Err(other_kind());

@@ -158,6 +158,10 @@ impl From<String> for InstanceKey {
 
 impl Ord for Address {
     fn cmp(&self, other: &Self) -> Ordering {
+        // Shared names are not compared, or a long one would cost its length for each instance.
+        if Arc::ptr_eq(&self.resource, &other.resource) {
+            return self.key.cmp(&other.key);
+        }
         let (ours, theirs) = (self.module(), other.module());
         // The resources of a module usually share it.
         let by_module = match std::ptr::eq(ours, theirs) {

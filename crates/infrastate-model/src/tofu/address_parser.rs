@@ -2,11 +2,21 @@
 
 use std::sync::Arc;
 
+use infrastate_cty::internal::{MAX_DEPTH, is_obeyed};
+
 use super::address::{Address, InstanceKey, Mode, ModuleStep, ResourceName};
 use crate::{Error, ErrorKind, Result};
 
 /// How much of a refused address its error repeats.
 const LONGEST_QUOTE: usize = 200;
+
+pub(super) fn check_modules(count: usize) -> Result<()> {
+    if count > MAX_DEPTH {
+        let message = format!("modules nest deeper than the limit of {MAX_DEPTH} levels");
+        return Err(Error::new(ErrorKind::InvalidAddress, message));
+    }
+    Ok(())
+}
 
 pub(super) struct Parser<'a> {
     text: &'a str,
@@ -49,6 +59,7 @@ impl<'a> Parser<'a> {
         let mut steps = Vec::new();
         while self.eat(if steps.is_empty() { "module." } else { ".module." }) {
             steps.push(ModuleStep { name: self.name("a module name")?, key: self.key()? });
+            check_modules(steps.len())?;
         }
         Ok(steps.into())
     }
@@ -58,7 +69,7 @@ impl<'a> Parser<'a> {
         let is_inner = |c: char| {
             c.is_alphanumeric()
                 || matches!(c, '_' | '-')
-                || !(c.is_ascii() || c.is_whitespace() || c.is_control())
+                || !(c.is_ascii() || c.is_whitespace() || is_obeyed(c))
         };
         if !self.rest.starts_with(|first: char| first.is_alphabetic() || first == '_') {
             return Err(self.fault(expected));

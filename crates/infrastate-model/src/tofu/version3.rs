@@ -8,6 +8,7 @@ use infrastate_cty::internal::value_with_type;
 use serde::Deserialize;
 
 use super::address::ResourceName;
+use super::address_parser::check_modules;
 use super::{Address, Instance, InstanceKey, Mode, ModuleStep, Outputs};
 use crate::json::{self, Fields, Members};
 use crate::skim::{BACKEND_RECORD, foreign};
@@ -56,6 +57,7 @@ impl<'a> Modules<'a> {
         let mut instances = Vec::new();
         for module in &self.0 {
             let steps = module.path.iter().skip(1);
+            check_modules(steps.len())?;
             let steps: Arc<[_]> =
                 steps.map(|name| ModuleStep { name: name.clone(), key: None }).collect();
             for (key, resource) in module.resources.iter().flat_map(|resources| &resources.0) {
@@ -65,9 +67,10 @@ impl<'a> Modules<'a> {
                 })?;
                 let member = |name| Some((name, resource.get(name)?.to_owned()));
                 let shared = Arc::new(Fields::from_iter(member("provider")));
+                let dependencies = Fields::from_iter(member("depends_on"));
                 let current =
-                    resource.read::<Object>(text, "primary")?.map(|object| (None, object));
-                let deposed: Vec<Option<Object>> =
+                    resource.read::<Object<'_>>(text, "primary")?.map(|object| (None, object));
+                let deposed: Vec<Option<Object<'_>>> =
                     resource.read(text, "deposed")?.unwrap_or_default();
                 let deposed = (1_u32..)
                     .zip(deposed)
@@ -77,7 +80,7 @@ impl<'a> Modules<'a> {
                         address: address.clone(),
                         deposed,
                         shared: shared.clone(),
-                        fields: object.fields().chain(member("depends_on")).collect(),
+                        fields: Fields::from_iter(object.fields()).with_all(&dependencies),
                     }
                 }));
             }
@@ -87,14 +90,15 @@ impl<'a> Modules<'a> {
 }
 
 #[derive(Deserialize)]
-struct Object {
+struct Object<'a> {
     id: Option<String>,
     attributes: Option<BTreeMap<String, String>>,
-    meta: Option<BTreeMap<String, serde_json::Value>>,
+    #[serde(borrow)]
+    meta: Option<Members<'a>>,
     tainted: Option<bool>,
 }
 
-impl Object {
+impl Object<'_> {
     /// The members that version 4 would have.
     fn fields(self) -> impl Iterator<Item = (&'static str, String)> {
         let mut attributes = self.attributes.unwrap_or_default();
@@ -104,7 +108,8 @@ impl Object {
         let attributes =
             json::object(attributes.iter().map(|(key, text)| (key, json::string(text))));
         let version =
-            self.meta.and_then(|meta| meta.get("schema_version")?.as_str()?.parse::<u64>().ok());
+            self.meta.and_then(|meta| json::parse::<String>(meta.get("schema_version")?).ok());
+        let version = version.and_then(|version| version.parse::<u64>().ok());
         let status = (self.tainted == Some(true)).then(|| ("status", json::string("tainted")));
         [
             ("schema_version", version.unwrap_or_default().to_string()),

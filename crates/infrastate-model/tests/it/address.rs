@@ -72,3 +72,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn modules_nest_128_deep_and_no_deeper() {
+    let nested = |depth| format!("{}a.b", "module.m.".repeat(depth)).parse::<Address>();
+    assert_eq!(nested(128).unwrap().module().len(), 128);
+    for depth in [129, 100_000] {
+        assert!(nested(depth).unwrap_err().to_string().contains("limit of 128 levels"));
+    }
+}
+
+#[test]
+fn a_name_holds_nothing_that_would_print_as_an_escape() {
+    for mark in ['\u{61c}', '\u{202e}', '\u{2069}'] {
+        assert!(format!("a.b{mark}c").parse::<Address>().is_err());
+    }
+}

@@ -180,3 +180,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn text_that_was_converted_twice_is_mended_or_refused() {
+    let state = r#"{"version":4,"serial":1}"#;
+    let marked_twice = format!("\u{feff}\u{feff}{state}");
+    assert_eq!(internal::to_utf8(marked_twice.into()).unwrap(), state);
+
+    let widened_twice: Vec<u8> = state.bytes().flat_map(|byte| [byte, 0, 0, 0]).collect();
+    assert_eq!(internal::to_utf8(widened_twice.into()).unwrap_err().kind(), ErrorKind::Syntax);
+}
+
+#[test]
+fn what_pasting_leaves_before_a_state_is_named() {
+    for (start, cause) in [("```json", "a Markdown fence"), ("// prod", "a comment")] {
+        let pasted = format!("{start}\n{{\"version\":4,\"lineage\":\"a\"}}");
+        let error = StateHeader::from_bytes(pasted).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}

@@ -6,8 +6,8 @@ use std::io::{self, Read};
 use std::path::{Path as FilePath, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use infrastate_cty::internal::{Dialect, Document, decode_text, nearest, read_documents};
-use infrastate_cty::{Path, Step, Value};
+use infrastate_cty::internal::{Dialect, Document, likely_cause, nearest, read_documents};
+use infrastate_cty::{ErrorKind, Path, Step, Value};
 use serde::de::DeserializeOwned;
 
 use crate::error::no_such;
@@ -74,11 +74,12 @@ impl Setting {
             documents.iter().try_for_each(Document::check_key_lengths).map(|()| documents)
         });
         let documents = documents.map_err(|error| {
+            let place = error.position().filter(|_| error.kind() == ErrorKind::Syntax);
             self.faults.push(Fault {
                 file: Some(file.to_owned()),
                 position: error.position(),
                 path: error.path().clone(),
-                message: match likely_cause(bytes, &error) {
+                message: match place.and_then(|at| likely_cause(bytes, at.line)) {
                     Some(cause) => format!("{}; {cause}", error.message()),
                     None => error.message().to_owned(),
                 },
@@ -258,21 +259,6 @@ impl fmt::Debug for Setting {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Setting").field(&self.path).finish()
     }
-}
-
-/// What pasting leaves in a file, which a parser may trip over a line or two later.
-fn likely_cause(bytes: &[u8], error: &infrastate_cty::Error) -> Option<String> {
-    let last = error.position().filter(|_| error.kind() == infrastate_cty::ErrorKind::Syntax)?.line;
-    let text = decode_text(bytes).ok()?;
-    text.lines().zip(1..=last).skip(last.saturating_sub(3)).find_map(|(line, number)| {
-        let cause = match line.trim_start() {
-            _ if line.starts_with('\u{a0}') || line.contains(":\u{a0}") => "a no-break space",
-            start if start.starts_with("```") => "a Markdown fence",
-            start if start.starts_with("//") => "a // comment, where only # is understood",
-            _ => return None,
-        };
-        Some(format!("line {number} has {cause}"))
-    })
 }
 
 pub(crate) fn read_limited(file: &FilePath, limit: usize) -> io::Result<Vec<u8>> {

@@ -189,9 +189,12 @@ fn what_is_no_project_is_refused() {
 #[test]
 fn what_pasting_leaves_behind_is_named() {
     for (text, cause) in [
-        (format!("```yaml\n{GOOD}```"), "line 1 has a Markdown fence"),
-        ("project:\u{a0}p\nunits: {}".into(), "line 1 has a no-break space"),
-        ("// ours\n{\n\"project\": \"p\",\n\"units\": {}}".into(), "line 1 has a // comment"),
+        (format!("```yaml\n{GOOD}```"), "line 1 seems to have a Markdown fence"),
+        ("project:\u{a0}p\nunits: {}".into(), "line 1 seems to have a no-break space"),
+        (
+            "// ours\n{\n\"project\": \"p\",\n\"units\": {}}".into(),
+            "line 1 seems to have a comment",
+        ),
         (GOOD.replacen(": p", ": 'p '", 1), "a name cannot start or end with a space"),
     ] {
         assert!(faults(&text).contains(cause), "{}", faults(&text));

@@ -1,5 +1,7 @@
 //! The config attributes of backends that run on the engine.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -52,10 +54,18 @@ impl EngineConfig {
     }
 }
 
+const LARGEST_KEYRING: usize = 64 << 10;
+
 fn read_keyring(path: PathBuf) -> Result<Keyring> {
     let unusable = || config_error(format!("cannot use the keyring file {}", path.display()));
-    let bytes =
-        Zeroizing::new(std::fs::read(&path).map_err(|cause| unusable().with_source(cause))?);
+    // With room for all of it, so that growing leaves no copy of a key behind.
+    let mut bytes = Zeroizing::new(Vec::with_capacity(LARGEST_KEYRING + 1));
+    let read = File::open(&path)
+        .and_then(|file| file.take(LARGEST_KEYRING as u64 + 1).read_to_end(&mut bytes));
+    if read.map_err(|cause| unusable().with_source(cause))? > LARGEST_KEYRING {
+        let cause = config_error(format!("it is over the limit of {LARGEST_KEYRING} bytes"));
+        return Err(unusable().with_source(cause));
+    }
     let text = infrastate_cty::internal::decode_text(&bytes);
     let text = text.map_err(|cause| unusable().with_source(cause))?;
     text.parse::<Keyring>().map_err(|cause| unusable().with_source(cause))

@@ -106,6 +106,8 @@ fn a_keyring_is_read_from_text_and_never_shown() {
     let keyring: Keyring = format!("# ours\n{}, {base64}\n", "02".repeat(32)).parse().unwrap();
     assert_eq!(format!("{keyring:?}"), format!("{:?}", Keyring::new(&NEW).with_old_key(&OLD)));
     assert_snapshot!(format!("{keyring:?}"), @r#"Keyring { ids: ["c7ac4974e996385f", "aabdd4a0e10f239d"], .. }"#);
+    let old_mac: Keyring = format!("{} # new\r{base64}\r", "02".repeat(32)).parse().unwrap();
+    assert_eq!(format!("{old_mac:?}"), format!("{keyring:?}"));
     assert_snapshot!("# none".parse::<Keyring>().unwrap_err(), @"the keyring holds no key");
     assert_snapshot!(format!("{base64}\nhunter2").parse::<Keyring>().unwrap_err(), @"line 2 of the keyring holds what is not 32 bytes in hex or base64; `openssl rand -hex 32` makes a key");
 }
