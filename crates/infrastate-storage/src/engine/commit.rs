@@ -62,10 +62,7 @@ impl Engine {
                 }
             },
         };
-        let (named, head) = self.open_head(&record_key, record.value())?;
-        if named != *key {
-            return Err(head::damaged(key, "belongs to another document"));
-        }
+        let (_, head) = self.open_head(&record_key, record.value())?;
         Ok(Loaded { head, version: Some(record.version().clone()), needs_marker: false })
     }
 
@@ -82,8 +79,11 @@ impl Engine {
 
     pub(super) fn open_head(&self, record_key: &str, record: &Bytes) -> Result<(Key, Head)> {
         let head: Head = self.records.open_json(record_key, record)?;
-        let key = head.checked_key();
-        Ok((key.ok_or_else(|| envelope::damaged(record_key, "contradicts itself"))?, head))
+        match head.checked_key() {
+            Some(key) if layout::head(&key) == record_key => Ok((key, head)),
+            Some(_) => Err(envelope::damaged(record_key, "belongs to another document")),
+            None => Err(envelope::damaged(record_key, "contradicts itself")),
+        }
     }
 
     pub(super) async fn commit<T: Transaction>(

@@ -11,6 +11,8 @@ use crate::key::digest_names;
 use crate::{Error, Holder, Key, Revision, Version};
 
 const RELEASED_LOCKS_KEPT: usize = 8;
+const LONGEST_CHAIN: usize = 3;
+const NONCE_DIGITS: usize = 32;
 
 /// The fields that a later release added, which are written back as they were read.
 pub(super) type LaterFields = std::collections::BTreeMap<String, serde_json::Value>;
@@ -117,7 +119,7 @@ impl Head {
             && self.counter <= HIGHEST
             && (first - 1).is_multiple_of(self.page_length)
             && self.entries.len() as u64 <= self.page_length
-            && are_consecutive(&self.entries, first)
+            && are_sound(&self.entries, first)
             && (1..=self.newest_number().max(1)).contains(&self.floor)
     }
 
@@ -190,6 +192,19 @@ impl Released {
 }
 
 impl Entry {
+    /// A checksum does not vouch for this, since anyone who can write to the store can make one.
+    fn is_sound(&self) -> bool {
+        // A body's nonce becomes part of a record key, which a store may use as a path.
+        let is_sound = |body: &Body| {
+            body.revision <= self.revision
+                && body.nonce.len() == NONCE_DIGITS
+                && body.nonce.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+        };
+        self.content.is_none() == self.chain.is_empty()
+            && self.chain.len() <= LONGEST_CHAIN
+            && self.chain.iter().all(is_sound)
+    }
+
     pub(super) fn to_revision(&self) -> Revision {
         let version = Version::new(format!("{}-{}", self.revision, self.nonce));
         let mut revision = Revision::from_content(version, self.content.clone())
@@ -205,8 +220,9 @@ impl Entry {
     }
 }
 
-pub(super) fn are_consecutive(entries: &[Entry], first: u64) -> bool {
-    entries.iter().zip(first..).all(|(entry, number)| entry.revision == number)
+/// Whether `entries` are numbered from `first` on, and each can be followed safely.
+pub(super) fn are_sound(entries: &[Entry], first: u64) -> bool {
+    entries.iter().zip(first..).all(|(entry, number)| entry.revision == number && entry.is_sound())
 }
 
 pub(super) fn damaged(key: &Key, fault: &str) -> Error {

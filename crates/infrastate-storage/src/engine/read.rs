@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::head::{Entry, Head, are_consecutive};
+use super::head::{Entry, Head, are_sound};
 use super::{Engine, envelope, layout};
 use crate::record::PARALLEL_REQUESTS;
 use crate::{Document, Error, ErrorKind, HistoryOptions, Key, Result, Revision};
@@ -110,7 +110,7 @@ impl Engine {
         };
         let entries: Vec<Entry> = self.records.open_json(&record_key, record.value())?;
         if entries.len() as u64 != head.page_length
-            || !are_consecutive(&entries, index * head.page_length + 1)
+            || !are_sound(&entries, index * head.page_length + 1)
         {
             return Err(envelope::damaged(&record_key, "holds the wrong revisions"));
         }

@@ -3,6 +3,7 @@
 mod damage;
 mod disk;
 mod faulty;
+mod forged;
 mod later;
 mod referee;
 mod scripted;
