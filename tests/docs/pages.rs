@@ -25,6 +25,7 @@ pages! {
     in_place: "docs/in-place.md",
     instances: "docs/instances.md",
     kubernetes: "docs/kubernetes.md",
+    limits: "docs/limits.md",
     manifests: "docs/manifests.md",
     models: "docs/models.md",
     operations: "docs/operations.md",
