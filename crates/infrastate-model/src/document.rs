@@ -3,7 +3,8 @@
 use bytes::Bytes;
 
 use crate::skim::{Skim, skim};
-use crate::tofu::{EncryptedState, Outputs, TofuState, encrypted, version4};
+use crate::tofu::version4::{Collector, Keep};
+use crate::tofu::{EncryptedState, Outputs, TofuState, encrypted};
 use crate::{Error, ErrorKind, Result, State, StateFormat, StateQuery, kusion, text};
 
 /// A state of any format, read in full.
@@ -25,24 +26,28 @@ impl StateDocument {
     /// Fails like [`StateHeader::from_bytes`](crate::StateHeader::from_bytes), and if an address
     /// is malformed or occurs twice, or an output does not fit its type.
     pub fn from_bytes(bytes: impl Into<Bytes>) -> Result<Self> {
-        let bytes = bytes.into();
-        let text = match text::decode(&bytes)? {
-            std::borrow::Cow::Borrowed(text) => text,
-            // Slices need the decoded text to be what is kept.
-            std::borrow::Cow::Owned(text) => return Self::from_utf8(&text.into()),
-        };
-        Self::read(&bytes, text)
+        Self::decode(&bytes.into(), Keep::Everything)
     }
 
-    fn from_utf8(bytes: &Bytes) -> Result<Self> {
+    fn decode(bytes: &Bytes, keep: Keep) -> Result<Self> {
+        let text = match text::decode(bytes)? {
+            std::borrow::Cow::Borrowed(text) => text,
+            // Slices need the decoded text to be what is kept.
+            std::borrow::Cow::Owned(text) => return Self::from_utf8(&text.into(), keep),
+        };
+        Self::read(bytes, text, keep)
+    }
+
+    fn from_utf8(bytes: &Bytes, keep: Keep) -> Result<Self> {
         Self::read(
             bytes,
             str::from_utf8(bytes).map_err(|error| Error::new(ErrorKind::Syntax, error))?,
+            keep,
         )
     }
 
-    fn read(source: &Bytes, text: &str) -> Result<Self> {
-        let mut collector = version4::Collector::new(source, text);
+    fn read(source: &Bytes, text: &str, keep: Keep) -> Result<Self> {
+        let mut collector = Collector::new(source, text, keep);
         match skim(text, &mut |entry| collector.take(&entry))? {
             Skim::Version4(top) => {
                 TofuState::from_version4(source, text, &top, collector.finish()?).map(Self::Tofu)
@@ -126,6 +131,11 @@ impl StateDocument {
             Self::Encrypted(_) => Err(encrypted::refusal()),
         }
     }
+}
+
+/// [`StateDocument::resource_names`] of the state in `bytes`, for a caller that wants nothing else.
+pub fn resource_names(bytes: &Bytes) -> Result<Vec<String>> {
+    StateDocument::decode(bytes, Keep::Addresses)?.resource_names()
 }
 
 impl From<State> for StateDocument {

@@ -92,6 +92,7 @@ pub use search::{Found, Role, Search};
 /// Rules that the infrastate crates share. Not public API: any release may change it.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::document::resource_names;
     pub use crate::secrets::mark_by_name;
     pub use crate::text::to_utf8;
 }

@@ -1,4 +1,5 @@
 use clap::Args;
+use infrastate::model::internal::resource_names;
 
 use crate::failure::{At, Result};
 use crate::globals::Globals;
@@ -18,8 +19,6 @@ pub(crate) struct Resources {
 impl Resources {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         let state = self.source.load(globals).await?;
-        output::lines(
-            self.passphrase.open(state, |it| it.document()?.resource_names().at(&it.place))?,
-        )
+        output::lines(self.passphrase.open(state, |it| resource_names(&it.bytes).at(&it.place))?)
     }
 }

@@ -11,10 +11,19 @@ use crate::json::{self, Fields, Members, Text};
 use crate::skim::Entry;
 use crate::{Error, Result};
 
+/// How much of each instance a reader wants.
+#[derive(Clone, Copy)]
+pub(crate) enum Keep {
+    Everything,
+    /// All is checked as before, but the instances have no fields.
+    Addresses,
+}
+
 /// Turns entries into instances as the skim delivers them.
 pub(crate) struct Collector<'a> {
     source: &'a Bytes,
     text: &'a str,
+    keep: Keep,
     /// Entries of one module stand together, so the last one parsed is usually the next one too.
     module: (&'a str, Arc<[ModuleStep]>),
     instances: Result<Vec<Instance>>,
@@ -22,8 +31,8 @@ pub(crate) struct Collector<'a> {
 
 impl<'a> Collector<'a> {
     /// `text` is `source`, checked to be UTF-8.
-    pub(crate) fn new(source: &'a Bytes, text: &'a str) -> Self {
-        Self { source, text, module: ("", Arc::default()), instances: Ok(Vec::new()) }
+    pub(crate) fn new(source: &'a Bytes, text: &'a str, keep: Keep) -> Self {
+        Self { source, text, keep, module: ("", Arc::default()), instances: Ok(Vec::new()) }
     }
 
     pub(crate) fn take(&mut self, entry: &Entry<'a>) {
@@ -55,20 +64,26 @@ impl<'a> Collector<'a> {
             resource_type: string("type")?,
             name: string("name")?,
         });
-        let shared = Fields::share(self.source, members, &["module", "mode", "type", "name"]);
-        let shared = Arc::new(shared);
+        let shared = Arc::new(self.fields(members, &["module", "mode", "type", "name"]));
         for object in &entry.instances {
             let instance = Instance {
                 address: Address { resource: name.clone(), key: key(text, object)? },
                 deposed: object.read(text, "deposed")?.filter(|key: &String| !key.is_empty()),
                 shared: shared.clone(),
-                fields: Fields::share(self.source, object, &["index_key"]),
+                fields: self.fields(object, &["index_key"]),
             };
             if let Ok(instances) = &mut self.instances {
                 instances.push(instance);
             }
         }
         Ok(())
+    }
+
+    fn fields(&self, members: &Members<'_>, except: &[&str]) -> Fields {
+        match self.keep {
+            Keep::Everything => Fields::share(self.source, members, except),
+            Keep::Addresses => Fields::default(),
+        }
     }
 }
 

@@ -102,6 +102,21 @@ fn accepts_what_the_clients_accept() {
 }
 
 #[test]
+fn a_trailing_comma_is_named_at_any_depth() {
+    for members in [r#""instances":[],"#, r#""instances":[{},]"#, r#""instances":[{"a":[1, ]}]"#] {
+        let error = StateHeader::from_bytes(with_resource(members)).unwrap_err();
+        assert!(error.to_string().contains("(trailing comma)"), "{error}");
+    }
+}
+
+#[test]
+fn names_may_have_escapes() {
+    let document = with_resource(r#""instance\u0073":[{}]"#).replace("main", r"m\u0061in");
+    let names = StateDocument::from_bytes(document).unwrap().resource_names().unwrap();
+    assert_eq!(names, ["aws_vpc.main"]);
+}
+
+#[test]
 fn no_start_of_a_state_passes_for_a_whole_one() {
     let names = [
         "states/tofu-tainted-deposed.tfstate",
@@ -173,6 +188,9 @@ proptest! {
         drop(Plan::from_bytes(&bytes).map(|plan| plan.to_redacted_json()));
         let found = Search::new("absent-everywhere").find_in(bytes.clone());
         prop_assert!(found.is_err() || header.is_ok());
+        let names = StateDocument::from_bytes(bytes.clone()).and_then(|it| it.resource_names());
+        let only_names = internal::resource_names(&bytes.clone().into());
+        prop_assert_eq!(format!("{only_names:?}"), format!("{names:?}"));
         if let Ok(document) = StateDocument::from_bytes(bytes) {
             prop_assert_eq!(header?.serial(), document.serial());
             drop(document.to_state(&StateQuery::new("a", "b")?));
