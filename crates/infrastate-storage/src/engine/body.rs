@@ -163,10 +163,12 @@ fn rebuild(
     let mut parts = parts.into_iter();
     let mut frames = Vec::new();
     for body in chain {
-        let mut bytes = Vec::new();
-        for (record_key, record) in parts.by_ref().take(body.parts as usize) {
-            bytes.extend_from_slice(&records.open(&record_key, &record)?);
-        }
+        let own = parts.by_ref().take(body.parts as usize);
+        let opened = own.map(|(record_key, record)| records.open(&record_key, &record));
+        let bytes = match opened.collect::<Result<Vec<_>>>()?.as_slice() {
+            [only] => only.clone(),
+            several => several.concat().into(),
+        };
         frames.push(delta::Frame { bytes, size: body.size });
     }
     delta::rebuild(&frames)?.map_err(|damaged| {

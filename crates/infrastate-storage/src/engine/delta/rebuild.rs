@@ -15,7 +15,7 @@ use crate::engine::frame;
 
 /// A body, put together from its parts.
 pub(in crate::engine) struct Frame {
-    pub(in crate::engine) bytes: Vec<u8>,
+    pub(in crate::engine) bytes: Bytes,
     /// Bytes in the document that it gives.
     pub(in crate::engine) size: u64,
 }

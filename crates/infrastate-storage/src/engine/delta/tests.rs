@@ -17,13 +17,13 @@ fn noise(seed: u8, length: usize) -> Vec<u8> {
 }
 
 fn packed(content: &[u8], size: usize) -> Frame {
-    Frame { bytes: frame::compress(content).unwrap(), size: size as u64 }
+    Frame { bytes: frame::compress(content).unwrap().into(), size: size as u64 }
 }
 
 /// The chain that gives the last of `documents`.
 fn chain(documents: &[Vec<u8>]) -> Vec<Frame> {
     let deltas = documents.array_windows().map(|[base, document]| Frame {
-        bytes: encode(base, document).unwrap(),
+        bytes: encode(base, document).unwrap().into(),
         size: document.len() as u64,
     });
     [packed(&documents[0], documents[0].len())].into_iter().chain(deltas).collect()
@@ -128,7 +128,7 @@ fn a_full_body_that_is_not_as_stated_is_refused() {
         |full| full.size -= 1,
         |full| full.size += 1,
         |full| full.bytes.truncate(200_000),
-        |full| full.bytes.push(0),
+        |full| full.bytes = [&full.bytes[..], &[0]].concat().into(),
     ];
     for (harm, bodies) in harms.into_iter().flat_map(|harm| [(harm, 1), (harm, 2)]) {
         let mut frames = chain(&documents[..bodies]);
