@@ -18,7 +18,7 @@ use infrastate_storage::{Error, ErrorKind, Result, StateStorage, Version};
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior, params};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use self::disk::FileId;
 use crate::private_fs::{self, cannot};
@@ -86,6 +86,7 @@ pub struct SqliteStore {
 
 /// Without a connection, a request can only [read](unshared::read).
 type Slot = Arc<Mutex<Option<Connection>>>;
+type Taken = OwnedMutexGuard<Option<Connection>>;
 
 impl SqliteStore {
     /// Opens the database at `path` and puts it in WAL mode. A missing one is created, private to the
@@ -145,8 +146,24 @@ impl SqliteStore {
         connection: &Slot,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (mut connection, path) = (connection.clone().lock_owned().await, self.path.clone());
-        let opened = self.file_id;
+        self.run_on(connection.clone().lock_owned().await, work).await
+    }
+
+    /// The writer's connection if that is idle, since a commit empties every other one's page cache.
+    async fn warmest(&self) -> Taken {
+        match self.writer.clone().try_lock_owned() {
+            Ok(writer) if writer.is_some() => return writer,
+            _ => {}
+        }
+        self.reader.clone().lock_owned().await
+    }
+
+    async fn run_on<T: Send + 'static>(
+        &self,
+        mut connection: Taken,
+        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (path, opened) = (self.path.clone(), self.file_id);
         blocking(move || {
             disk::check_in_place(&path, opened)?;
             match connection.as_mut() {
@@ -162,7 +179,7 @@ impl SqliteStore {
 impl RecordStore for SqliteStore {
     async fn get(&self, key: &str) -> Result<Option<Record>> {
         let key = key.to_owned();
-        self.run(&self.reader, move |connection| {
+        self.run_on(self.warmest().await, move |connection| {
             connection
                 .prepare("SELECT value, version FROM infrastate_records WHERE key = ?1")?
                 .query_row([key], |row| {
@@ -214,6 +231,9 @@ impl RecordStore for SqliteStore {
     ) -> Result<bool> {
         let (creates, key, expected) = (creates.to_vec(), key.to_owned(), expected.cloned());
         self.run(&self.writer, move |connection| {
+            if creates.is_empty() {
+                return put(connection, &key, &value, expected.as_ref());
+            }
             let transaction =
                 connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             if !put(&transaction, &key, &value, expected.as_ref())? {
