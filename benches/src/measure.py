@@ -7,7 +7,9 @@ import time
 
 with open(sys.argv[1], "wb") as output:
     start = time.perf_counter()
-    subprocess.run(sys.argv[2:], stdout=output, check=True)
+    status = subprocess.run(sys.argv[2:], stdout=output).returncode
     seconds = time.perf_counter() - start
+if status != 0:
+    sys.exit(f"{' '.join(sys.argv[2:])} ended with {status}")
 unit = 1 if sys.platform == "darwin" else 1024
 print(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit)

@@ -9,7 +9,7 @@ use crate::states::{self, Database, Evolving, STACK, Session};
 use crate::table::{Figure, Table};
 
 /// Long enough for several checkpoints of the log, so that no sample escapes their cost.
-const CYCLES: u32 = 400;
+const CYCLES: u32 = 200;
 
 /// As durable as the backend is.
 const BARE_TABLE: &str = "

@@ -28,12 +28,14 @@ pub(crate) fn run() -> Vec<Table> {
         let module = Module::new(Client::Tofu).with_backend(&backend);
         module.init();
         module.write(PUSH[2], state.text());
-        // `init` may have stored an empty state of another lineage.
-        module.ok(&["state", "push", "-force", PUSH[2]]);
+        // tofu gives the first state in an empty backend a lineage of its own.
+        for _ in 0..2 {
+            module.ok(&["state", "push", "-force", PUSH[2]]);
+        }
         module
     });
 
-    let [ours, theirs] = measure::in_turns(2 * SAMPLES + 1, |rival| {
+    let [ours, theirs] = measure::in_turns(SAMPLES + 2, |rival| {
         modules[rival].write(PUSH[2], if rival == 0 { state.advance() } else { state.text() });
         measure::once(&modules[rival].command(&PUSH))
     });

@@ -77,6 +77,7 @@ impl<'a> Resolved<'a> {
     }
 
     /// The values, in order.
+    #[inline]
     pub fn values(&self) -> &[&'a Value] {
         &self.values
     }

@@ -22,17 +22,16 @@ pub(crate) fn run() -> Vec<Table> {
     ] {
         let Workload { name, library, request, outputs, results } = &workload;
         let connection = Connection::new(library, request).unwrap();
+        assert_eq!(connection.apply(outputs).unwrap().len(), *results);
         let applied = measure::calls(|| {
-            let resolved = black_box(&connection).apply(black_box(outputs)).unwrap();
-            assert_eq!(black_box(resolved.values()).len(), *results);
+            black_box(black_box(&connection).apply(black_box(outputs)).unwrap().values());
         });
         checked.row(name, applied, Figure::Seconds(highstate), Some(target));
 
         let captured: Vec<Captured> = outputs.iter().cloned().map(Captured::from).collect();
-        let resolved = measure::calls(|| {
-            let values = resolve_unit_input_values(black_box(library), request, &captured).unwrap();
-            assert_eq!(black_box(&values).len(), *results);
-        });
+        let resolve = || resolve_unit_input_values(black_box(library), request, &captured).unwrap();
+        assert_eq!(resolve().len(), *results);
+        let resolved = measure::calls(|| drop(black_box(resolve())));
         one_shot.row(name, resolved, Figure::Seconds(highstate), None);
     }
     vec![checked, one_shot]
