@@ -7,7 +7,7 @@ import time
 
 with open(sys.argv[1], "wb") as output:
     start = time.perf_counter()
-    status = subprocess.run(sys.argv[2:], stdout=output).returncode
+    status = subprocess.run(sys.argv[2:], stdout=output, check=False).returncode
     seconds = time.perf_counter() - start
 if status != 0:
     sys.exit(f"{' '.join(sys.argv[2:])} ended with {status}")

@@ -5,8 +5,8 @@ use crate::programs;
 use crate::states::{self, Database, Evolving, FIRST_OUTPUT, PROJECT, STACK};
 use crate::table::{Figure, Table};
 
-/// What a read may seem to slow by, since two timings of the same work differ.
-const UNCHANGED: f64 = 1.2;
+/// How far two timings of the same work may differ.
+const NOISE: f64 = 1.2;
 
 pub(crate) fn size() -> Vec<Table> {
     let mut states = [100.0, 10.0].map(Evolving::new);
@@ -62,7 +62,7 @@ pub(crate) fn states() -> Vec<Table> {
 
     let pulled = run(MANY_SAMPLES, &["pull", PROJECT, &CHOSEN.to_string()]);
     assert!(pulled.iter().all(|run| run.stdout.contains(&states::own_value(CHOSEN))));
-    add_growth(&mut table, "`pull`", &pulled, UNCHANGED);
+    add_growth(&mut table, "`pull`", &pulled, 1.0);
     vec![table]
 }
 
@@ -83,11 +83,11 @@ pub(crate) fn revisions() -> Vec<Table> {
 
     let newest = run(&["pull", PROJECT, STACK]);
     assert!(newest.iter().zip(&states).all(|(run, state)| run.stdout == state.text()));
-    add_growth(&mut table, "`pull`", &newest, UNCHANGED);
+    add_growth(&mut table, "`pull`", &newest, 1.0);
 
     let old = run(&["pull", PROJECT, STACK, "--revision", "55"]);
     assert!(old[0].stdout == old[1].stdout && old[0].stdout != newest[0].stdout);
-    add_growth(&mut table, "`pull --revision 55`", &old, UNCHANGED);
+    add_growth(&mut table, "`pull --revision 55`", &old, 1.0);
 
     let history = run(&["history", PROJECT, STACK]);
     assert_eq!(history.each_ref().map(rows), COUNTS);
@@ -106,9 +106,9 @@ fn pushes(samples: usize, databases: &[Database; 2], states: &mut [Evolving; 2])
     runs
 }
 
-fn add_growth(table: &mut Table, name: &str, [large, small]: &[Run; 2], most: f64) {
-    table.row(&format!("{name}: time"), large.time(), small.time(), Some(most));
-    table.row(&format!("{name}: memory"), large.memory(), small.memory(), Some(most));
+fn add_growth(table: &mut Table, name: &str, [large, small]: &[Run; 2], expected: f64) {
+    table.row(&format!("{name}: time"), large.time(), small.time(), Some(expected * NOISE));
+    table.row(&format!("{name}: memory"), large.memory(), small.memory(), Some(expected * NOISE));
 }
 
 /// How many lines a command printed below its titles.
