@@ -148,10 +148,12 @@ impl Lock {
     pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
         let read = || {
             let text = &*text::decode(bytes.as_ref())?;
-            let document = Value::from_json(text).ok().filter(|it| it.as_entries().is_some());
-            // The reader of members tells more kinds of fault apart, so it speaks first.
-            let explain = || json::parse::<Members<'_>>(text).and_then(|_| value::read(text, text));
-            Self::from_fields(value::to_map(&document.map_or_else(explain, Ok)?))
+            let document = Value::from_json(text).map_err(|error| Error::from_document(&error));
+            if !document.as_ref().is_ok_and(|document| document.as_entries().is_some()) {
+                // This reader tells more kinds of fault apart, so it speaks first.
+                json::parse::<Members<'_>>(text)?;
+            }
+            Self::from_fields(value::to_map(&document?))
         };
         read().map_err(|error| error.about("cannot read the lock"))
     }
