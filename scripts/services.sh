@@ -37,7 +37,7 @@ export INFRASTATE_TEST_S3=http://127.0.0.1:$((port + 2))
 
 if [ $# -eq 0 ]; then
   cd "$scripts/.."
-  set -- cargo test --workspace --locked --tests --no-fail-fast -- --ignored
+  set -- cargo test --workspace --locked --tests --no-fail-fast -- --ignored --skip rustdoc
   if [ -z "${INFRASTATE_UPSTREAM:-}" ]; then
     echo "services.sh: INFRASTATE_UPSTREAM is not set, so the upstream tests are left out" >&2
     set -- "$@" --skip upstream

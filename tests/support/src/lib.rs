@@ -4,6 +4,7 @@
 #![allow(clippy::expect_used, clippy::unwrap_used)]
 
 pub mod data;
+pub mod listing;
 pub mod manifests;
 pub mod server;
 pub mod services;

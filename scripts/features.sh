@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Checks each crate alone and each feature of the facade alone, with warnings denied.
+# `--workspace` cannot show these faults, because it turns on whatever any crate asks for.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+check() {
+  local said
+  if ! said=$(cargo check --locked --quiet "$@" 2>&1) || [ -n "$said" ]; then
+    printf '%s\nfeatures.sh: cargo check %s failed or warned\n' "$said" "$*" >&2
+    return 1
+  fi
+}
+
+for folder in crates/*; do
+  check --package "${folder#crates/}"
+done
+
+check --package infrastate-backends --no-default-features
+check --package infrastate --no-default-features
+features=$(sed -n 's|^infrastate/\([^ ]*\)$|\1|p' tests/api/features.txt)
+for feature in ${features:?}; do
+  check --package infrastate --no-default-features --features "$feature"
+done
+
+tree=$(cargo tree --locked --package infrastate --edges normal --prefix none)
+if grep -E '^(axum|http|hyper|k8s-openapi|kube|reqwest|ring|rustls) ' <<<"$tree" >&2; then
+  echo "features.sh: the default features bring in HTTP, TLS or Kubernetes" >&2
+  exit 1
+fi
+
+tree=$(cargo tree --locked --workspace --all-features --edges normal --invert serde_json --depth 0 --format '{f}')
+if grep -E 'arbitrary_precision|preserve_order' <<<"$tree" >&2; then
+  echo "features.sh: a dependency changes serde_json for the host" >&2
+  exit 1
+fi
