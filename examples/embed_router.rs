@@ -10,7 +10,7 @@ use std::net::SocketAddr;
 
 use axum::Router;
 use axum::routing::get;
-use infrastate::http::{AccessRequest, Authorizer, Decision, Grant, Role, StateApi, async_trait};
+use infrastate::server::{AccessRequest, Authorizer, Decision, Grant, Role, StateApi, async_trait};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 

@@ -107,7 +107,7 @@
 //! |---|---|
 //! | Search or copy many states | [`storage::fleet`] |
 //! | Write a backend, and prove it | [`storage::record`], [`storage::backend`], [`storage::conformance`] |
-//! | Be the `http` backend of unmodified clients | [`http`] |
+//! | Be the `http` backend of unmodified clients | [`server`] |
 //! | Deploy a graph of units, running only what changed | [`run`], [`run::tofu`] |
 //! | Plan, approve and apply for other people | [`instances`] |
 //! | Write and validate Kubernetes manifests | [`cnpg`], [`temporal`], [`manifest`] |
@@ -125,9 +125,9 @@
 //! | `file`, `postgres`, `mysql`, `s3` | The backend of that scheme, with history |
 //! | `object-store-014` | Records in any store of `object_store` 0.14 |
 //! | `tofu-local`, `tofu-s3`, `tofu-pg` | `tofu+local://` and [`open_directory`], `tofu+s3://`, `tofu+pg://` |
-//! | `http-client` | The backend for `http://` and `https://` |
+//! | `http` | The backend for `http://` and `https://` |
 //! | `decrypt` | Reading state that tofu encrypted |
-//! | `http`, `http-tls` | The server in [`http`], and HTTPS for it |
+//! | `server`, `server-tls` | [`server`], and HTTPS for it |
 //! | `axum-08` | The routes as an axum 0.8 `Router` |
 //! | `run`, `tofu` | [`run`], and its runner for OpenTofu and Terraform |
 //! | `instances` | [`instances`] |
@@ -139,8 +139,8 @@ pub use infrastate_backends as backends;
 #[cfg(feature = "cnpg")]
 pub use infrastate_cnpg as cnpg;
 pub use infrastate_cty as cty;
-#[cfg(feature = "http")]
-pub use infrastate_http as http;
+#[cfg(feature = "server")]
+pub use infrastate_http as server;
 #[cfg(feature = "instances")]
 pub use infrastate_instances as instances;
 #[cfg(feature = "manifest")]

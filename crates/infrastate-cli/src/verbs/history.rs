@@ -1,5 +1,5 @@
 use clap::Args;
-use infrastate::http::internal::RevisionRow;
+use infrastate::server::internal::RevisionRow;
 use infrastate::storage::{HistoryOptions, Revision};
 
 use crate::failure::Result;

@@ -5,8 +5,8 @@ use std::{env, fs, io};
 
 use clap::Args;
 use infrastate::StateStorage;
-use infrastate::http::{Grant, Role, Server, StateApi, Tls, TokenTable};
 use infrastate::instances::InstanceApi;
+use infrastate::server::{Grant, Role, Server, StateApi, Tls, TokenTable};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
