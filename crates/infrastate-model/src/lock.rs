@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use infrastate_cty::Value;
 use infrastate_cty::internal::printable;
+use infrastate_cty::{Number, Value};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value as Json;
 use uuid::Uuid;
@@ -224,6 +224,18 @@ fn exactly(field: &Value) -> Result<Json> {
     if !fits(field, DEEPEST_FIELD) {
         let message = format!("nesting is deeper than the limit of {DEEPEST_FIELD} levels");
         return Err(Error::invalid(message));
+    }
+    // With `arbitrary_precision` a longer number would pass, and stop every program without it from
+    // reading the stored lock.
+    fn is_portable(value: &Value) -> bool {
+        let is_short =
+            |it: &Number| it.as_i64().is_some() || it.as_u64().is_some() || it.as_f64().is_some();
+        value.as_number().is_none_or(is_short) && value::parts(value).all(|(_, it)| is_portable(it))
+    }
+    if !is_portable(field) {
+        return Err(Error::invalid(
+            "a number fits neither 64 bits nor a double, and would be rounded",
+        ));
     }
     Json::try_from(field).map_err(|error| Error::from_document(&error))
 }

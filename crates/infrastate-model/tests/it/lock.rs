@@ -81,6 +81,7 @@ fn an_unknown_field_comes_back_as_it_was_or_is_refused() {
         (nested(65), "64 levels"),
         (nested(30_000), "128 levels"),
         ("1e999999999".to_owned(), "4096 digits, at line 1, column 15"),
+        ("[12345678901234567890123.5]".to_owned(), "would be rounded"),
     ] {
         let error = with_field(&field).unwrap_err().to_string();
         assert!(error.contains(limit), "{error}");
