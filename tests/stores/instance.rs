@@ -1,9 +1,9 @@
 //! An instance that has been applied and has drifted, with a plan that waits for approval.
 
 use infrastate::cty::Value;
-use infrastate::http::TokenTable;
 use infrastate::instances::{InstanceApi, Manager, ManagerOptions, PageOptions, Uuid, ViewOptions};
 use infrastate::model::instance::{InstanceStatus, TaskCreate, TaskKind, TaskStatus};
+use infrastate::server::TokenTable;
 use tower::ServiceExt;
 
 use crate::site::{Site, Storage};
