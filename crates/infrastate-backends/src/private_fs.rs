@@ -1,6 +1,6 @@
 //! Files and directories that only their owner can read, and that survive a power cut.
 
-use std::fs::{DirBuilder, OpenOptions};
+use std::fs::DirBuilder;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -35,8 +35,9 @@ pub(crate) fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Err
 }
 
 /// Options under which a new file gets mode 0600.
-pub(crate) fn private_file() -> OpenOptions {
-    let mut options = OpenOptions::new();
+#[cfg(any(feature = "file", feature = "tofu-local"))]
+pub(crate) fn private_file() -> std::fs::OpenOptions {
+    let mut options = std::fs::OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     options.write(true);
