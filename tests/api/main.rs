@@ -64,7 +64,8 @@ fn published(metadata: &Value) -> impl Iterator<Item = (&str, &Value)> {
 
 fn metadata() -> Value {
     let arguments = ["metadata", "--no-deps", "--format-version=1"];
-    let output = Command::new(env!("CARGO")).args(arguments).output().unwrap();
+    let root = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+    let output = Command::new(env!("CARGO")).current_dir(root).args(arguments).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     serde_json::from_slice(&output.stdout).unwrap()
 }
