@@ -44,13 +44,15 @@ async fn a_listing_is_sorted_filtered_and_shows_holders() {
 async fn a_listing_counts_what_it_cannot_read() {
     let storage = memory();
     let sealed = |key| Caller::open(storage.clone().with_keyring(Keyring::new(&[key; 32])));
-    sealed(1).post(PROD, state(1)).await.is(200);
-    let rotated = storage.clone().with_keyring(Keyring::new(&[2; 32]).with_old_key(&[1; 32]));
-    Caller::open(rotated).post("/states/shop/dev", state(1)).await.is(200);
+    sealed(2).post("/states/shop/dev", state(1)).await.is(200);
+    let rotated = storage.clone().with_keyring(Keyring::new(&[1; 32]).with_old_key(&[2; 32]));
+    Caller::open(rotated).post(PROD, state(1)).await.is(200);
     let listing = sealed(2).get("/states").await.is(200).json();
     assert_eq!(column(&listing["states"], "stack"), json!(["dev"]));
     assert_eq!(listing["unreadable"], 1);
     sealed(2).get(PROD).await.refuses(500, "unreadable");
+    // Without the key of the store itself, no entry is to blame.
+    sealed(3).get("/states").await.refuses(500, "unreadable");
 }
 
 #[tokio::test]
