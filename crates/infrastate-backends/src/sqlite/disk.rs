@@ -2,7 +2,7 @@
 
 use std::fs::Metadata;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use infrastate_storage::{Error, ErrorKind, Result};
 use rusqlite::Connection;
@@ -10,10 +10,28 @@ use rusqlite::Connection;
 use super::{CREATE_TABLE, failure, open_connection};
 use crate::private_fs::{self, cannot};
 
+/// Whether there is a database at `path`. A journal with none is damage: it may hold the last
+/// writes, and SQLite would replay it onto a new database.
+pub(super) fn exists(path: &Path) -> Result<bool> {
+    // A rival's new database is there before its journal is, so the journal is looked for first.
+    match (journal(path), path.try_exists().map_err(cannot("open", path))?) {
+        (Some(journal), false) => {
+            let message = format!(
+                "{} is missing, but its journal {} is there; put the database back, or delete the \
+                 journal too to start anew",
+                path.display(),
+                journal.display()
+            );
+            Err(Error::new(ErrorKind::Damaged, message))
+        }
+        (_, exists) => Ok(exists),
+    }
+}
+
 /// Builds the database beside `path` and then gives it that name. So neither a crash nor a rival
 /// ever leaves an empty file there, and [`check_whole`] can take one for damage.
 pub(super) fn create_if_missing(path: &Path) -> Result<()> {
-    let is_missing = !path.try_exists().map_err(cannot("open", path))?;
+    let is_missing = !exists(path)?;
     let Some(directory) = path.parent().filter(|_| is_missing) else { return Ok(()) };
     private_fs::create_directories(directory)?;
     // It is private to the user, and SQLite gives its journals the same mode.
@@ -56,12 +74,20 @@ pub(super) fn check_whole(path: &Path, metadata: &Metadata) -> Result<()> {
 /// Whether part of the database may be in a journal.
 pub(super) fn has_journal(path: &Path) -> Result<bool> {
     // Journals are beside the file that a link leads to.
-    let target = path.canonicalize().map_err(cannot("open", path))?;
-    Ok(["-wal", "-journal"].into_iter().any(|suffix| {
-        let mut journal = target.clone().into_os_string();
+    Ok(journal(&path.canonicalize().map_err(cannot("open", path))?).is_some())
+}
+
+/// The journal of `database`, if it has one that is not empty.
+fn journal(database: &Path) -> Option<PathBuf> {
+    let named = |suffix| {
+        let mut journal = database.as_os_str().to_owned();
         journal.push(suffix);
-        Path::new(&journal).metadata().is_ok_and(|journal| journal.len() > 0)
-    }))
+        PathBuf::from(journal)
+    };
+    ["-wal", "-journal"]
+        .map(named)
+        .into_iter()
+        .find(|it| it.metadata().is_ok_and(|it| it.len() > 0))
 }
 
 /// Device and inode. Other systems do not let an open database be replaced.

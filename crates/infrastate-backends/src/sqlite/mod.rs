@@ -118,7 +118,7 @@ impl SqliteStore {
     fn connect_once(path: Arc<Path>, read_only: bool) -> Result<Self> {
         if !read_only {
             disk::create_if_missing(&path)?;
-        } else if !path.try_exists().map_err(cannot("open", &path))? {
+        } else if !disk::exists(&path)? {
             return Err(not_found(&path));
         }
         let metadata = path.metadata().map_err(cannot("open", &path))?;

@@ -64,6 +64,24 @@ async fn a_journal_excuses_no_file_that_sqlite_would_take_for_new_and_is_kept() 
 }
 
 #[tokio::test]
+async fn no_new_database_is_made_beside_the_journal_of_a_lost_one() {
+    let (place, _) = database().await;
+    fs::remove_file(&place.path).unwrap();
+    for name in ["store-wal", "store-journal"] {
+        let journal = place.path.with_file_name(name);
+        fs::write(&journal, "commits").unwrap();
+        let before = place.contents();
+        for read_only in [false, true] {
+            let opened = place.open_with(OpenOptions::new().with_read_only(read_only)).await;
+            assert_fails(opened, ErrorKind::Damaged, name);
+        }
+        assert_eq!(place.contents(), before);
+        fs::remove_file(journal).unwrap();
+    }
+    assert!(place.open().await.unwrap().get(&key()).await.unwrap().is_none());
+}
+
+#[tokio::test]
 async fn a_write_protected_database_is_read_and_gets_no_journal() {
     let (place, _) = database().await;
     let mut permissions = place.path.metadata().unwrap().permissions();
