@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use infrastate_backends::directory::{self, DirectoryOptions};
-use infrastate_storage::{
-    Bytes, Capability, ErrorKind, Key, ListOptions, StateStorage, WriteOptions,
-};
+use infrastate_model::tofu::TofuState;
+use infrastate_storage::{Capability, ErrorKind, Key, ListOptions, StateStorage, WriteOptions};
 use infrastate_test_support::tofu::{Client, Module};
 
 use super::sites::{Bucket, Database};
@@ -59,8 +58,10 @@ async fn share(module: &Module, url: &str, project: &str) {
         assert_eq!(read(&recorded, &recorded_key).await.unwrap().as_ref(), Some(&theirs));
 
         let held = lock(&storage, &key).await.unwrap();
-        let ours = str::from_utf8(&theirs).unwrap().replace("theirs", workspace);
-        storage.write(&key, Bytes::from(ours), held.clone()).await.unwrap();
+        let mut ours = TofuState::from_bytes(theirs).unwrap();
+        ours.set_output("answer", workspace).unwrap();
+        ours.bump_serial().unwrap();
+        storage.write(&key, ours.to_json().unwrap().into(), held.clone()).await.unwrap();
         let blocked = module.run(&["plan"]).assert_failure(BLOCKED);
         if storage.capabilities().has(Capability::LockHolder) {
             blocked.assert_failure("us@here");
