@@ -189,12 +189,15 @@ impl FromStr for Address {
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for step in self.module() {
-            write!(f, "{step}.")?;
+            fmt::Display::fmt(step, f)?;
+            f.write_char('.')?;
         }
         if self.mode() != Mode::Managed {
             write!(f, "{}.", self.mode())?;
         }
-        write!(f, "{}.{}", printable(self.resource_type()), printable(self.name()))?;
+        f.write_str(&printable(self.resource_type()))?;
+        f.write_char('.')?;
+        f.write_str(&printable(self.name()))?;
         self.key.iter().try_for_each(|key| key.fmt(f))
     }
 }
@@ -207,7 +210,8 @@ impl fmt::Debug for Address {
 
 impl fmt::Display for ModuleStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "module.{}", printable(&self.name))?;
+        f.write_str("module.")?;
+        f.write_str(&printable(&self.name))?;
         self.key.iter().try_for_each(|key| key.fmt(f))
     }
 }

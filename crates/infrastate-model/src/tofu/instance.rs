@@ -1,5 +1,6 @@
 //! One object in a state.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -180,9 +181,9 @@ impl Instance {
         self.fields == other.fields && self.shared == other.shared
     }
 
-    /// What no two objects of a state have in common.
-    pub(super) fn identity(&self) -> (&Address, Option<&str>) {
-        (&self.address, self.deposed())
+    /// By address, with the current object before the deposed ones. No two in a state are equal.
+    pub(super) fn order(&self, other: &Self) -> Ordering {
+        (&self.address, self.deposed()).cmp(&(&other.address, other.deposed()))
     }
 
     pub(crate) fn label(&self) -> String {

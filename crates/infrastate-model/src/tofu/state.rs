@@ -106,10 +106,8 @@ impl TofuState {
         outputs: Outputs,
         mut instances: Vec<Instance>,
     ) -> Result<Self> {
-        instances.sort_by(|a, b| a.identity().cmp(&b.identity()));
-        if let Some([_, repeated]) =
-            instances.array_windows().find(|[a, b]| a.identity() == b.identity())
-        {
+        instances.sort_by(Instance::order);
+        if let Some([_, repeated]) = instances.array_windows().find(|[a, b]| a.order(b).is_eq()) {
             return Err(Error::invalid(format_args!("{} occurs twice", repeated.label())));
         }
         let StateHeader { serial, lineage, .. } = StateHeader::of_tofu(text, top)?;
@@ -208,8 +206,7 @@ impl TofuState {
                 Error::invalid("a state holds no ephemeral resources").about(instance.label())
             );
         }
-        let place =
-            self.instances.binary_search_by(|other| other.identity().cmp(&instance.identity()));
+        let place = self.instances.binary_search_by(|other| other.order(&instance));
         let (before, after) = match place {
             Ok(at) => (at.checked_sub(1), at + 1),
             Err(at) => (at.checked_sub(1), at),

@@ -26,25 +26,36 @@ pub(crate) struct Collector<'a> {
     keep: Keep,
     /// Entries of one module stand together, so the last one parsed is usually the next one too.
     module: (&'a str, Arc<[ModuleStep]>),
-    instances: Result<Vec<Instance>>,
+    /// The last entry's own fields, which the next usually repeats.
+    shared: Arc<Fields>,
+    /// The instances of each stretch of entries with one module.
+    stretches: Result<Vec<Vec<Instance>>>,
 }
 
 impl<'a> Collector<'a> {
     /// `text` is `source`, checked to be UTF-8.
     pub(crate) fn new(source: &'a Bytes, text: &'a str, keep: Keep) -> Self {
-        Self { source, text, keep, module: ("", Arc::default()), instances: Ok(Vec::new()) }
+        let (module, shared) = (("", Arc::default()), Arc::default());
+        Self { source, text, keep, module, shared, stretches: Ok(Vec::new()) }
     }
 
     pub(crate) fn take(&mut self, entry: &Entry<'a>) {
-        if self.instances.is_ok()
+        if self.stretches.is_ok()
             && let Err(error) = self.read(entry)
         {
-            self.instances = Err(error);
+            self.stretches = Err(error);
         }
     }
 
+    /// The instances, in order unless a module's entries were apart. Sorting a stretch compares no
+    /// modules, which would be most of the work of sorting them all at once.
     pub(crate) fn finish(self) -> Result<Vec<Instance>> {
-        self.instances
+        let mut stretches = self.stretches?;
+        stretches.iter_mut().for_each(|stretch| stretch.sort_unstable_by(Instance::order));
+        stretches.sort_unstable_by(|a, b| a[0].order(&b[0]));
+        let mut instances = Vec::with_capacity(stretches.iter().map(Vec::len).sum());
+        stretches.into_iter().for_each(|stretch| instances.extend(stretch));
+        Ok(instances)
     }
 
     fn read(&mut self, entry: &Entry<'a>) -> Result<()> {
@@ -60,23 +71,37 @@ impl<'a> Collector<'a> {
         };
         let name = Arc::new(ResourceName {
             module: self.module.1.clone(),
-            mode: members.read(text, "mode")?.unwrap_or(Mode::Managed),
+            mode: match members.get("mode") {
+                None | Some("\"managed\"") => Mode::Managed,
+                Some(mode) => json::parse_part(text, mode)?,
+            },
             resource_type: string("type")?,
             name: string("name")?,
         });
-        let shared = Arc::new(self.fields(members, &["module", "mode", "type", "name"]));
+        let shared = self.fields(members, &["module", "mode", "type", "name"]);
+        if shared != *self.shared {
+            self.shared = Arc::new(shared);
+        }
         for object in &entry.instances {
             let instance = Instance {
                 address: Address { resource: name.clone(), key: key(text, object)? },
                 deposed: object.read(text, "deposed")?.filter(|key: &String| !key.is_empty()),
-                shared: shared.clone(),
+                shared: self.shared.clone(),
                 fields: self.fields(object, &["index_key"]),
             };
-            if let Ok(instances) = &mut self.instances {
-                instances.push(instance);
-            }
+            self.push(instance);
         }
         Ok(())
+    }
+
+    fn push(&mut self, instance: Instance) {
+        let Ok(stretches) = &mut self.stretches else { return };
+        match stretches.last_mut() {
+            Some(last) if Arc::ptr_eq(&last[0].address.resource.module, &self.module.1) => {
+                last.push(instance);
+            }
+            _ => stretches.push(vec![instance]),
+        }
     }
 
     fn fields(&self, members: &Members<'_>, except: &[&str]) -> Fields {
