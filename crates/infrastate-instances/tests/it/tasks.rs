@@ -229,13 +229,19 @@ async fn race(site: &Site, storages: [Arc<dyn StateStorage>; 2], tasks: usize) {
         Manager::new(storage, site.fake(), options()).unwrap().with_tenant(&tenant).unwrap()
     });
     let id = create(&managers[0]).await;
+    // The first task ends only once a caller has been refused, however fast the stand-in is.
+    site.set("hold-apply");
     let callers = managers.iter().chain(&managers).cloned().map(|manager| {
+        let hold = site.path("hold-apply");
         tokio::spawn(async move {
             let (mut accepted, mut refusals) = (Vec::new(), 0);
             while accepted.len() < tasks {
                 match manager.start(id, TaskKind::Apply).await {
                     Ok(task) => accepted.push(task.id),
-                    Err(error) if error.kind() == ErrorKind::Busy => refusals += 1,
+                    Err(error) if error.kind() == ErrorKind::Busy => {
+                        refusals += 1;
+                        let _ = std::fs::remove_file(&hold);
+                    }
                     Err(error) => panic!("{error}"),
                 }
             }
