@@ -3,7 +3,7 @@
 use std::fmt;
 
 use infrastate_cty as cty;
-use infrastate_cty::internal::{Dialect, likely_cause, read_documents};
+use infrastate_cty::internal::{Dialect, decode_text, documents, likely_cause};
 use serde_json::Value;
 
 use crate::internal::describe;
@@ -95,25 +95,41 @@ impl Document {
     ///
     /// As for `read_all`.
     pub fn read_all_with(stream: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Vec<Self>> {
+        let mut documents = Vec::new();
+        Self::read_each(stream, options, |document| documents.push(document))?;
+        Ok(documents)
+    }
+
+    /// Hands each object to `take` as soon as it is read, so that a long YAML stream needs little
+    /// more memory than its text.
+    ///
+    /// # Errors
+    ///
+    /// As for [`read_all`](Self::read_all). Objects before the fault may have been handed over.
+    pub fn read_each(
+        stream: impl AsRef<[u8]>,
+        options: &ReadOptions,
+        mut take: impl FnMut(Self),
+    ) -> Result<()> {
         let stream = stream.as_ref();
         if stream.len() > options.size_limit {
             let message = format!("the input is over the limit of {} bytes", options.size_limit);
             return Err(Error::new(ErrorKind::Limit, message));
         }
-        let mut documents = Vec::new();
-        let sources = read_documents(stream, Dialect::Kubernetes);
-        for source in sources.map_err(|cause| with_likely_cause(unreadable(cause), stream))? {
+        let explained = |cause| with_likely_cause(unreadable(cause), stream);
+        for source in documents(&decode_text(stream).map_err(explained)?, Dialect::Kubernetes) {
+            let source = source.map_err(explained)?;
             source.check_key_lengths().map_err(unreadable)?;
             let value =
                 Value::try_from(source.value()).map_err(|e| unreadable(source.locate(e)))?;
             if !value.is_null() {
-                Self { value, source, place: cty::Path::new() }.flatten_into(&mut documents)?;
+                Self { value, source, place: cty::Path::new() }.flatten(&mut take)?;
             }
         }
-        Ok(documents)
+        Ok(())
     }
 
-    fn flatten_into(mut self, documents: &mut Vec<Self>) -> Result<()> {
+    fn flatten(mut self, take: &mut dyn FnMut(Self)) -> Result<()> {
         if !self.value.is_object() {
             let message = format!("expected a Kubernetes object, found {}", describe(&self.value));
             return Err(self.locate(Error::new(ErrorKind::Invalid, message)));
@@ -123,7 +139,7 @@ impl Document {
             (Some(kind), Some(Value::Array(items))) => (kind, std::mem::take(items)),
             (Some(_), Some(Value::Null)) => return Ok(()),
             _ => {
-                documents.push(self);
+                take(self);
                 return Ok(());
             }
         };
@@ -139,7 +155,7 @@ impl Document {
                 fields.entry("kind").or_insert_with(|| item_kind.as_str().into());
             }
             let place = self.place.join("items").join(index);
-            Self { value, source: self.source.clone(), place }.flatten_into(documents)?;
+            Self { value, source: self.source.clone(), place }.flatten(take)?;
         }
         Ok(())
     }

@@ -55,11 +55,10 @@ impl Validate {
         let mut report = Report::default();
         for path in &self.files {
             let file = files::name(path);
-            match read(path) {
-                Ok(documents) if documents.is_empty() => {
-                    output::note(format!("{file} holds no object"))
-                }
-                Ok(documents) => documents.iter().for_each(|it| report.add(&file, it, &options)),
+            let mut of_file = Report::default();
+            match read(path, |document| of_file.add(&file, &document, &options)) {
+                Ok(()) if !of_file.has_objects() => output::note(format!("{file} holds no object")),
+                Ok(()) => report.append(of_file),
                 Err(failure) => {
                     failure.message().into_iter().for_each(output::error);
                     report.unreadable.push(file);
@@ -67,7 +66,7 @@ impl Validate {
             }
         }
 
-        let has_objects = report.checked > 0 || !report.passed_over.is_empty();
+        let has_objects = report.has_objects();
         let printed = match (self.json, has_objects) {
             (true, _) => output::json(&report),
             (false, true) => output::lines(report.lines()),
@@ -89,15 +88,29 @@ fn shortened(name: &str) -> String {
     name.chars().take(253).collect()
 }
 
-fn read(path: &Path) -> Result<Vec<Document>> {
+fn read(path: &Path, take: impl FnMut(Document)) -> Result {
     let place = files::name(path);
     let (source, _) = files::open(path).at(&place)?;
-    let mut bytes = Vec::new();
-    source.take(ReadOptions::new().size_limit() as u64 + 1).read_to_end(&mut bytes).at(&place)?;
-    Document::read_all(bytes).at(&place)
+    let (options, mut bytes) = (ReadOptions::new(), Vec::new());
+    source.take(options.size_limit() as u64 + 1).read_to_end(&mut bytes).at(&place)?;
+    Document::read_each(bytes, &options, take).at(&place)
 }
 
 impl Report {
+    fn has_objects(&self) -> bool {
+        self.checked > 0 || !self.passed_over.is_empty()
+    }
+
+    fn append(&mut self, other: Self) {
+        self.checked += other.checked;
+        self.errors += other.errors;
+        self.warnings += other.warnings;
+        self.diagnostics.extend(other.diagnostics);
+        for (kind, count) in other.passed_over {
+            *self.passed_over.entry(kind).or_default() += count;
+        }
+    }
+
     fn add(&mut self, file: &str, document: &Document, options: &ValidationOptions) {
         let manifest = document.value();
         let diagnostics =

@@ -61,16 +61,25 @@ impl Node {
 ///
 /// An empty document is a null. The caller limits the size of `bytes`.
 pub fn read_documents(bytes: &[u8], dialect: Dialect) -> Result<Vec<Document>> {
-    let text = decode_text(bytes)?;
-    let as_json = text.trim_start().starts_with(['{', '[']).then(|| json::read::stream(&text));
-    let nodes = match as_json {
-        None => yaml::read::stream(&text, dialect),
+    documents(&decode_text(bytes)?, dialect).collect()
+}
+
+/// [`read_documents`] for a caller that keeps one at a time, and stops at the first error.
+pub fn documents(text: &str, dialect: Dialect) -> impl Iterator<Item = Result<Document>> {
+    let as_json = text.trim_start().starts_with(['{', '[']).then(|| json::read::stream(text));
+    let nodes: Box<dyn Iterator<Item = Result<Node>>> = match as_json {
+        None => Box::new(yaml::read::stream(text, dialect)),
+        Some(Ok(nodes)) => Box::new(nodes.into_iter().map(Ok)),
         // Flow-style YAML starts as JSON does. If neither fits, the reader that got further knows why.
-        Some(Err(json)) if json.kind() == ErrorKind::Syntax => yaml::read::stream(&text, dialect)
-            .map_err(|yaml| if yaml.position() > json.position() { yaml } else { json }),
-        Some(result) => result,
+        Some(Err(json)) if json.kind() == ErrorKind::Syntax => {
+            let further = move |yaml: Error| {
+                if yaml.position() > json.position() { yaml } else { json.clone() }
+            };
+            Box::new(yaml::read::stream(text, dialect).map(move |node| node.map_err(&further)))
+        }
+        Some(Err(json)) => Box::new(std::iter::once(Err(json))),
     };
-    Ok(nodes?.into_iter().map(Document).collect())
+    nodes.map(|node| node.map(Document))
 }
 
 impl Document {

@@ -6,7 +6,7 @@ mod suggest;
 mod terminal;
 mod text;
 
-pub use document::{Document, read_documents};
+pub use document::{Document, documents, read_documents};
 pub(crate) use document::{Member, Node};
 pub use leftover::likely_cause;
 pub use suggest::nearest;

@@ -16,8 +16,8 @@ const ALIAS_FACTOR: usize = 4;
 /// The bytes that a node counts for, besides its text.
 const NODE_WEIGHT: usize = 8;
 
-/// All the documents in `text`.
-pub(crate) fn stream(text: &str, dialect: Dialect) -> Result<Vec<Node>> {
+/// The documents in `text`, each read when it is asked for. Nothing after an error counts.
+pub(crate) fn stream(text: &str, dialect: Dialect) -> impl Iterator<Item = Result<Node>> {
     // Go and Python read the end of a file this way.
     let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let mut reader = Reader {
@@ -27,14 +27,7 @@ pub(crate) fn stream(text: &str, dialect: Dialect) -> Result<Vec<Node>> {
         weight: 0,
         alias_budget: text.len().saturating_mul(ALIAS_FACTOR).saturating_add(ALIAS_ALLOWANCE),
     };
-    let mut documents = Vec::new();
-    loop {
-        match reader.next()? {
-            (Event::StreamEnd { .. }, _) => return Ok(documents),
-            (Event::DocumentEnd { .. }, _) => reader.anchors.clear(),
-            (event, at) => documents.push(reader.node(event, at, 0)?),
-        }
-    }
+    std::iter::from_fn(move || reader.document().transpose())
 }
 
 struct Reader<'a> {
@@ -56,6 +49,20 @@ fn malformed(message: impl AsRef<str>) -> Error {
 }
 
 impl<'a> Reader<'a> {
+    /// Reads to the document's end, since a fault there says more than the value before it.
+    fn document(&mut self) -> Result<Option<Node>> {
+        let mut root = None;
+        self.anchors.clear();
+        loop {
+            match self.next()? {
+                (Event::StreamEnd { .. }, _) => return Ok(None),
+                (Event::DocumentEnd { .. }, _) if root.is_some() => return Ok(root),
+                (Event::DocumentEnd { .. }, _) => {}
+                (event, at) => root = Some(self.node(event, at, 0)?),
+            }
+        }
+    }
+
     fn next(&mut self) -> Result<(Event<'a>, Position)> {
         loop {
             return match self.parser.next() {

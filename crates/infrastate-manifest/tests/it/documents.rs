@@ -61,6 +61,15 @@ fn a_refusal_names_the_cause_and_the_line() {
 }
 
 #[test]
+fn objects_are_handed_over_before_the_rest_is_read() {
+    let stream = "kind: A\n---\nkind: List\nitems: [{kind: B}]\n---\nkind: [\n";
+    let mut kinds = Vec::new();
+    let take = |document: Document| kinds.push(document.kind().unwrap().to_owned());
+    let error = Document::read_each(stream, &ReadOptions::new(), take).unwrap_err();
+    assert_eq!((kinds, error.kind()), (vec!["A".to_owned(), "B".to_owned()], ErrorKind::Syntax));
+}
+
+#[test]
 fn leftovers_from_pasting_and_templating_are_named() {
     let cases = [
         ("kind:\u{a0}Pod\nspec: {}\n", "line 1 seems to have a no-break space"),
