@@ -268,9 +268,9 @@ fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
 use std::os::unix::fs::symlink as link;
 
 #[cfg(windows)]
-fn link(target: &Path, path: &Path) -> io::Result<()> {
+fn link(target: impl AsRef<Path>, path: impl AsRef<Path>) -> io::Result<()> {
     use std::os::windows::fs::{symlink_dir, symlink_file};
-    if target.is_dir() { symlink_dir(target, path) } else { symlink_file(target, path) }
+    if target.as_ref().is_dir() { symlink_dir(target, path) } else { symlink_file(target, path) }
 }
 
 pub(super) fn create_private(directory: &Path) -> Result<()> {
