@@ -39,10 +39,11 @@ from_git() {
 }
 
 from_package() {
-  (cd "$dir/clone" && cargo package --workspace --no-verify --locked --quiet --target-dir "$dir/packed")
+  local crate packages=() patches='[patch.crates-io]'
+  for crate in "$dir"/clone/crates/*; do packages+=(--package "${crate##*/}"); done
+  (cd "$dir/clone" && cargo package "${packages[@]}" --no-verify --locked --quiet --target-dir "$dir/packed")
   mkdir "$dir/unpacked"
   for archive in "$dir"/packed/package/*.crate; do tar -xzf "$archive" -C "$dir/unpacked"; done
-  local crate patches='[patch.crates-io]'
   for crate in "$dir"/clone/crates/*; do
     patches+=$'\n'"${crate##*/} = { path = \"$(echo "$dir/unpacked/${crate##*/}"-[0-9]*)\" }"
   done
