@@ -8,6 +8,8 @@ pub mod listing;
 pub mod manifests;
 pub mod server;
 pub mod services;
+#[cfg(unix)]
+pub mod signals;
 pub mod tofu;
 
 use proptest::test_runner::{Config, RngSeed};

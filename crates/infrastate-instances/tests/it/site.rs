@@ -12,6 +12,7 @@ use infrastate_model::instance::*;
 use infrastate_run::tofu::Client;
 use infrastate_storage::{Engine, Key, Kind, MemoryStore, StateStorage, WriteOptions};
 use infrastate_test_support::services::unique;
+use infrastate_test_support::signals::let_scripts_trap_interrupts;
 use tempfile::TempDir;
 
 pub(crate) struct Site {
@@ -60,6 +61,7 @@ impl Site {
     }
 
     pub(crate) fn fake(&self) -> Client {
+        let_scripts_trap_interrupts();
         let program = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/fake-tofu.sh");
         self.client().with_program(program).with_env("SITE", self.directory.path())
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use infrastate_run::tofu::internal::{Driver, Mode};
 use infrastate_run::{Cancellation, ErrorKind};
+use infrastate_test_support::signals::let_scripts_trap_interrupts;
 
 use super::{Site, until, with_both};
 
@@ -49,6 +50,7 @@ async fn a_killed_client_leaves_no_lock_and_a_warning() {
 
 /// A client whose `init` records `backend`, and whose other commands are `script`.
 fn imitation(backend: &str, script: &str) -> Site {
+    let_scripts_trap_interrupts();
     let mut site = Site::new();
     site.write("app/main.tf", "").write(
         "client",
