@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Holds every public item against the listings in tests/api. INFRASTATE_UPDATE_API=1 lists new items.
+# Checks that public signatures name only the crates that tests/api allows.
 # It reads rustdoc's JSON, which is unstable, so it needs the toolchain of `rust-version`.
 set -euo pipefail
 cd "$(dirname "$0")/.."

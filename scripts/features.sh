@@ -18,7 +18,7 @@ done
 
 check --package infrastate-backends --no-default-features
 check --package infrastate --no-default-features
-features=$(sed -n 's|^infrastate/\([^ ]*\)$|\1|p' tests/api/features.txt)
+features=$(sed -n '/^\[features\]/,/^\[/s/^\([a-z][a-z0-9-]*\) = .*/\1/p' crates/infrastate/Cargo.toml)
 for feature in ${features:?}; do
   check --package infrastate --no-default-features --features "$feature"
 done

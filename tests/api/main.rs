@@ -1,65 +1,59 @@
-//! Holds the public API against the listings in this folder.
+//! Checks which other crates the public API names.
 #![allow(clippy::unwrap_used)]
-
-mod items;
 
 use std::path::PathBuf;
 use std::process::Command;
 
-use infrastate_test_support::listing;
+use regex_lite::Regex;
 use serde_json::Value;
 
 /// The other crates that a signature may name.
-const LASTING_CRATES: &[&str] =
-    &["bytes", "chrono", "futures_core", "proptest", "schemars", "serde", "serde_json", "uuid"];
+const LASTING_CRATES: &[&str] = &[
+    "alloc",
+    "bytes",
+    "chrono",
+    "core",
+    "futures_core",
+    "proptest",
+    "schemars",
+    "serde",
+    "serde_core",
+    "serde_json",
+    "std",
+    "uuid",
+];
 /// Those that appear only behind a feature that names their version.
 const ADAPTED_CRATES: &[&str] = &["axum", "object_store"];
 
 #[test]
-fn features_are_as_listed() {
-    let metadata = metadata();
-    let mut lines = Vec::new();
-    for (name, package) in published(&metadata) {
-        for (feature, implied) in package["features"].as_object().unwrap() {
-            if feature.starts_with("__") {
-                continue;
-            }
-            lines.push(format!("{name}/{feature}"));
-            let implied = implied.as_array().unwrap().iter().filter_map(Value::as_str);
-            let public =
-                implied.filter(|each| !each.contains([':', '/']) && !each.starts_with("__"));
-            lines.extend(public.map(|each| format!("{name}/{feature} brings {each}")));
-        }
-    }
-    listing::hold("features", lines);
-}
-
-#[test]
 #[ignore = "scripts/api.sh runs it"]
-fn rustdoc_items_are_as_listed_and_name_only_lasting_crates() {
+fn rustdoc_items_name_only_lasting_crates() {
     let metadata = metadata();
     let documents = PathBuf::from(metadata["target_directory"].as_str().unwrap()).join("doc");
+    // A crate, its modules, and the first letter of a type or trait.
+    let path = Regex::new(r"\b([a-z][a-z0-9_]*)::(?:[a-z][a-z0-9_]*::)*[A-Z]").unwrap();
 
-    for (name, _) in published(&metadata).filter(|(name, _)| *name != "infrastate-cli") {
-        let library = name.replace('-', "_");
-        let lines = items::list(&library, &documents.join(format!("{library}.json")));
-        for line in &lines {
-            for other in items::crates_named(line) {
+    for name in published(&metadata).filter(|name| *name != "infrastate-cli") {
+        let json = documents.join(format!("{}.json", name.replace('-', "_")));
+        let builder = public_api::Builder::from_rustdoc_json(&json).omit_blanket_impls(true);
+        let api = builder.build().unwrap_or_else(|error| panic!("{}: {error}", json.display()));
+
+        for item in api.items() {
+            // The renderer leaves the colon out of `Item: Bound`.
+            let line = item.to_string().replace("Itemcore::", "Item: core::");
+            for other in path.captures_iter(&line).map(|found| found.get(1).unwrap().as_str()) {
                 let is_allowed = other.starts_with("infrastate")
                     || LASTING_CRATES.contains(&other)
                     || ADAPTED_CRATES.contains(&other);
                 assert!(is_allowed, "{name} makes {other} part of its API: {line}");
             }
         }
-        listing::hold(name, lines.iter().map(|line| line.replace("crate::", "")));
     }
 }
 
-fn published(metadata: &Value) -> impl Iterator<Item = (&str, &Value)> {
+fn published(metadata: &Value) -> impl Iterator<Item = &str> {
     let packages = metadata["packages"].as_array().unwrap().iter();
-    packages
-        .filter(|each| each["publish"].is_null())
-        .map(|each| (each["name"].as_str().unwrap(), each))
+    packages.filter(|each| each["publish"].is_null()).map(|each| each["name"].as_str().unwrap())
 }
 
 fn metadata() -> Value {

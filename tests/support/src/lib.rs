@@ -4,7 +4,6 @@
 #![allow(clippy::expect_used, clippy::unwrap_used)]
 
 pub mod data;
-pub mod listing;
 pub mod manifests;
 pub mod server;
 pub mod services;
