@@ -6,6 +6,7 @@ mod files;
 mod globals;
 mod identity;
 mod instances;
+mod opening;
 mod output;
 mod passphrase;
 mod progress;

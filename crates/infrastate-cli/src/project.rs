@@ -2,50 +2,29 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
 use infrastate::cty::internal::printable;
 use infrastate::run::events::{Events, UnitEvent};
-use infrastate::run::tofu::TofuRunner;
-use infrastate::run::{
-    self, Cancellation, OperationOptions, Operations, Outcome, Project, ProjectBuilder, Report,
-    StateReader,
-};
-use infrastate::{StateStorage, storage};
-use infrastate_kubernetes::KubernetesRunner;
+use infrastate::run::{self, Cancellation, OperationOptions, Operations, Outcome, Report};
 use serde_json::json;
 
 use crate::failure::{Failure, Result};
-use crate::globals::{self, Globals};
+use crate::globals::Globals;
+use crate::opening::{IfMissing, ProjectFile};
+use crate::output;
 use crate::progress::Progress;
 use crate::signals::{Signals, Stop};
-use crate::{identity, output};
 
 /// Room for a burst of events while the terminal is slow.
 const EVENT_CAPACITY: usize = 1 << 15;
 
-/// Every runner that the command knows.
-fn builder() -> ProjectBuilder {
-    Project::builder()
-        .with_runner(TofuRunner::from_env())
-        .with_runner(KubernetesRunner::from_env())
-        .with_runner(StateReader::new(globals::registry()))
-}
-
-pub(crate) fn load(file: &Path) -> Result<Project> {
-    let project = builder().load(file)?;
-    project.graph().warnings().iter().for_each(|each| output::note(format!("warning: {each}")));
-    Ok(project)
-}
-
 /// The arguments of every operation.
 #[derive(Args)]
 pub(crate) struct Operation {
-    /// The project file
-    file: PathBuf,
+    #[command(flatten)]
+    project: ProjectFile,
     /// Work on just this unit. It can be repeated, or hold names between commas
     #[arg(long, value_name = "UNIT", value_delimiter = ',')]
     only: Vec<String>,
@@ -61,21 +40,15 @@ pub(crate) struct Operation {
 }
 
 impl Operation {
-    /// Runs what `start` starts on `storage`, which is opened once the file has been checked. Shows
-    /// its progress, and prints its report.
+    /// Runs what `start` starts, shows its progress, and prints its report.
     pub(crate) async fn run(
         self,
         globals: &Globals,
-        storage: impl Future<Output = storage::Result<Arc<dyn StateStorage>>>,
+        missing: IfMissing,
         start: impl AsyncFnOnce(&Operations, OperationOptions) -> run::Result<Report>,
     ) -> Result {
-        let project = load(&self.file)?;
-        let operations = Operations::new(project, storage.await?)
-            .with_events(Events::new().with_capacity(EVENT_CAPACITY))
-            .with_env_lookup(|name| std::env::var(name).ok())
-            .with_operator(identity::operator());
-        let operations = globals.tenant.iter().fold(operations, Operations::with_tenant);
-        let operations = globals.cluster.iter().fold(operations, Operations::with_cluster);
+        let operations = self.project.open(globals, missing).await?;
+        let operations = operations.with_events(Events::new().with_capacity(EVENT_CAPACITY));
         let cancellation = Cancellation::new();
         let mut options = OperationOptions::new()
             .with_concurrency(self.concurrency.get())

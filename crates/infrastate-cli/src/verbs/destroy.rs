@@ -3,6 +3,7 @@ use infrastate::run::RunOptions;
 
 use crate::failure::Result;
 use crate::globals::Globals;
+use crate::opening::IfMissing;
 use crate::project::Operation;
 
 /// Destroy the units of a project, dependents first. It does not ask
@@ -25,7 +26,7 @@ impl Destroy {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         let Self { operation, force, destroy_removed, force_delete_state } = self;
         let run_options = RunOptions::new().with_forced_state_deletion(force_delete_state);
-        let running = operation.run(globals, globals.open_existing(), async |on, options| {
+        let running = operation.run(globals, IfMissing::Fail, async |on, options| {
             let options = options.with_force(force).with_destroy_removed(destroy_removed);
             on.destroy(options.with_run_options(run_options)).await
         });

@@ -1,17 +1,17 @@
-use std::path::PathBuf;
-
 use clap::{Args, ValueEnum};
 use infrastate::resolve::Unit;
 use serde_json::json;
 
 use crate::failure::Result;
-use crate::{output, project};
+use crate::globals::Globals;
+use crate::opening::ProjectFile;
+use crate::output;
 
 /// Check a project file, and print its units in order. It needs no storage
 #[derive(Args)]
 pub(crate) struct Graph {
-    /// The project file
-    file: PathBuf,
+    #[command(flatten)]
+    project: ProjectFile,
     /// How to print it
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
@@ -26,8 +26,8 @@ enum Format {
 }
 
 impl Graph {
-    pub(crate) fn run(self) -> Result {
-        let project = project::load(&self.file)?;
+    pub(crate) fn run(self, globals: &Globals) -> Result {
+        let project = self.project.load(globals)?;
         let graph = project.graph();
         match self.format {
             Format::Text => output::lines(graph.units().flat_map(describe)),

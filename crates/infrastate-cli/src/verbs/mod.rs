@@ -74,7 +74,7 @@ impl Verb {
             Self::Reseal(verb) => verb.run(globals).await,
             Self::Serve(verb) => verb.run(globals).await,
             Self::Validate(verb) => verb.run(),
-            Self::Graph(verb) => verb.run(),
+            Self::Graph(verb) => verb.run(globals),
             Self::Preview(verb) => verb.run(globals).await,
             Self::Up(verb) => verb.run(globals).await,
             Self::Refresh(verb) => verb.run(globals).await,

@@ -2,6 +2,7 @@ use clap::Args;
 
 use crate::failure::Result;
 use crate::globals::Globals;
+use crate::opening::IfMissing;
 use crate::project::Operation;
 
 /// Read a project's resources back into its states. What drifted runs at the next `up`
@@ -13,7 +14,8 @@ pub(crate) struct Refresh {
 
 impl Refresh {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let storage = globals.open_existing();
-        self.operation.run(globals, storage, async |on, options| on.refresh(options).await).await
+        self.operation
+            .run(globals, IfMissing::Fail, async |on, options| on.refresh(options).await)
+            .await
     }
 }
