@@ -77,7 +77,7 @@ impl Context {
         checked: &'a CheckedUnit,
         inputs: Outputs,
     ) -> Result<Attempt<'a>> {
-        let CheckedUnit { runner, config, args } = checked;
+        let CheckedUnit { runner, config, args, .. } = checked;
         let values = args.evaluate(&inputs)?;
         let (stored_args, stored_inputs) = (store_all(&values)?, store_all(&inputs)?);
         let (request, secrets) =

@@ -7,12 +7,13 @@ use infrastate_cty::internal::{Dialect, nearest};
 use infrastate_cty::{Type, View};
 use infrastate_resolve::{Entity, Library, Port, Source};
 
+use super::renames::PREVIOUSLY;
 use super::{ProjectBuilder, Setting, Unit};
 use crate::error::no_such;
 use crate::{Error, Fault, Result, Runner};
 
-const PROJECT_KEYS: [&str; 4] = ["project", "types", "library", "units"];
-pub(super) const UNIT_KEYS: [&str; 4] = ["args", "inputs", "outputs", "depends_on"];
+const PROJECT_KEYS: [&str; 5] = ["project", PREVIOUSLY, "types", "library", "units"];
+pub(super) const UNIT_KEYS: [&str; 5] = ["args", "inputs", "outputs", "depends_on", PREVIOUSLY];
 const PORT_KEYS: [&str; 3] = ["type", "required", "multiple"];
 
 pub(super) fn unreadable(file: &Path, message: impl ToString) -> Error {
@@ -27,6 +28,7 @@ pub(super) fn read(
     bytes: &[u8],
 ) -> Result<ProjectBuilder> {
     builder.directory = file.parent().unwrap_or(Path::new("")).to_owned();
+    builder.file = Some(file.to_owned());
     let start = Setting::root(&builder.directory, builder.size_limit());
     let mut documents = start.parse(file, bytes, Dialect::Core).unwrap_or_default().into_iter();
     let root = documents.next();
@@ -42,6 +44,8 @@ pub(super) fn read(
     // Keys that start with `x-` are a place for YAML anchors.
     root.allow_only_or(&PROJECT_KEYS, |key| key.starts_with("x-"));
     builder.name = root.require("project").and_then(|name| text(&name));
+    builder.previous_name =
+        root.get(PREVIOUSLY).and_then(|name| text(&name)).or(builder.previous_name);
     let library = root.get("library").map(|library| read_library(&library));
     let is_library_known = !matches!(library, Some(None));
     builder.library = library.flatten().unwrap_or(builder.library);
@@ -141,6 +145,7 @@ fn expression(setting: &Setting, text: &str) -> Option<Type> {
 fn read_unit(name: &str, setting: &Setting, builder: &ProjectBuilder, types: &Types<'_>) -> Unit {
     let runner = choose_runner(setting, builder);
     let mut unit = Unit::new(name, runner.map_or("", Runner::name));
+    unit.previously = setting.get(PREVIOUSLY).and_then(|name| text(&name));
     for (key, value) in setting.value().entries().filter(|(key, _)| !UNIT_KEYS.contains(key)) {
         unit = unit.with_setting(key, value);
     }

@@ -3,6 +3,7 @@
 mod args;
 mod definition;
 mod file;
+mod renames;
 mod setting;
 mod unit;
 
@@ -33,6 +34,8 @@ pub struct Project(pub(crate) Arc<Checked>);
 
 pub(crate) struct Checked {
     name: String,
+    previous_name: Option<String>,
+    file: Option<PathBuf>,
     pub(crate) directory: PathBuf,
     graph: Graph,
     pub(crate) units: HashMap<String, CheckedUnit>,
@@ -44,6 +47,8 @@ pub(crate) struct CheckedUnit {
     pub(crate) runner: Arc<dyn Runner>,
     pub(crate) config: Value,
     pub(crate) args: Args,
+    /// The name that it had before, which no other unit has or claims.
+    pub(crate) previously: Option<String>,
 }
 
 impl Project {
@@ -55,6 +60,16 @@ impl Project {
     /// Its name, which is the project of each unit's state.
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    /// The name that it had before, if it says that it was renamed.
+    pub fn previous_name(&self) -> Option<&str> {
+        self.0.previous_name.as_deref()
+    }
+
+    /// The absolute path of the file that it was read from. Symbolic links are not resolved.
+    pub fn file(&self) -> Option<&Path> {
+        self.0.file.as_deref()
     }
 
     /// Its units and edges, to walk or draw.
@@ -82,6 +97,8 @@ impl fmt::Debug for Project {
 #[must_use]
 pub struct ProjectBuilder {
     name: Option<String>,
+    previous_name: Option<String>,
+    file: Option<PathBuf>,
     directory: PathBuf,
     size_limit: Option<usize>,
     library: Library,
@@ -95,6 +112,12 @@ impl ProjectBuilder {
     /// Sets the name. A file has its own.
     pub fn with_name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
+        self
+    }
+
+    /// Says that the project was deployed as `name`, as `previously` does at the top of a file.
+    pub fn with_previous_name(mut self, name: impl Into<String>) -> Self {
+        self.previous_name = Some(name.into());
         self
     }
 
@@ -185,6 +208,10 @@ impl ProjectBuilder {
             None if is_file => {}
             None => root.fault("the project has no name"),
         }
+        if let Some((name, previous)) = self.name.as_ref().zip(self.previous_name.as_ref()) {
+            renames::check_previous_name(name, previous, &root);
+        }
+        renames::check_units(&self.units, &root);
         let instances = self.units.iter().map(|unit| unit.instance.clone());
         let wiring = instances.fold(std::mem::take(&mut self.wiring), Wiring::with_instance);
         let graph = Graph::check(&self.library, &wiring).inspect_err(|error| {
@@ -209,8 +236,16 @@ impl ProjectBuilder {
             root.place(&["units", unit.id()]).fault("it is no composite, and has no runner");
         }
         root.faults().check()?;
-        let (name, runners) = (self.name.unwrap_or_default(), self.runners);
-        Ok(Project(Arc::new(Checked { name, directory, graph, units, runners, root })))
+        Ok(Project(Arc::new(Checked {
+            name: self.name.unwrap_or_default(),
+            previous_name: self.previous_name,
+            file: self.file.and_then(|file| Some(directory.join(file.file_name()?))),
+            directory,
+            graph,
+            units,
+            runners: self.runners,
+            root,
+        })))
     }
 
     fn check_unit(&self, definition: &Definition<'_>, is_file: bool) -> Option<CheckedUnit> {
@@ -227,7 +262,12 @@ impl ProjectBuilder {
         };
         let shared = if is_file { &file::UNIT_KEYS[..] } else { &[] };
         settings.allow_only(&[&[runner.name()], runner.keys(), shared].concat());
-        Some(CheckedUnit { runner: Arc::clone(runner), config: runner.configure(definition), args })
+        Some(CheckedUnit {
+            runner: Arc::clone(runner),
+            config: runner.configure(definition),
+            args,
+            previously: unit.previously.clone(),
+        })
     }
 }
 

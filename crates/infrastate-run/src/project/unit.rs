@@ -11,6 +11,7 @@ use infrastate_resolve::{Instance, Port, Source};
 pub struct Unit {
     pub(super) instance: Instance,
     pub(crate) runner: String,
+    pub(super) previously: Option<String>,
     pub(super) settings: BTreeMap<String, Value>,
     pub(super) args: BTreeMap<String, Arg>,
     pub(super) inputs: BTreeSet<String>,
@@ -35,11 +36,20 @@ impl Unit {
         Self {
             instance,
             runner: runner.into(),
+            previously: None,
             settings: BTreeMap::new(),
             args: BTreeMap::new(),
             inputs: BTreeSet::new(),
             outputs: BTreeMap::new(),
         }
+    }
+
+    /// Says that the unit was deployed as `name`, as `previously` does in a project file. It then
+    /// takes over that unit's state, and is not deployed again.
+    #[must_use]
+    pub fn with_previous_name(mut self, name: impl Into<String>) -> Self {
+        self.previously = Some(name.into());
+        self
     }
 
     /// Sets one of the runner's keys, as a project file does.
