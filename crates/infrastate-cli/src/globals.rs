@@ -10,7 +10,7 @@ use infrastate::storage::internal::url_config;
 use infrastate::storage::{self, Error, ErrorKind, Limits, ListOptions, WriteOptions};
 use infrastate::{Key, StateQuery, StateStorage};
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::identity;
 
 /// What `lock` tells its command: the lock's ID, and the id of the state that it is on.
@@ -41,6 +41,10 @@ pub(crate) struct Globals {
     #[arg(long, global = true)]
     pub(crate) cluster: Option<String>,
 
+    /// One of a project's environments. It is the cluster of that project's states
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(crate) env: Option<String>,
+
     /// A file of keys that seal the storage. $INFRASTATE_KEYRING can hold the keys instead
     #[arg(long, global = true, value_name = "FILE", env = "INFRASTATE_KEYRING_FILE")]
     keyring_file: Option<PathBuf>,
@@ -58,6 +62,19 @@ pub(crate) fn names_keyring(url: &str) -> bool {
 }
 
 impl Globals {
+    /// Makes the environment the cluster, for every verb.
+    pub(crate) fn settle(mut self) -> Result<Self> {
+        if let Some(env) = &self.env
+            && self.cluster.get_or_insert_with(|| env.clone()) != env
+        {
+            return Err(Failure::new(
+                "--env and --cluster differ, but an environment is the cluster of its states; \
+                 leave out --cluster",
+            ));
+        }
+        Ok(self)
+    }
+
     pub(crate) async fn open(&self) -> storage::Result<Arc<dyn StateStorage>> {
         registry().open_with(&self.backend, self.open_options()?).await
     }

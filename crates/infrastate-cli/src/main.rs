@@ -36,7 +36,7 @@ struct Cli {
 async fn main() -> ExitCode {
     let Cli { verb, globals } = Cli::parse();
     infrastate::backends::mysql::install_tls_provider();
-    match verb.run(&globals).await {
+    match async { verb.run(&globals.settle()?).await }.await {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clap::Args;
 use infrastate::StateStorage;
 use infrastate::run::tofu::TofuRunner;
-use infrastate::run::{Operations, Project, StateReader};
+use infrastate::run::{Operations, Project, ProjectBuilder, StateReader};
 use infrastate::storage::{Engine, ErrorKind, MemoryStore};
 use infrastate_kubernetes::KubernetesRunner;
 
@@ -32,12 +32,13 @@ pub(crate) struct ProjectFile {
 
 impl ProjectFile {
     /// Reads and checks the file, with every runner that the command knows.
-    pub(crate) fn load(&self, _: &Globals) -> Result<Project> {
-        let project = Project::builder()
-            .with_runner(TofuRunner::from_env())
-            .with_runner(KubernetesRunner::from_env())
-            .with_runner(StateReader::new(globals::registry()))
-            .load(&self.file)?;
+    pub(crate) fn load(&self, globals: &Globals) -> Result<Project> {
+        let project =
+            (globals.env.iter().fold(Project::builder(), ProjectBuilder::with_environment))
+                .with_runner(TofuRunner::from_env())
+                .with_runner(KubernetesRunner::from_env())
+                .with_runner(StateReader::new(globals::registry()))
+                .load(&self.file)?;
         project.graph().warnings().iter().for_each(|each| output::note(format!("warning: {each}")));
         Ok(project)
     }

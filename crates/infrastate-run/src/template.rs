@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use infrastate_cty::internal::MAX_DEPTH;
@@ -10,7 +11,7 @@ use infrastate_cty::{Path, Step, Type, Value, View};
 use crate::error::no_such;
 use crate::{Error, ErrorKind, Result};
 
-const OPEN: &str = "${{";
+pub(crate) const OPEN: &str = "${{";
 
 /// A value whose strings may refer to other values.
 ///
@@ -180,12 +181,8 @@ fn join(pieces: &[Piece], scope: &BTreeMap<String, Value>) -> Result<Value, Flaw
         let value = reference.look_up(scope)?;
         is_sensitive |= value.is_sensitive();
         match value.view() {
-            View::String(piece) => text.push_str(piece),
-            View::Number(number) => text.push_str(&number.to_string()),
-            View::Bool(flag) => text.push_str(&flag.to_string()),
             View::Unknown => is_unknown = true,
-            View::Null => return Err(reference.flaw("it is null, which cannot be part of a text")),
-            _ => return Err(reference.flaw("it is a collection, which cannot be part of a text")),
+            known => text.push_str(&reference.piece(known)?),
         }
     }
     let joined = if is_unknown { Value::unknown(Type::String) } else { text.into() };
@@ -209,6 +206,22 @@ fn pieces(mut text: &str, place: &Path) -> Result<Vec<Piece>, &'static str> {
     }
     pieces.extend((!text.is_empty()).then(|| Piece::Text(text.to_owned())));
     Ok(pieces)
+}
+
+/// The well-formed references in `text`, which need not be a template, and where each stands.
+pub(crate) fn find_references(text: &str) -> Vec<(Range<usize>, Reference)> {
+    let (mut found, mut done) = (Vec::new(), 0);
+    for (start, _) in text.match_indices(OPEN) {
+        if start >= done
+            && !text[..start].ends_with('$')
+            && let Some((reference, rest)) =
+                Reference::parse(&text[start + OPEN.len()..], &Path::new())
+        {
+            done = text.len() - rest.len();
+            found.push((start..done, reference));
+        }
+    }
+    found
 }
 
 /// The name that `text` starts with, and the rest.
@@ -259,7 +272,11 @@ impl Reference {
 
     fn look_up(&self, scope: &BTreeMap<String, Value>) -> Result<Value, Flaw> {
         let missing = || self.flaw(no_such("input", &self.name, scope.keys().map(String::as_str)));
-        let mut value = scope.get(&self.name).ok_or_else(missing)?;
+        self.follow(scope.get(&self.name).ok_or_else(missing)?)
+    }
+
+    /// The part that this leads to, if its name stands for `value`.
+    pub(crate) fn follow(&self, mut value: &Value) -> Result<Value, Flaw> {
         for step in self.path.steps() {
             value = match (value.view(), step) {
                 (View::Unknown, _) => {
@@ -276,6 +293,17 @@ impl Reference {
             };
         }
         Ok(value.clone())
+    }
+
+    /// What this adds to a longer text, if it leads to `value`.
+    pub(crate) fn piece(&self, value: View<'_>) -> Result<String, Flaw> {
+        match value {
+            View::String(text) => Ok(text.to_owned()),
+            View::Number(number) => Ok(number.to_string()),
+            View::Bool(flag) => Ok(flag.to_string()),
+            View::Null => Err(self.flaw("it is null, which cannot be part of a text")),
+            _ => Err(self.flaw("it is a collection, which cannot be part of a text")),
+        }
     }
 
     /// Whether a value of type `ty` can have the part that this leads to.

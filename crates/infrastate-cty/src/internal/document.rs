@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Dialect, decode_text};
-use crate::{Error, ErrorKind, Path, Position, Result, Step, Value, json, yaml};
+use crate::{Error, ErrorKind, Path, Position, Result, Step, Value, View, json, yaml};
 
 /// The most bytes in all the keys that lead to one value.
 const LONGEST_PATH: usize = 4096;
@@ -29,18 +29,52 @@ pub(crate) struct Layout {
     /// Where the key starts, or the value if it has no key.
     pub(crate) key: Position,
     pub(crate) value: Position,
-    pub(crate) parts: Option<Arc<[Layout]>>,
+    content: Content,
+}
+
+#[derive(Clone)]
+enum Content {
+    Parts(Arc<[Layout]>),
+    /// Its spelling, if its value has lost that. The thin pointer keeps every layout small.
+    Scalar(Option<Arc<String>>),
+}
+
+impl Layout {
+    pub(crate) fn parts(&self) -> &[Self] {
+        match &self.content {
+            Content::Parts(parts) => parts,
+            Content::Scalar(_) => &[],
+        }
+    }
+
+    pub(crate) fn spelling(&self) -> Option<&str> {
+        match &self.content {
+            Content::Scalar(Some(text)) => Some(text),
+            _ => None,
+        }
+    }
 }
 
 impl Node {
     pub(crate) fn leaf(value: Value, at: Position) -> Self {
-        Self { value, layout: Layout { key: at, value: at, parts: None } }
+        Self { value, layout: Layout { key: at, value: at, content: Content::Scalar(None) } }
+    }
+
+    /// A leaf that was written as `text`, with no quotes.
+    pub(crate) fn unquoted(value: Value, text: &str, at: Position) -> Self {
+        let is_lost = match value.view() {
+            View::Number(number) => number.to_string() != text,
+            View::Bool(_) => !matches!(text, "true" | "false"),
+            _ => false,
+        };
+        let content = Content::Scalar(is_lost.then(|| Arc::new(text.to_owned())));
+        Self { value, layout: Layout { key: at, value: at, content } }
     }
 
     pub(crate) fn sequence(items: Vec<Self>, at: Position) -> Self {
-        let parts = Some(items.iter().map(|item| item.layout.clone()).collect());
+        let content = Content::Parts(items.iter().map(|item| item.layout.clone()).collect());
         let value = Value::tuple(items.into_iter().map(|item| item.value));
-        Self { value, layout: Layout { key: at, value: at, parts } }
+        Self { value, layout: Layout { key: at, value: at, content } }
     }
 
     /// Fails at the second use of a key.
@@ -51,7 +85,7 @@ impl Node {
         }
         let parts =
             members.iter().map(|(_, key, node)| Layout { key: *key, ..node.layout.clone() });
-        let layout = Layout { key: at, value: at, parts: Some(parts.collect()) };
+        let layout = Layout { key: at, value: at, content: Content::Parts(parts.collect()) };
         let entries = members.into_iter().map(|(key, _, node)| (key, node.value));
         Ok(Self { value: Value::mapping(None, entries.collect()), layout })
     }
@@ -99,6 +133,12 @@ impl Document {
         self.follow(path).0.key
     }
 
+    /// How the number or bool at `path` was written, if that is not how it converts to a string.
+    pub fn spelling(&self, path: &Path) -> Option<&str> {
+        let (layout, is_exact) = self.follow(path);
+        layout.spelling().filter(|_| is_exact)
+    }
+
     /// `error` with the position of its path in this document.
     pub fn locate(&self, error: Error) -> Error {
         let position = self.key_position(error.path());
@@ -120,7 +160,7 @@ impl Document {
                     Some((nth, &all[nth].1))
                 }),
             };
-            match part.and_then(|(nth, part)| Some((part, layout.parts.as_ref()?.get(nth)?))) {
+            match part.and_then(|(nth, part)| Some((part, layout.parts().get(nth)?))) {
                 Some(next) => (value, layout) = next,
                 None => return (layout, false),
             }

@@ -31,7 +31,7 @@ trait Tree: Sized {
     type Place: Copy;
 
     fn place(reader: &mut Reader<'_>) -> Self::Place;
-    fn leaf(value: Value, at: Self::Place) -> Self;
+    fn leaf(value: Value, text: &str, at: Self::Place) -> Self;
     fn array(items: Vec<Self>, at: Self::Place) -> Self;
     fn object(members: Members<Self>, at: Self::Place, text: &str) -> Result<Self>;
 }
@@ -45,7 +45,7 @@ impl Tree for Value {
         reader.offset
     }
 
-    fn leaf(value: Value, _: usize) -> Self {
+    fn leaf(value: Value, _: &str, _: usize) -> Self {
         value
     }
 
@@ -72,8 +72,8 @@ impl Tree for Node {
         position
     }
 
-    fn leaf(value: Value, at: Position) -> Self {
-        Self::leaf(value, at)
+    fn leaf(value: Value, text: &str, at: Position) -> Self {
+        Self::unquoted(value, text, at)
     }
 
     fn array(items: Vec<Self>, at: Position) -> Self {
@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
 
     fn value<T: Tree>(&mut self, depth: usize) -> Result<T> {
         let first = self.peek();
-        let at = T::place(self);
+        let (start, at) = (self.offset, T::place(self));
         if matches!(first, Some(b'[' | b'{')) {
             check_depth(depth + 1)
                 .map_err(|error| error.at(position_at(self.text, self.offset)))?;
@@ -150,7 +150,7 @@ impl<'a> Reader<'a> {
             _ if self.take(b"false") => false.into(),
             _ => return Err(self.fault("expected a JSON value")),
         };
-        Ok(T::leaf(value, at))
+        Ok(T::leaf(value, &self.text[start..self.offset], at))
     }
 
     fn items<T: Tree>(&mut self, depth: usize) -> Result<Vec<T>> {

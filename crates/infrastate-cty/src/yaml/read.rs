@@ -94,7 +94,11 @@ impl<'a> Reader<'a> {
                 Event::Alias { anchor_id, .. } => self.alias(*anchor_id, at, depth),
                 Event::Scalar { value, style, .. } => {
                     self.weight += value.len();
-                    self.scalar(value, *style, event.tag()).map(|value| Node::leaf(value, at))
+                    // A tag says that a number or a bool is meant, and so leaves no text to keep.
+                    self.scalar(value, *style, event.tag()).map(|read| match event.tag() {
+                        None => Node::unquoted(read, value, at),
+                        Some(_) => Node::leaf(read, at),
+                    })
                 }
                 Event::SequenceStart { .. } => check_collection(event.tag(), "seq", depth)
                     .and_then(|()| self.sequence(at, depth)),
@@ -195,7 +199,10 @@ impl<'a> Reader<'a> {
             self.weight += text.len();
             return Ok(text.into());
         }
-        let key = self.node(event, at, depth + 1)?.value;
+        let Node { value: key, layout } = self.node(event, at, depth + 1)?;
+        if let Some(text) = layout.spelling().filter(|_| self.dialect != Dialect::Kubernetes) {
+            return Ok(text.into());
+        }
         match key.view() {
             View::String(text) => Ok(text.into()),
             View::Bool(_) | View::Number(_) => Ok(key.to_string().into()),
@@ -229,7 +236,7 @@ fn unsupported_tag() -> Error {
 
 /// Gathers the entries that `<<: source` offers.
 fn collect_merged(source: &Node, may_be_list: bool, merged: &mut Vec<Member>) -> Result<()> {
-    let layouts = source.layout.parts.as_deref().unwrap_or_default();
+    let layouts = source.layout.parts();
     let part =
         |value: &Value, nth: usize| Node { value: value.clone(), layout: layouts[nth].clone() };
     match source.value.view() {

@@ -58,15 +58,16 @@ pub struct Operations {
 
 impl Operations {
     /// `project` on `storage`. Each unit's state has the project's name, and its own as the stack.
+    /// Its cluster is the project's [environment](Project::environment), if there is one.
     pub fn new(project: Project, storage: impl StateStorage + 'static) -> Self {
         Self {
+            cluster: project.environment().map(str::to_owned),
             project,
             storage: Arc::new(storage),
             events: Events::new(),
             environment: Environment::default(),
             operator: String::new(),
             tenant: None,
-            cluster: None,
         }
     }
 
@@ -101,7 +102,7 @@ impl Operations {
         self
     }
 
-    /// Sets the cluster of the project's states.
+    /// Sets the cluster of the project's states. Operations refuse one that is not its environment.
     #[must_use]
     pub fn with_cluster(mut self, cluster: impl Into<String>) -> Self {
         self.cluster = Some(cluster.into());
@@ -117,9 +118,16 @@ impl Operations {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidValue`] if the tenant or the cluster is no valid name.
+    /// [`ErrorKind::InvalidValue`] if the tenant or the cluster is no valid name, and
+    /// [`ErrorKind::InvalidOptions`] if the cluster is not the project's environment.
     pub fn lock_key(&self) -> Result<Key> {
         let (tenant, cluster) = (self.tenant.as_deref(), self.cluster.as_deref());
+        if let Some(environment) = self.project.environment().filter(|it| Some(*it) != cluster) {
+            let message = format!(
+                "the environment {environment:?} is the cluster of the states, so no other cluster can be named"
+            );
+            return Err(Error::new(ErrorKind::InvalidOptions, message));
+        }
         let query = scoped(self.project.name(), LOCK_STACK, tenant, cluster)?;
         Ok(Key::new(query, Kind::new(LOCK_KIND)?))
     }

@@ -23,23 +23,22 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn check(unit: &Definition<'_>) -> Self {
-        let (mut args, place) = (Self::default(), unit.settings.place(&["args"]));
+        let mut args = Self::default();
         for (name, arg) in &unit.unit.args {
-            let (Arg::Literal(value) | Arg::Expression(value)) = arg;
-            let setting = place.child(name.as_str(), value.clone());
+            let setting = &unit.args[name];
             if unit.has_input(name) {
                 setting.fault("an input has the same name");
             }
-            if value.contains_unknown() {
+            if setting.value().contains_unknown() {
                 setting.fault("an argument cannot be unknown");
             }
             if let Arg::Literal(value) = arg {
                 args.literals.insert(name.clone(), value.clone());
-            } else if unit.template(&setting, &[]).is_some() {
-                if name == "secret" && names_a_variable(&setting) {
+            } else if unit.template(setting, &[]).is_some() {
+                if name == "secret" && names_a_variable(setting) {
                     setting.fault(BARE_SECRET);
                 }
-                let rest = args.take_secrets(&setting, &mut Path::new().join(name.as_str()));
+                let rest = args.take_secrets(setting, &mut Path::new().join(name.as_str()));
                 args.templates.extend(Template::parse(&rest).map(|rest| (name.clone(), rest)));
             }
         }

@@ -1,25 +1,65 @@
 //! A unit as its runner sees it before anything runs.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
-use infrastate_cty::Value;
-use infrastate_resolve::{self as resolve, PortType};
+use infrastate_cty::{self as cty, Value};
+use infrastate_resolve::{self as resolve, Library, PortType};
 
+use super::substitution::{ENVIRONMENT, Scope};
+use super::unit::Arg;
 use super::{Setting, Unit};
 use crate::Template;
 
 /// What [`Runner::configure`](crate::Runner::configure) is given, whether the unit came from a
-/// project file or from Rust.
+/// project file or from Rust. Each `${{ environment.… }}` in it has been replaced by its value.
 pub struct Definition<'a> {
     pub(super) unit: &'a Unit,
     /// `None` if the wiring has faults. The rest is still checked, so that all are reported at once.
-    pub(super) checked: Option<resolve::Unit<'a>>,
+    checked: Option<resolve::Unit<'a>>,
     pub(super) settings: Setting,
-    pub(super) directory: &'a Path,
+    pub(super) args: BTreeMap<String, Setting>,
+    scope: Arc<Scope>,
+    library: &'a Library,
+    directory: &'a Path,
 }
 
-impl Definition<'_> {
+impl<'a> Definition<'a> {
+    /// `None` if a reference to the environment is at fault, since other faults would follow.
+    pub(super) fn new(
+        unit: &'a Unit,
+        checked: Option<resolve::Unit<'a>>,
+        root: &Setting,
+        scope: &Scope,
+        library: &'a Library,
+        directory: &'a Path,
+    ) -> Option<Self> {
+        let faults = root.faults().count();
+        let place = root.place(&["units"]).child(unit.name(), Value::object(unit.settings.clone()));
+        let mut scope = scope.clone();
+        scope.has_rival_input = has_input(unit, checked, ENVIRONMENT);
+
+        // An argument cannot refer to another, so the arguments join the scope only afterwards.
+        let for_args = Arc::new(scope.clone());
+        let args = unit.args.iter().map(|(name, arg)| {
+            let at = |value: &Value| place.place(&["args"]).child(name.as_str(), value.clone());
+            match arg {
+                Arg::Literal(value) => (name.clone(), at(value)),
+                Arg::Expression(value) => (name.clone(), at(value).substituted(&for_args)),
+            }
+        });
+        let args: BTreeMap<_, _> = args.collect();
+        scope.has_rival_arg = args.contains_key(ENVIRONMENT);
+        scope.args.clone_from(&args);
+
+        let scope = Arc::new(scope);
+        let settings = place.substituted(&scope);
+        let definition = Self { unit, checked, settings, args, scope, library, directory };
+        (root.faults().count() == faults).then_some(definition)
+    }
+
     /// The unit's name.
     pub fn name(&self) -> &str {
         self.unit.name()
@@ -36,6 +76,9 @@ impl Definition<'_> {
     }
 
     /// Each declared output, with an object of its keys that are the runner's.
+    ///
+    /// Under the key `value`, a number or a bool is the text that was written wherever the output's
+    /// type says string.
     pub fn outputs(&self) -> Vec<(&str, Setting)> {
         let place = self.settings.place(&["outputs"]);
         let declared = self.checked.iter().flat_map(resolve::Unit::outputs).map(|(name, _)| name);
@@ -43,14 +86,38 @@ impl Definition<'_> {
         names.extend(declared.filter(|name| !self.unit.outputs.contains_key(*name)));
         let settings = names.into_iter().map(|name| {
             let keys = self.unit.outputs.get(name).cloned().unwrap_or_default();
-            (name, place.child(name, Value::object(keys)))
+            let keys = place.child(name, Value::object(keys)).substituted(&self.scope);
+            (name, self.with_spelled_value(name, keys))
         });
         settings.collect()
+    }
+
+    fn with_spelled_value(&self, output: &str, keys: Setting) -> Setting {
+        let port = self.checked.and_then(|unit| unit.output(output));
+        let (Some(port), Some(value)) = (port, keys.get("value")) else { return keys };
+        let ty = self.library.type_of(port.ty());
+        let ty = if port.is_multiple() { cty::Type::List(ty.into()) } else { ty };
+        keys.with_value(super::put(keys.value(), &["value".into()], &value.spelled_for(&ty)))
     }
 
     /// The names of the arguments.
     pub fn args(&self) -> impl Iterator<Item = &str> {
         self.unit.args.keys().map(String::as_str)
+    }
+
+    /// Each number and bool in the arguments that was not written as it converts to a string, such
+    /// as an unquoted `007`, `2.10` or `True`, with the text that was written.
+    ///
+    /// A path starts with the argument's name. Use the text wherever a string is wanted, and keep
+    /// it in the config, since the values in a [`Request`](crate::Request) no longer have it.
+    pub fn spellings(&self) -> Vec<(cty::Path, String)> {
+        let found = self.args.iter().flat_map(|(name, arg)| {
+            arg.spellings().into_iter().map(|(path, text)| {
+                let steps = [name.as_str().into()].into_iter().chain(path.steps().iter().cloned());
+                (steps.collect(), text)
+            })
+        });
+        found.collect()
     }
 
     /// The names of the inputs.
@@ -65,10 +132,7 @@ impl Definition<'_> {
     }
 
     pub(super) fn has_input(&self, name: &str) -> bool {
-        match self.checked {
-            Some(checked) => checked.input(name).is_some(),
-            None => self.unit.inputs.contains(name),
-        }
+        has_input(self.unit, self.checked, name)
     }
 
     /// `setting` as a template over the inputs and `others`, such as `self`.
@@ -91,6 +155,10 @@ impl Definition<'_> {
         });
         (flaws.map(report).count() == 0).then_some(template)
     }
+}
+
+fn has_input(unit: &Unit, checked: Option<resolve::Unit<'_>>, name: &str) -> bool {
+    checked.map_or_else(|| unit.inputs.contains(name), |checked| checked.input(name).is_some())
 }
 
 impl fmt::Debug for Definition<'_> {

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use infrastate_cty::Type;
 use infrastate_cty::internal::{Dialect, nearest};
-use infrastate_cty::{Type, View};
 use infrastate_resolve::{Entity, Library, Port, Source};
 
+use super::environments::ENVIRONMENTS;
 use super::renames::PREVIOUSLY;
 use super::{ProjectBuilder, Setting, Unit};
 use crate::error::no_such;
 use crate::{Error, Fault, Result, Runner};
 
-const PROJECT_KEYS: [&str; 5] = ["project", PREVIOUSLY, "types", "library", "units"];
+const PROJECT_KEYS: [&str; 6] = ["project", PREVIOUSLY, ENVIRONMENTS, "types", "library", "units"];
 pub(super) const UNIT_KEYS: [&str; 5] = ["args", "inputs", "outputs", "depends_on", PREVIOUSLY];
 const PORT_KEYS: [&str; 3] = ["type", "required", "multiple"];
 
@@ -43,9 +44,9 @@ pub(super) fn read(
 
     // Keys that start with `x-` are a place for YAML anchors.
     root.allow_only_or(&PROJECT_KEYS, |key| key.starts_with("x-"));
-    builder.name = root.require("project").and_then(|name| text(&name));
+    builder.name = root.require("project").and_then(|name| name.read_text());
     builder.previous_name =
-        root.get(PREVIOUSLY).and_then(|name| text(&name)).or(builder.previous_name);
+        root.get(PREVIOUSLY).and_then(|name| name.read_text()).or(builder.previous_name);
     let library = root.get("library").map(|library| read_library(&library));
     let is_library_known = !matches!(library, Some(None));
     builder.library = library.flatten().unwrap_or(builder.library);
@@ -58,16 +59,6 @@ pub(super) fn read(
     builder.units.extend(units);
     builder.root = Some(root);
     Ok(builder)
-}
-
-/// A name that YAML took for a number or a bool is refused, since its spelling is lost.
-fn text(setting: &Setting) -> Option<String> {
-    match setting.value().view() {
-        View::String(text) => return Some(text.to_owned()),
-        View::Number(_) | View::Bool(_) => setting.fault("text is required; put it in quotes"),
-        _ => setting.fault("text is required"),
-    }
-    None
 }
 
 fn read_library(setting: &Setting) -> Option<Library> {
@@ -98,14 +89,14 @@ impl<'a> Types<'a> {
                 setting.fault("a built-in type or an entity has this name already");
                 continue;
             }
-            let ty = text(&setting).and_then(|text| expression(&setting, &text));
+            let ty = setting.read_text().and_then(|text| expression(&setting, &text));
             named.insert(name.to_owned(), ty.unwrap_or(Type::Dynamic));
         }
         Self { named, library, is_library_known }
     }
 
     fn find(&self, setting: &Setting) -> Option<Port> {
-        let name = text(setting)?;
+        let name = setting.read_text()?;
         if let Some(ty) = self.named.get(&name) {
             return Some(Port::of_type(ty.clone()));
         }
@@ -145,7 +136,7 @@ fn expression(setting: &Setting, text: &str) -> Option<Type> {
 fn read_unit(name: &str, setting: &Setting, builder: &ProjectBuilder, types: &Types<'_>) -> Unit {
     let runner = choose_runner(setting, builder);
     let mut unit = Unit::new(name, runner.map_or("", Runner::name));
-    unit.previously = setting.get(PREVIOUSLY).and_then(|name| text(&name));
+    unit.previously = setting.get(PREVIOUSLY).and_then(|name| name.read_text());
     for (key, value) in setting.value().entries().filter(|(key, _)| !UNIT_KEYS.contains(key)) {
         unit = unit.with_setting(key, value);
     }
@@ -165,7 +156,9 @@ fn read_unit(name: &str, setting: &Setting, builder: &ProjectBuilder, types: &Ty
         }
     }
     let dependencies = setting.get("depends_on").into_iter().flat_map(|list| list.items());
-    dependencies.filter_map(|name| text(&name)).fold(unit, |unit, name| unit.with_dependency(&name))
+    dependencies
+        .filter_map(|name| name.read_text())
+        .fold(unit, |unit, name| unit.with_dependency(&name))
 }
 
 fn read_input(mut unit: Unit, name: &str, input: &Setting, types: &Types<'_>) -> Unit {
@@ -176,7 +169,7 @@ fn read_input(mut unit: Unit, name: &str, input: &Setting, types: &Types<'_>) ->
         sources = input.get("from");
     }
     let edges: Vec<Option<Source>> = (sources.iter().flat_map(Setting::items))
-        .map(|source| text(&source)?.parse().map_err(|error| source.fault(error)).ok())
+        .map(|source| source.read_text()?.parse().map_err(|error| source.fault(error)).ok())
         .collect();
     let is_list = sources.is_some_and(|sources| sources.value().as_slice().is_some());
     let any = Port::of_type(Type::Dynamic).with_required(false);

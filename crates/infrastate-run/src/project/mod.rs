@@ -2,9 +2,12 @@
 
 mod args;
 mod definition;
+mod environments;
 mod file;
 mod renames;
 mod setting;
+mod spelling;
+mod substitution;
 mod unit;
 
 use std::collections::{BTreeMap, HashMap};
@@ -18,7 +21,9 @@ use infrastate_resolve::{self as resolve, Graph, Hub, Instance, Library, Wiring}
 
 pub(crate) use args::{Args, put, rebuild};
 pub use definition::Definition;
+use environments::Environments;
 pub use setting::Setting;
+use substitution::Scope;
 pub use unit::Unit;
 
 use crate::error::no_such;
@@ -35,6 +40,7 @@ pub struct Project(pub(crate) Arc<Checked>);
 pub(crate) struct Checked {
     name: String,
     previous_name: Option<String>,
+    environment: Option<String>,
     file: Option<PathBuf>,
     pub(crate) directory: PathBuf,
     graph: Graph,
@@ -65,6 +71,11 @@ impl Project {
     /// The name that it had before, if it says that it was renamed.
     pub fn previous_name(&self) -> Option<&str> {
         self.0.previous_name.as_deref()
+    }
+
+    /// The environment that was chosen, which is the cluster of each unit's state.
+    pub fn environment(&self) -> Option<&str> {
+        self.0.environment.as_deref()
     }
 
     /// The absolute path of the file that it was read from. Symbolic links are not resolved.
@@ -98,6 +109,8 @@ impl fmt::Debug for Project {
 pub struct ProjectBuilder {
     name: Option<String>,
     previous_name: Option<String>,
+    environment: Option<String>,
+    environments: BTreeMap<String, Value>,
     file: Option<PathBuf>,
     directory: PathBuf,
     size_limit: Option<usize>,
@@ -118,6 +131,22 @@ impl ProjectBuilder {
     /// Says that the project was deployed as `name`, as `previously` does at the top of a file.
     pub fn with_previous_name(mut self, name: impl Into<String>) -> Self {
         self.previous_name = Some(name.into());
+        self
+    }
+
+    /// Chooses one of the project's environments, as `--env` does. A project that has any needs it.
+    pub fn with_environment(mut self, name: impl Into<String>) -> Self {
+        self.environment = Some(name.into());
+        self
+    }
+
+    /// Adds an environment, as an entry of a file's `environments` does. `values` is an object.
+    pub fn with_environment_values(
+        mut self,
+        name: impl Into<String>,
+        values: impl Into<Value>,
+    ) -> Self {
+        self.environments.insert(name.into(), values.into());
         self
     }
 
@@ -218,16 +247,25 @@ impl ProjectBuilder {
             error.faults().iter().for_each(|fault| place_fault(fault, &root));
         });
 
+        let environments =
+            Environments::read(&root, &self.environments, self.environment.as_deref());
+        environments.require_choice();
+        if !environments.is_settled() {
+            // Each reference to the environment would be one more fault.
+            root.faults().check()?;
+        }
+        let scope = Scope::new(environments, self.size_limit());
+
         let mut units = HashMap::new();
         for unit in &self.units {
-            let settings = Value::object(unit.settings.clone());
-            let settings = root.place(&["units"]).child(unit.name(), settings);
+            let place = root.place(&["units", unit.name()]);
             let checked = graph.as_ref().ok().and_then(|graph| {
-                let report = |_| settings.fault("it is a composite, which no runner deploys");
+                let report = |_| place.fault("it is a composite, which no runner deploys");
                 graph.unit(unit.name()).map_err(report).ok()
             });
-            let definition = Definition { unit, checked, settings, directory: &directory };
-            let checked = self.check_unit(&definition, is_file);
+            let definition =
+                Definition::new(unit, checked, &root, &scope, &self.library, &directory);
+            let checked = definition.and_then(|definition| self.check_unit(&definition, is_file));
             units.extend(checked.map(|checked| (unit.name().to_owned(), checked)));
         }
         root.faults().check()?;
@@ -239,6 +277,7 @@ impl ProjectBuilder {
         Ok(Project(Arc::new(Checked {
             name: self.name.unwrap_or_default(),
             previous_name: self.previous_name,
+            environment: self.environment,
             file: self.file.and_then(|file| Some(directory.join(file.file_name()?))),
             directory,
             graph,

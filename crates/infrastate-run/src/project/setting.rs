@@ -1,5 +1,6 @@
 //! Values that know where they were written.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,8 +11,9 @@ use infrastate_cty::internal::{Dialect, Document, likely_cause, nearest, read_do
 use infrastate_cty::{ErrorKind, Path, Step, Value};
 use serde::de::DeserializeOwned;
 
+use super::substitution::Scope;
 use crate::error::no_such;
-use crate::{Error, Fault, Result};
+use crate::{Error, Fault, Reference, Result};
 
 /// Looking for what was meant takes a pass over all names, so only the first faults get a hint.
 const HINTED_FAULTS: usize = 100;
@@ -33,7 +35,7 @@ impl Faults {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).push(fault);
     }
 
-    fn count(&self) -> usize {
+    pub(super) fn count(&self) -> usize {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).len()
     }
 
@@ -54,13 +56,26 @@ pub struct Setting {
     /// Of each file that is read.
     size_limit: usize,
     faults: Faults,
+    /// What its references were settled with, for the manifests that are read later.
+    scope: Option<Arc<Scope>>,
+    /// The spellings that references brought, by their place in the project.
+    brought: Arc<BTreeMap<Path, String>>,
 }
 
 impl Setting {
     /// The top of a project that has no file.
     pub(crate) fn root(directory: &FilePath, size_limit: usize) -> Self {
         let (value, path, faults) = (Value::null(), Path::new(), Faults::default());
-        Self { value, path, origin: None, directory: directory.into(), size_limit, faults }
+        Self {
+            value,
+            path,
+            origin: None,
+            directory: directory.into(),
+            size_limit,
+            faults,
+            scope: None,
+            brought: Arc::default(),
+        }
     }
 
     /// The documents of `file` that are not empty.
@@ -93,6 +108,7 @@ impl Setting {
                 value: document.value().clone(),
                 path: Path::new(),
                 origin: Some(Arc::new(Origin { file: file.to_owned(), document, text })),
+                brought: Arc::default(),
                 ..self.clone()
             }
         });
@@ -102,6 +118,44 @@ impl Setting {
     /// The place one step further in, whatever is written there, with `value`.
     pub(crate) fn child(&self, step: impl Into<Step>, value: Value) -> Self {
         Self { value, path: self.path.join(step), ..self.clone() }
+    }
+
+    /// The same place, with `value`.
+    pub(super) fn with_value(&self, value: Value) -> Self {
+        Self { value, ..self.clone() }
+    }
+
+    /// The part that `reference` leads to, if its name stands for this setting.
+    pub(super) fn follow(&self, reference: &Reference) -> Result<Self, String> {
+        let value = reference.follow(&self.value).map_err(|(_, why)| why)?;
+        Ok(Self { value, path: self.path_to(reference.path()), ..self.clone() })
+    }
+
+    fn path_to(&self, part: &Path) -> Path {
+        self.path.steps().iter().chain(part.steps()).cloned().collect()
+    }
+
+    /// The same place, with the references settled that `scope` has a value for.
+    pub(super) fn substituted(&self, scope: &Arc<Scope>) -> Self {
+        let (value, brought) = scope.substitute(self);
+        let brought = brought.into_iter().map(|(path, text)| (self.path_to(&path), text));
+        let (scope, brought) = (Some(Arc::clone(scope)), Arc::new(brought.collect()));
+        Self { value, scope, brought, ..self.clone() }
+    }
+
+    /// The same place with a `value` that was just read, settled as the rest of the unit is.
+    fn with_read(&self, value: &Value) -> Self {
+        let read = self.with_value(value.clone());
+        self.scope.iter().fold(read, |read, scope| read.substituted(scope))
+    }
+
+    /// How a number or a bool was written, if that is not how it converts to a string.
+    pub(super) fn spelling(&self) -> Option<&str> {
+        if self.value.as_number().is_none() && self.value.as_bool().is_none() {
+            return None;
+        }
+        let brought = self.brought.get(&self.path).map(String::as_str);
+        brought.or_else(|| self.origin.as_ref()?.document.spelling(&self.path))
     }
 
     /// The place that `keys` lead to, with no value.
@@ -188,9 +242,9 @@ impl Setting {
         self.value.deserialize_into().map_err(report).ok()
     }
 
-    /// The value as a path from the project's directory. Anything but text is a fault.
+    /// The value as a path from the project's directory. What is not [text](Self::read_text) is a fault.
     pub fn read_path(&self) -> Option<PathBuf> {
-        let path = self.directory.join(self.read::<String>()?);
+        let path = self.directory.join(self.read_text()?);
         Some(path.components().collect())
     }
 
@@ -201,7 +255,8 @@ impl Setting {
     /// that file. Anything else is one manifest. A file that cannot be read is a fault.
     pub fn read_manifests(&self) -> Option<Vec<Self>> {
         if self.value.as_str().is_some() {
-            return self.read_file(Dialect::Kubernetes);
+            let documents = self.read_file(Dialect::Kubernetes)?;
+            return Some(documents.iter().map(|each| each.with_read(&each.value)).collect());
         }
         let reread = self.origin.as_ref().and_then(|origin| {
             let (text, document) = origin.text.as_ref()?;
@@ -210,7 +265,10 @@ impl Setting {
                 documents.find(|document| !document.value().is_null())
             });
             // A unit that was added from Rust is not in the text.
-            origin.document.value().get_path(&self.path).filter(|value| **value == self.value)?;
+            let written = origin.document.value().get_path(&self.path)?;
+            if *written != self.value && self.with_read(written).value != self.value {
+                return None;
+            }
             // Keys such as `on` read differently too, so the part is found by where it stands.
             let (document, mut path) = (document.as_ref()?, Path::new());
             for (depth, step) in self.path.steps().iter().enumerate() {
@@ -228,7 +286,7 @@ impl Setting {
             }
             document.value().get_path(&path)
         });
-        Some(vec![Self { value: reread.unwrap_or(&self.value).clone(), ..self.clone() }])
+        Some(vec![reread.map_or_else(|| self.clone(), |value| self.with_read(value))])
     }
 
     pub(crate) fn read_file(&self, dialect: Dialect) -> Option<Vec<Self>> {
@@ -244,7 +302,7 @@ impl Setting {
 
     /// Reports a fault in the part that `path` leads to, or would lead to.
     pub fn fault_at(&self, path: &Path, message: impl fmt::Display) {
-        let path: Path = self.path.steps().iter().chain(path.steps()).cloned().collect();
+        let path = self.path_to(path);
         self.faults.push(Fault {
             file: self.origin.as_ref().map(|origin| origin.file.clone()),
             position: self.origin.as_ref().map(|origin| origin.document.key_position(&path)),
