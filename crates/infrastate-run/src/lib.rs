@@ -104,10 +104,13 @@ use infrastate_resolve::Outputs;
 
 pub use cancel::Cancellation;
 pub use error::{Error, ErrorKind, Fault, Result};
-pub use operation::{OperationOptions, Operations};
+pub use operation::{OperationOptions, Operations, Proposal};
 pub use project::{Definition, Project, ProjectBuilder, Setting, Unit};
 pub use report::{Action, Outcome, Reason, Report};
-pub use runner::{Change, ChangeKind, Completion, Reporter, Request, RunOptions, Runner};
+pub use runner::{
+    AttributeChange, Change, ChangeKind, Completion, Peer, Place, Reporter, Request, RunOptions,
+    Runner,
+};
 pub use secrets::Secrets;
 pub use state_reader::StateReader;
 pub use template::{Reference, Template};

@@ -22,6 +22,8 @@ pub(super) struct Context {
     pub(super) records: Records,
     pub(super) secrets: Secrets,
     guard: Arc<LockGuard>,
+    /// Held while the approver has a question.
+    pub(super) asking: tokio::sync::Mutex<()>,
     /// The checked outputs of each unit that others can build on.
     outputs: Mutex<BTreeMap<String, Outputs>>,
 }
@@ -35,8 +37,8 @@ impl Context {
         };
         let (storage, scope) = (Arc::clone(&on.storage), guard.key().query().clone());
         let records = Records::load(storage, scope, on.operator.clone(), may_replace).await?;
-        let (secrets, outputs) = (Secrets::new(), Mutex::default());
-        Arc::new(Self { operation, records, secrets, guard, outputs }).run_selected().await
+        let (secrets, asking, outputs) = Default::default();
+        Arc::new(Self { operation, records, secrets, guard, asking, outputs }).run_selected().await
     }
 
     async fn run_selected(self: Arc<Self>) -> Result<Report> {

@@ -1,5 +1,6 @@
 //! Operations: walks over a project's graph under its lock.
 
+mod consent;
 mod context;
 mod deployed;
 mod environment;
@@ -20,6 +21,7 @@ use infrastate_storage::{
 };
 use tracing::Instrument;
 
+pub use consent::Proposal;
 use context::Context;
 use environment::Environment;
 pub use options::OperationOptions;

@@ -1,7 +1,9 @@
 //! How to run one operation.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::consent::{Approver, Proposal};
 use crate::{Cancellation, RunOptions};
 
 /// How to run one operation.
@@ -16,6 +18,7 @@ pub struct OperationOptions {
     pub(super) lock_wait: Duration,
     pub(super) cancellation: Cancellation,
     pub(super) run: RunOptions,
+    pub(super) approver: Option<Approver>,
 }
 
 impl OperationOptions {
@@ -31,6 +34,7 @@ impl OperationOptions {
             lock_wait: Duration::ZERO,
             cancellation: Cancellation::new(),
             run: RunOptions::new(),
+            approver: None,
         }
     }
 
@@ -61,6 +65,29 @@ impl OperationOptions {
     #[must_use]
     pub fn with_destroy_removed(mut self, destroys_removed: bool) -> Self {
         self.destroys_removed = destroys_removed;
+        self
+    }
+
+    /// Sets who is asked before anything is deleted or replaced, one question at a time.
+    ///
+    /// With no approver, an update refuses a unit whose plan deletes or replaces anything, and a
+    /// destroy goes ahead.
+    ///
+    /// ```
+    /// # use infrastate_run::{OperationOptions, Proposal};
+    /// let options = OperationOptions::new().with_approver(|proposal: Proposal| async move {
+    ///     proposal.units().iter().all(|unit| unit != "database")
+    /// });
+    /// ```
+    #[must_use]
+    pub fn with_approver<F>(
+        mut self,
+        approve: impl Fn(Proposal) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = bool> + Send + 'static,
+    {
+        self.approver = Some(Approver(Arc::new(move |proposal| Box::pin(approve(proposal)))));
         self
     }
 

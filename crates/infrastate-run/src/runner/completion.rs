@@ -3,9 +3,9 @@
 use std::fmt;
 
 use infrastate_cty::Value;
-use infrastate_cty::internal::printable;
+use infrastate_storage::Bytes;
 
-use crate::{Outputs, Secrets};
+use crate::{Change, Outputs, Place, Secrets};
 
 /// The result of an update, a preview or a refresh.
 #[derive(Clone, Default)]
@@ -13,6 +13,8 @@ pub struct Completion {
     outputs: Option<Outputs>,
     changes: Option<Vec<Change>>,
     has_resource_hooks: bool,
+    place: Option<Place>,
+    saved_plan: Option<Bytes>,
 }
 
 impl Completion {
@@ -49,6 +51,32 @@ impl Completion {
         self
     }
 
+    /// Says where the unit is deployed. The record pins a preview's place before the update starts,
+    /// and an update's place when it has ended.
+    #[must_use]
+    pub fn with_place(mut self, place: Place) -> Self {
+        self.place = Some(place);
+        self
+    }
+
+    /// Gives a preview the bytes from which an update can do exactly what was previewed, also in
+    /// another process. They come back in [`Request::plan`](crate::Request::plan).
+    #[must_use]
+    pub fn with_saved_plan(mut self, saved_plan: impl Into<Bytes>) -> Self {
+        self.saved_plan = Some(saved_plan.into());
+        self
+    }
+
+    /// Where the unit is deployed, if it says.
+    pub fn place(&self) -> Option<&Place> {
+        self.place.as_ref()
+    }
+
+    /// What [`with_saved_plan`](Self::with_saved_plan) set. It may hold secrets.
+    pub fn saved_plan(&self) -> Option<&Bytes> {
+        self.saved_plan.as_ref()
+    }
+
     /// The raw outputs, if it has any.
     pub fn outputs(&self) -> Option<&Outputs> {
         self.outputs.as_ref()
@@ -64,10 +92,8 @@ impl Completion {
         self.has_resource_hooks
     }
 
-    /// A resource's address can hold a secret, as the key of an instance.
     pub(crate) fn scrubbed_changes(&self, secrets: &Secrets) -> Option<Vec<Change>> {
-        let scrubbed = |change: &Change| Change::new(change.kind, secrets.scrub(&change.resource));
-        Some(self.changes()?.iter().map(scrubbed).collect())
+        Some(self.changes()?.iter().map(|change| change.scrubbed(secrets)).collect())
     }
 }
 
@@ -76,66 +102,5 @@ impl fmt::Debug for Completion {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let outputs = self.outputs.as_ref().map(Outputs::keys);
         formatter.debug_struct("Completion").field("outputs", &outputs).finish_non_exhaustive()
-    }
-}
-
-/// A change to one resource.
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub struct Change {
-    kind: ChangeKind,
-    resource: String,
-}
-
-impl Change {
-    /// A change to the resource that its runner calls `resource`.
-    pub fn new(kind: ChangeKind, resource: impl Into<String>) -> Self {
-        Self { kind, resource: resource.into() }
-    }
-
-    /// What happens to the resource.
-    pub fn kind(&self) -> ChangeKind {
-        self.kind
-    }
-
-    /// The resource's name or address.
-    pub fn resource(&self) -> &str {
-        &self.resource
-    }
-}
-
-impl fmt::Display for Change {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} {}", self.kind, printable(&self.resource))
-    }
-}
-
-/// What happens to a resource.
-#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
-pub enum ChangeKind {
-    /// It is made.
-    Create,
-    /// It is changed in place.
-    Update,
-    /// It is deleted and made again, in either order.
-    Replace,
-    /// It is deleted.
-    Delete,
-    /// It exists, and enters the state.
-    Import,
-    /// It leaves the state, and still exists.
-    Forget,
-}
-
-impl fmt::Display for ChangeKind {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Create => "create",
-            Self::Update => "update",
-            Self::Replace => "replace",
-            Self::Delete => "delete",
-            Self::Import => "import",
-            Self::Forget => "forget",
-        })
     }
 }

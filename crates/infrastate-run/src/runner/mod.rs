@@ -1,6 +1,9 @@
 //! What deploys one unit.
 
+mod change;
 mod completion;
+mod peer;
+mod place;
 mod reporter;
 mod request;
 
@@ -8,7 +11,10 @@ use async_trait::async_trait;
 use infrastate_cty::Value;
 use infrastate_storage::WriteOptions;
 
-pub use completion::{Change, ChangeKind, Completion};
+pub use change::{AttributeChange, Change, ChangeKind};
+pub use completion::Completion;
+pub use peer::Peer;
+pub use place::Place;
 pub use reporter::Reporter;
 pub use request::{Request, RunOptions};
 

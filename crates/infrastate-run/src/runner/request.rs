@@ -10,7 +10,7 @@ use infrastate_model::StateQuery;
 use infrastate_storage::{Key, StateStorage};
 use serde::de::DeserializeOwned;
 
-use super::Reporter;
+use super::{Completion, Peer, Place, Reporter};
 use crate::error::no_such;
 use crate::events::Events;
 use crate::{Cancellation, Error, ErrorKind, Result, Secrets};
@@ -29,6 +29,9 @@ pub struct Request {
     options: RunOptions,
     cancellation: Cancellation,
     reporter: Reporter,
+    plan: Option<Completion>,
+    place: Option<Place>,
+    peers: Arc<dyn Fn() -> Vec<Peer> + Send + Sync>,
 }
 
 impl Request {
@@ -54,6 +57,9 @@ impl Request {
             options: RunOptions::new(),
             cancellation: Cancellation::new(),
             reporter,
+            plan: None,
+            place: None,
+            peers: Arc::new(Vec::new),
         }
     }
 
@@ -124,6 +130,27 @@ impl Request {
     #[must_use]
     pub fn with_events(mut self, events: Events) -> Self {
         self.reporter.events = events;
+        self
+    }
+
+    /// Sets the [`plan`](Self::plan).
+    #[must_use]
+    pub fn with_plan(mut self, plan: Completion) -> Self {
+        self.plan = Some(plan);
+        self
+    }
+
+    /// Sets the [`place`](Self::place).
+    #[must_use]
+    pub fn with_place(mut self, place: Place) -> Self {
+        self.place = Some(place);
+        self
+    }
+
+    /// Sets what gives the [`peers`](Self::peers).
+    #[must_use]
+    pub fn with_peers(mut self, peers: impl Fn() -> Vec<Peer> + Send + Sync + 'static) -> Self {
+        self.peers = Arc::new(peers);
         self
     }
 
@@ -213,6 +240,22 @@ impl Request {
             });
         };
         value.deserialize_into().map_err(|error| Error::from(error).with_context(name))
+    }
+
+    /// For an update: the preview that it follows, and that had consent if it needed any. Delete or
+    /// replace nothing that this does not list. An operation always sets it.
+    pub fn plan(&self) -> Option<&Completion> {
+        self.plan.as_ref()
+    }
+
+    /// The place that the unit's record pins, if the runner has reported one.
+    pub fn place(&self) -> Option<&Place> {
+        self.place.as_ref()
+    }
+
+    /// The project's other units that have this runner, selected or not. Each call works them out.
+    pub fn peers(&self) -> Vec<Peer> {
+        (self.peers)()
     }
 
     /// How to run.
