@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
+use infrastate::run::{Project, ProjectBuilder};
 use infrastate::storage::backend::{BackendUrl, OpenOptions, Registry};
 use infrastate::storage::internal::url_config;
 use infrastate::storage::{self, Error, ErrorKind, Limits, ListOptions, WriteOptions};
 use infrastate::{Key, StateQuery, StateStorage};
 
 use crate::failure::{Failure, Result};
-use crate::identity;
+use crate::{identity, project_store};
 
 /// What `lock` tells its command: the lock's ID, and the id of the state that it is on.
 pub(crate) const LOCK_ID: &str = "INFRASTATE_LOCK_ID";
@@ -19,19 +20,31 @@ pub(crate) const LOCKED_STATE: &str = "INFRASTATE_LOCKED_STATE";
 
 const KEYRING: &str = "INFRASTATE_KEYRING";
 
-#[derive(Args)]
+/// The store if nothing names one, in the project file's directory or else the working directory.
+pub(crate) const DEFAULT_FILE: &str = "infrastate.db";
+pub(crate) const DEFAULT_URL: &str = "sqlite://infrastate.db";
+
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Storage")]
 pub(crate) struct Globals {
-    /// Where the states are kept
+    /// Where the states are kept [default: a project's `backend`, or else infrastate.db beside the
+    /// project file or in the working directory]
     #[arg(
         long,
         global = true,
         value_name = "URL",
         env = "INFRASTATE_BACKEND",
-        hide_env_values = true,
-        default_value = "sqlite://infrastate.db"
+        hide_env_values = true
     )]
-    backend: String,
+    backend: Option<String>,
+
+    /// The paths of a project's store, which do not start from the working directory.
+    #[arg(skip)]
+    paths: OpenOptions,
+
+    /// Use the store of this project, in a verb that takes no project file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) project_file: Option<PathBuf>,
 
     /// The tenant that the state belongs to
     #[arg(long, global = true)]
@@ -62,8 +75,8 @@ pub(crate) fn names_keyring(url: &str) -> bool {
 }
 
 impl Globals {
-    /// Makes the environment the cluster, for every verb.
-    pub(crate) fn settle(mut self) -> Result<Self> {
+    /// Makes the environment the cluster, and finds the store of `--project-file`.
+    pub(crate) async fn settle(mut self) -> Result<Self> {
         if let Some(env) = &self.env
             && self.cluster.get_or_insert_with(|| env.clone()) != env
         {
@@ -72,16 +85,43 @@ impl Globals {
                  leave out --cluster",
             ));
         }
-        Ok(self)
+        let Some(file) = &self.project_file else { return Ok(self) };
+        project_store::find(&self, file, &self.project_builder().load_header(file)?).await
+    }
+
+    /// A builder that has the environment chosen.
+    pub(crate) fn project_builder(&self) -> ProjectBuilder {
+        self.env.iter().fold(Project::builder(), ProjectBuilder::with_environment)
+    }
+
+    /// The URL that `--backend` or its variable gives.
+    pub(crate) fn named_backend(&self) -> Option<&str> {
+        self.backend.as_deref()
+    }
+
+    /// The same options, on the store at `url`.
+    pub(crate) fn with_store(&self, url: &str, paths: OpenOptions) -> Self {
+        Self { backend: Some(url.to_owned()), paths, ..self.clone() }
+    }
+
+    fn url(&self) -> &str {
+        self.backend.as_deref().unwrap_or(DEFAULT_URL)
     }
 
     pub(crate) async fn open(&self) -> storage::Result<Arc<dyn StateStorage>> {
-        registry().open_with(&self.backend, self.open_options()?).await
+        registry().open_with(self.url(), self.open_options()?).await
     }
 
     /// Creates nothing, so a mistyped path leaves no empty database behind.
     pub(crate) async fn open_read_only(&self) -> storage::Result<Arc<dyn StateStorage>> {
-        registry().open_with(&self.backend, self.open_options()?.with_read_only(true)).await
+        let options = self.open_options()?.with_read_only(true);
+        registry().open_with(self.url(), options).await.map_err(|error| {
+            if self.backend.is_some() || error.kind() != ErrorKind::NotFound {
+                return error;
+            }
+            let advice = "name a store with --backend, or a project with --project-file";
+            Error::new(ErrorKind::NotFound, format!("{error}; {advice}"))
+        })
     }
 
     /// For verbs that can only change what is there, and so must not create a storage either.
@@ -92,15 +132,13 @@ impl Globals {
 
     /// The limit on a document that the URL sets. Opening reports a URL that is wrong.
     pub(crate) fn limits(&self) -> Limits {
-        let config = self.backend.parse::<BackendUrl>().and_then(|url| url_config(&url, &[])).ok();
+        let config = self.url().parse::<BackendUrl>().and_then(|url| url_config(&url, &[])).ok();
         let size = config.and_then(|it| it.get("max_document_size")?.as_str()?.parse().ok());
         size.into_iter().fold(Limits::new(), Limits::with_document_size)
     }
 
     pub(crate) fn has_keyring(&self) -> bool {
-        self.keyring_file.is_some()
-            || env::var_os(KEYRING).is_some()
-            || names_keyring(&self.backend)
+        self.keyring_file.is_some() || env::var_os(KEYRING).is_some() || names_keyring(self.url())
     }
 
     pub(crate) fn key(&self, project: &str, stack: &str) -> Result<Key> {
@@ -132,7 +170,7 @@ impl Globals {
         self.query("any", "any")
             .map_err(|cause| Error::new(ErrorKind::InvalidInput, cause.to_string()))?;
         let not_text = |what: &str| Error::new(ErrorKind::Config, format!("{what} is not UTF-8"));
-        let options = OpenOptions::new();
+        let options = self.paths.clone();
         if let Some(path) = &self.keyring_file {
             let path = path.to_str().ok_or_else(|| not_text("the keyring file's path"))?;
             return Ok(options.with_attribute("keyring_file", path));

@@ -11,6 +11,7 @@ mod output;
 mod passphrase;
 mod progress;
 mod project;
+mod project_store;
 mod signals;
 mod source;
 mod verbs;
@@ -36,7 +37,7 @@ struct Cli {
 async fn main() -> ExitCode {
     let Cli { verb, globals } = Cli::parse();
     infrastate::backends::mysql::install_tls_provider();
-    match async { verb.run(&globals.settle()?).await }.await {
+    match async { verb.run(&globals.settle().await?).await }.await {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),
     }

@@ -1,18 +1,19 @@
 //! Opening a project file, and the store that its states are in.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
 use infrastate::StateStorage;
 use infrastate::run::tofu::TofuRunner;
-use infrastate::run::{Operations, Project, ProjectBuilder, StateReader};
+use infrastate::run::{Operations, Project, StateReader};
 use infrastate::storage::{Engine, ErrorKind, MemoryStore};
 use infrastate_kubernetes::KubernetesRunner;
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::globals::{self, Globals};
-use crate::{identity, output};
+use crate::passphrase::Passphrase;
+use crate::{identity, output, project_store};
 
 /// What a verb does if the project's store does not exist yet.
 #[derive(Clone, Copy)]
@@ -28,25 +29,37 @@ pub(crate) enum IfMissing {
 pub(crate) struct ProjectFile {
     /// The project file
     file: PathBuf,
+    #[command(flatten)]
+    passphrase: Passphrase,
+}
+
+/// Reads and checks `file` with every runner that the command knows, and opens nothing.
+pub(crate) fn check(file: &Path, globals: &Globals) -> Result<Project> {
+    load(file, globals, StateReader::new(globals::registry()))
+}
+
+fn load(file: &Path, globals: &Globals, reader: StateReader) -> Result<Project> {
+    if globals.project_file.is_some() {
+        return Err(Failure::new("this verb takes its project file without --project-file"));
+    }
+    let project = (globals.project_builder())
+        .with_runner(TofuRunner::from_env())
+        .with_runner(KubernetesRunner::from_env())
+        .with_runner(reader)
+        .load(file)?;
+    project.header().open_options(&globals::registry())?;
+    project.graph().warnings().iter().for_each(|each| output::note(format!("warning: {each}")));
+    Ok(project)
 }
 
 impl ProjectFile {
-    /// Reads and checks the file, with every runner that the command knows.
-    pub(crate) fn load(&self, globals: &Globals) -> Result<Project> {
-        let project =
-            (globals.env.iter().fold(Project::builder(), ProjectBuilder::with_environment))
-                .with_runner(TofuRunner::from_env())
-                .with_runner(KubernetesRunner::from_env())
-                .with_runner(StateReader::new(globals::registry()))
-                .load(&self.file)?;
-        project.graph().warnings().iter().for_each(|each| output::note(format!("warning: {each}")));
-        Ok(project)
-    }
-
     /// The project on its store, which is opened once the file has been checked.
     pub(crate) async fn open(&self, globals: &Globals, missing: IfMissing) -> Result<Operations> {
-        let project = self.load(globals)?;
-        let operations = Operations::new(project, open_store(globals, missing).await?)
+        let reader = StateReader::new(globals::registry());
+        let reader = self.passphrase.read()?.into_iter().fold(reader, StateReader::with_passphrase);
+        let project = load(&self.file, globals, reader)?;
+        let store = project_store::find(globals, &self.file, project.header()).await?;
+        let operations = Operations::new(project, open_store(&store, missing).await?)
             .with_env_lookup(|name| std::env::var(name).ok())
             .with_operator(identity::operator());
         let operations = globals.tenant.iter().fold(operations, Operations::with_tenant);

@@ -89,6 +89,7 @@ pub mod events;
 #[cfg(feature = "tofu")]
 pub mod tofu;
 
+mod backend_url;
 mod cancel;
 mod error;
 mod operation;
@@ -105,7 +106,7 @@ use infrastate_resolve::Outputs;
 pub use cancel::Cancellation;
 pub use error::{Error, ErrorKind, Fault, Result};
 pub use operation::{OperationOptions, Operations, Proposal};
-pub use project::{Definition, Project, ProjectBuilder, Setting, Unit};
+pub use project::{Definition, Project, ProjectBuilder, ProjectHeader, Setting, Unit};
 pub use report::{Action, Outcome, Reason, Report};
 pub use runner::{
     AttributeChange, Change, ChangeKind, Completion, Peer, Place, Reporter, Request, RunOptions,

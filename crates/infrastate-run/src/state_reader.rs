@@ -6,18 +6,19 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use infrastate_cty::Value;
-use infrastate_model::{StateQuery, StateSummary};
-use infrastate_storage::backend::{BackendUrl, OpenOptions, Registry};
-use infrastate_storage::internal::url_config;
+use infrastate_model::{StateFormat, StateHeader, StateQuery, StateSummary};
+use infrastate_storage::backend::{Registry, Secret};
 use infrastate_storage::internal::{blocking, compute};
 use infrastate_storage::{self as storage, Bytes, Key, Limits, StateStorage, StateStorageExt};
 use serde::Deserialize;
 
 use crate::operation::scoped;
-use crate::{Completion, Definition, Error, Request, Result, Runner, Setting, Unit};
+use crate::{
+    Completion, Definition, Error, Request, Result, Runner, Setting, Template, Unit, backend_url,
+};
 
-/// The attributes of backends that hold a path, which a project gives from its own directory.
-const PATH_ATTRIBUTES: [&str; 3] = ["keyring_file", "path", "root"];
+/// The argument that opens an encrypted state. All others configure the backend.
+const PASSPHRASE: &str = "passphrase";
 
 /// The runner `state`: its units deploy nothing, and have the outputs of someone else's state.
 ///
@@ -25,9 +26,13 @@ const PATH_ATTRIBUTES: [&str; 3] = ["keyring_file", "path", "root"];
 /// `tenant` and `cluster`. Without a `backend` it reads the operation's own, within the
 /// operation's tenant if it has one. The unit's arguments are the backend's config attributes. It
 /// never writes, locks or removes that state.
+///
+/// With the feature `decrypt` it opens a state that OpenTofu encrypted with a passphrase, which is
+/// the unit's argument `passphrase`, or else the [runner's own](Self::with_passphrase).
 #[derive(Clone, Debug)]
 pub struct StateReader {
     registry: Registry,
+    passphrase: Option<Secret>,
 }
 
 #[derive(Deserialize)]
@@ -61,7 +66,15 @@ impl StateReader {
 
     /// One that opens the backends of `registry`.
     pub fn new(registry: Registry) -> Self {
-        Self { registry }
+        Self { registry, passphrase: None }
+    }
+
+    /// Sets the passphrase of encrypted states, for the units that give none of their own. Every
+    /// project that has this runner can then read the outputs of those states.
+    #[must_use]
+    pub fn with_passphrase(mut self, passphrase: Secret) -> Self {
+        self.passphrase = Some(passphrase);
+        self
     }
 
     /// A unit that reads the state at `query` in the backend at `url`, or in the operation's own.
@@ -76,22 +89,11 @@ impl StateReader {
         Unit::new(name, Self::NAME).with_setting(Self::NAME, location)
     }
 
-    fn attributes(&self, url: &str) -> storage::Result<Vec<(String, Value, bool)>> {
-        let url: BackendUrl = url.parse()?;
-        let backend = self.registry.backend(url.scheme())?;
-        let schema = backend.config_schema();
-        let attributes = url_config(&url, &backend.url_attributes(&url)?)?.into_iter();
-        let described = attributes.map(|(name, value)| {
-            let is_secret = schema.attribute(&name).is_some_and(|known| known.is_secret());
-            (name, value, is_secret)
-        });
-        Ok(described.collect())
-    }
-
     /// The URL is stored with the unit, so it may hold no credential.
     fn check_backend(&self, setting: &Setting, url: &str) {
-        let attributes = self.attributes(url).map_err(|error| setting.fault(error));
-        for (name, ..) in attributes.into_iter().flatten().filter(|(.., is_secret)| *is_secret) {
+        let secrets =
+            backend_url::secrets(&self.registry, url).map_err(|error| setting.fault(error));
+        for name in secrets.into_iter().flatten() {
             setting.fault(format_args!(
                 "the URL holds a secret; give it as args: {{{name}: {{secret: {{env: VARIABLE}}}}}}"
             ));
@@ -99,12 +101,10 @@ impl StateReader {
     }
 
     async fn open(&self, url: &str, request: &Request) -> Result<Arc<dyn StateStorage>> {
-        let paths = self.attributes(url)?.into_iter().filter_map(|(name, value, _)| {
-            let path = value.as_str().filter(|_| PATH_ATTRIBUTES.contains(&name.as_str()))?;
-            Some((name, request.directory().join(path).to_str()?.into()))
-        });
-        let options = (paths.chain(request.args().clone()))
-            .fold(OpenOptions::new(), |options, (name, value)| options.with_attribute(name, value));
+        let options = backend_url::from_directory(&self.registry, url, request.directory())?;
+        let attributes = request.args().iter().filter(|(name, _)| *name != PASSPHRASE);
+        let options =
+            attributes.fold(options, |options, (name, value)| options.with_attribute(name, value));
         Ok(self.registry.open_with(url, options.with_read_only(true)).await?)
     }
 
@@ -134,10 +134,47 @@ impl StateReader {
 
     async fn read(&self, request: &Request) -> Result<Completion> {
         let bytes = self.bytes(request).await?;
-        let skim = move || Ok(StateSummary::from_bytes(&bytes));
-        let summary = compute(u64::MAX, skim).await??;
+        let passphrase = match request.args().get(PASSPHRASE) {
+            Some(given) => {
+                let not_text = || Error::failed("its passphrase must be text; put it in quotes");
+                Some(Secret::new(given.as_str().ok_or_else(not_text)?))
+            }
+            None => self.passphrase.clone(),
+        };
+        let summary = compute(u64::MAX, move || Ok(summarize(bytes, passphrase))).await??;
         Ok(Completion::new().with_outputs(summary.outputs().to_map()))
     }
+}
+
+fn summarize(bytes: Bytes, passphrase: Option<Secret>) -> Result<StateSummary> {
+    StateSummary::from_bytes(&bytes).or_else(|error| {
+        if !StateHeader::from_bytes(&bytes).is_ok_and(|it| it.format() == StateFormat::Encrypted) {
+            return Err(error.into());
+        }
+        let passphrase = passphrase.ok_or_else(|| {
+            Error::failed(
+                "the state is encrypted by OpenTofu; give its passphrase as \
+                 args: {passphrase: {secret: {env: VARIABLE}}}, or on the command line in \
+                 $INFRASTATE_PASSPHRASE",
+            )
+        })?;
+        Ok(StateSummary::from_bytes(decrypt(bytes, &passphrase)?)?)
+    })
+}
+
+#[cfg(feature = "decrypt")]
+fn decrypt(bytes: Bytes, passphrase: &Secret) -> Result<Bytes> {
+    use infrastate_model::StateDocument;
+    match StateDocument::from_bytes(bytes.clone())? {
+        StateDocument::Encrypted(state) => Ok(state.decrypt(passphrase.expose())?),
+        _ => Ok(bytes),
+    }
+}
+
+#[cfg(not(feature = "decrypt"))]
+fn decrypt(_: Bytes, _: &Secret) -> Result<Bytes> {
+    let message = "the state is encrypted, and opening it needs the cargo feature `decrypt`";
+    Err(Error::new(crate::ErrorKind::Unsupported, message))
 }
 
 fn read_file(file: &Path, limits: Limits) -> storage::Result<Bytes> {
@@ -158,6 +195,7 @@ impl Runner for StateReader {
 
     fn configure(&self, unit: &Definition<'_>) -> Value {
         let Some(setting) = unit.settings().require(Self::NAME) else { return Value::null() };
+        let setting = setting.as_written();
         let backend = setting.get("backend");
         if setting.value().as_entries().is_some() {
             setting.allow_only(&["backend", "project", "stack", "tenant", "cluster"]);
@@ -169,8 +207,11 @@ impl Runner for StateReader {
         } else if setting.value().as_str().is_none_or(|file| file.contains("://")) {
             setting.fault("it is the path of a state file, or {backend: URL, project, stack}");
         }
-        if backend.is_none() && unit.args().next().is_some() {
+        if backend.is_none() && unit.args().any(|name| name != PASSPHRASE) {
             unit.settings().place(&["args"]).fault("they configure a backend, and none is named");
+        }
+        if Template::parse(setting.value()).is_ok_and(|text| !text.references().is_empty()) {
+            setting.fault("only a reference to the environment is evaluated here");
         }
         setting.value().clone()
     }
@@ -185,7 +226,8 @@ impl Runner for StateReader {
     }
 
     async fn preview(&self, request: &Request) -> Result<Completion> {
-        self.read(request).await
+        // It deploys nothing, so it is known to change nothing.
+        Ok(self.read(request).await?.with_changes([]))
     }
 
     async fn refresh(&self, request: &Request) -> Result<Completion> {

@@ -1,17 +1,18 @@
+use std::path::PathBuf;
+
 use clap::{Args, ValueEnum};
 use infrastate::resolve::Unit;
 use serde_json::json;
 
 use crate::failure::Result;
 use crate::globals::Globals;
-use crate::opening::ProjectFile;
-use crate::output;
+use crate::{opening, output};
 
 /// Check a project file, and print its units in order. It needs no storage
 #[derive(Args)]
 pub(crate) struct Graph {
-    #[command(flatten)]
-    project: ProjectFile,
+    /// The project file
+    file: PathBuf,
     /// How to print it
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
@@ -27,7 +28,7 @@ enum Format {
 
 impl Graph {
     pub(crate) fn run(self, globals: &Globals) -> Result {
-        let project = self.project.load(globals)?;
+        let project = opening::check(&self.file, globals)?;
         let graph = project.graph();
         match self.format {
             Format::Text => output::lines(graph.units().flat_map(describe)),

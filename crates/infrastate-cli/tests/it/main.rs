@@ -11,6 +11,7 @@ mod fleet;
 mod instances;
 mod locks;
 mod migration;
+mod project_stores;
 mod projects;
 #[cfg(unix)]
 mod races;

@@ -3,6 +3,7 @@
 use crate::sandbox::{Sandbox, state, with_revisions};
 
 const PROJECT: &str = "project: orders
+backend: sqlite://../infrastate.db
 units:
   copy:
     state: {backend: 'sqlite://../infrastate.db', project: shop, stack: prod}
@@ -37,7 +38,7 @@ fn graph_prints_the_order_and_needs_no_storage() {
     assert!(sandbox.ok(&["graph", "p.yaml", "--format", "dot"]).starts_with("digraph"));
 
     sandbox.write("p.yaml", PROJECT.replace("shop.size", "shop.sise"));
-    let fault = "error: p.yaml:6:14: units.copy.inputs.size: \"shop\" has no output \"sise\"; did you mean \"size\"?\n";
+    let fault = "error: p.yaml:7:14: units.copy.inputs.size: \"shop\" has no output \"sise\"; did you mean \"size\"?\n";
     assert_eq!(sandbox.refused(&["up", "p.yaml"]), fault);
     assert_eq!(sandbox.path().read_dir().unwrap().count(), 1);
 }
@@ -47,7 +48,9 @@ fn a_project_goes_through_its_whole_life() {
     let sandbox = sandbox();
     assert_eq!(
         sandbox.ok(&["preview", FILE]),
-        "shop: planned (new)\ncopy: planned (new)\nlast: planned (new)\n"
+        ["shop", "copy", "last"]
+            .map(|unit| format!("{unit}: planned (new): no changes\n"))
+            .concat()
     );
     let first = sandbox.run(&["up", FILE]);
     assert_eq!(first.stdout, "shop: updated (new)\ncopy: updated (new)\nlast: updated (new)\n");
@@ -86,7 +89,10 @@ fn only_up_creates_a_missing_storage() {
         sandbox.write("1.json", state(1));
         sandbox.write("p.yaml", "project: orders\nunits: {last: {state: 1.json}}");
         let previewed = sandbox.run(&["--backend", backend, "preview", "p.yaml"]);
-        assert_eq!((previewed.code, &*previewed.stdout), (Some(0), "last: planned (new)\n"));
+        assert_eq!(
+            (previewed.code, &*previewed.stdout),
+            (Some(0), "last: planned (new): no changes\n")
+        );
         assert!(previewed.stderr.contains("so every unit is new"), "{previewed:?}");
         for verb in ["refresh", "destroy"] {
             let refusal = sandbox.refused(&["--backend", backend, verb, "p.yaml"]);
@@ -111,8 +117,10 @@ fn a_failure_exits_1_after_the_whole_report() {
 
 #[test]
 fn a_backend_that_cannot_hold_operations_is_refused_by_name() {
+    let sandbox = sandbox();
+    sandbox.write(FILE, PROJECT.replacen("sqlite://../infrastate.db", "tofu+local://.", 1));
     assert_eq!(
-        sandbox().refused(&["--backend", "tofu+local://.", "up", FILE]),
+        sandbox.refused(&["up", FILE]),
         "error: operations need a backend with kinds other than state and leases\n"
     );
 }

@@ -109,7 +109,7 @@ fn tenants_and_clusters_are_kept_apart_and_names_stay_text() {
 fn reading_creates_no_database() {
     let sandbox = Sandbox::new();
     assert_eq!(sandbox.json(&["list", "--json"]), json!([]));
-    assert_snapshot!(sandbox.refused(&["pull", "shop", "prod"]), @"error: there is no infrastate database at DIR/infrastate.db");
+    assert_snapshot!(sandbox.refused(&["pull", "shop", "prod"]), @"error: there is no infrastate database at DIR/infrastate.db; name a store with --backend, or a project with --project-file");
     assert_eq!(sandbox.path().read_dir().unwrap().count(), 0);
 }
 

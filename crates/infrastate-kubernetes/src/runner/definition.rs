@@ -11,6 +11,8 @@ use infrastate_run::{Definition, Setting, Template};
 use super::program::{SELF, levels, needed_manifest};
 use super::validation::findings;
 
+const TEXTS: [&str; 3] = ["context", "kubeconfig", "namespace"];
+
 /// The unit's config: its settings, its manifests with files read in, and its outputs' values.
 pub(super) fn configure(unit: &Definition<'_>) -> Value {
     let args: Vec<&str> = unit.args().collect();
@@ -24,7 +26,7 @@ pub(super) fn configure(unit: &Definition<'_>) -> Value {
 
     let settings = unit.settings().get("kubernetes");
     settings.iter().for_each(|settings| check_settings(unit, settings, &args));
-    let settings = settings.map_or_else(Value::empty_object, |found| found.value().clone());
+    let settings = settings.map_or_else(Value::empty_object, |found| settings_value(&found));
     let validates = settings.get("validate").and_then(Value::as_bool).unwrap_or(true);
 
     let listed = unit.settings().require("manifests");
@@ -62,12 +64,20 @@ pub(super) fn configure(unit: &Definition<'_>) -> Value {
     ])
 }
 
+/// `context: 2.10` names the context "2.10".
+fn settings_value(settings: &Setting) -> Value {
+    Value::object(settings.value().entries().map(|(key, value)| {
+        let text = settings.get(key).filter(|_| TEXTS.contains(&key));
+        (key, text.map_or_else(|| value.clone(), |text| text.as_written().value().clone()))
+    }))
+}
+
 fn check_settings(unit: &Definition<'_>, settings: &Setting, args: &[&str]) {
-    let (texts, flags) = (["context", "kubeconfig", "namespace"], ["adopt", "validate", "wait"]);
-    settings.allow_only(&[&texts[..], &flags, &["timeout"]].concat());
-    for (key, setting) in texts.iter().filter_map(|key| Some((*key, settings.get(key)?))) {
+    let flags = ["adopt", "validate", "wait"];
+    settings.allow_only(&[&TEXTS[..], &flags, &["timeout"]].concat());
+    for (key, setting) in TEXTS.iter().filter_map(|key| Some((*key, settings.get(key)?))) {
         let is_plain = unit.template(&setting, args).is_some_and(|t| t.references().is_empty());
-        match setting.read::<String>() {
+        match setting.as_written().read::<String>() {
             Some(text) if is_plain && key == "namespace" && !is_dns_label(&text) => {
                 setting.fault("a namespace is at most 63 lower-case letters, digits and dashes");
             }

@@ -76,7 +76,24 @@ fn counts_managed_resources_only() {
             {"address":"a.b","change":{"actions":["forget","create"]}}]"#,
     );
     assert_eq!(plan.counts().to_string(), "1 to add, 0 to change, 0 to destroy, 1 to forget");
-    assert_eq!(plan.resource_changes()[1].change().action(), Action::Other);
+    assert_eq!(plan.resource_changes()[1].change().action(), Action::ForgetThenCreate);
+}
+
+#[test]
+fn forgetting_and_creating_is_a_replacement_and_opening_is_no_change() {
+    for (actions, expected, is_replacement) in [
+        (r#"["forget","create"]"#, Action::ForgetThenCreate, true),
+        (r#"["create","forget"]"#, Action::CreateThenForget, true),
+        (r#"["delete","create"]"#, Action::DeleteThenCreate, true),
+        (r#"["forget"]"#, Action::Forget, false),
+        (r#"["open"]"#, Action::NoOp, false),
+        (r#"["teleport"]"#, Action::Other, false),
+    ] {
+        let change = format!(r#"{{"address":"a.b","change":{{"actions":{actions}}}}}"#);
+        let plan = plan(&format!(r#""resource_changes":[{change}]"#));
+        let action = plan.resource_changes()[0].change().action();
+        assert_eq!((action, action.is_replacement()), (expected, is_replacement));
+    }
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! Secrets that come from the environment, and are never stored.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use argon2::{Algorithm, Argon2, Params, Version};
+use argon2::{Algorithm, Argon2, Block, Params, Version};
 use infrastate_cty::{Path, Step, Value};
 use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
 use uuid::Uuid;
 
 use crate::project::put;
@@ -13,6 +14,11 @@ use crate::{Error, ErrorKind, Result};
 
 /// Argon2id's memory in KiB and its passes. Part of the stored format.
 const COST: (u32, u32) = (19 << 10, 2);
+const HASHES_AT_ONCE: usize = 4;
+
+static TURNS: Semaphore = Semaphore::const_new(HASHES_AT_ONCE);
+/// The memory of finished hashes. If it were freed, glibc would keep a copy for each thread.
+static SPARE_MEMORY: Mutex<Vec<Vec<Block>>> = Mutex::new(Vec::new());
 
 type Lookup = dyn Fn(&str) -> Option<String> + Send + Sync;
 
@@ -78,12 +84,38 @@ impl SecretsHash {
 
 async fn hash(secrets: &[String], salt: Uuid) -> Result<String> {
     let password = serde_json::to_vec(secrets).map_err(Error::failed)?;
+    let turn = TURNS.acquire().await.map_err(Error::failed)?;
     let hashing = tokio::task::spawn_blocking(move || {
-        let mut hash = [0; 32];
+        let spare = || SPARE_MEMORY.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut hash, mut memory) = ([0; 32], spare().pop().unwrap_or_default());
         let params = Params::new(COST.0, COST.1, 1, None)?;
-        Argon2::new(Algorithm::Argon2id, Version::V0x13, params)
-            .hash_password_into(&password, salt.as_bytes(), &mut hash)
-            .map(|()| hex::encode(hash))
+        memory.resize(params.block_count(), Block::new());
+        let hashed = Argon2::new(Algorithm::Argon2id, Version::V0x13, params)
+            .hash_password_into_with_memory(&password, salt.as_bytes(), &mut hash, &mut memory);
+        spare().push(memory);
+        drop(turn);
+        hashed.map(|()| hex::encode(hash))
     });
     hashing.await.map_err(Error::failed)?.map_err(Error::failed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn many_hashes_share_a_little_memory_and_do_not_affect_each_other() {
+        let (secrets, salt) = (["key".to_owned()], Uuid::from_u128(7));
+        let mut expected = [0; 32];
+        let params = Params::new(COST.0, COST.1, 1, None).unwrap();
+        Argon2::new(Algorithm::Argon2id, Version::V0x13, params)
+            .hash_password_into(br#"["key"]"#, salt.as_bytes(), &mut expected)
+            .unwrap();
+
+        let hashes = (0..2 * HASHES_AT_ONCE).map(|_| hash(&secrets, salt));
+        for hashed in futures_util::future::join_all(hashes).await {
+            assert_eq!(hashed.unwrap(), hex::encode(expected));
+        }
+        assert!((1..=HASHES_AT_ONCE).contains(&SPARE_MEMORY.lock().unwrap().len()));
+    }
 }

@@ -25,7 +25,7 @@ pub use consent::Proposal;
 use context::Context;
 use environment::Environment;
 pub use options::OperationOptions;
-pub(crate) use record::scoped;
+pub(crate) use record::{KIND as RECORD_KIND, scoped};
 
 use crate::events::{Events, LockChange, LockEvent, OperationEvent, OperationStatus};
 use crate::{Action, Cancellation, Error, ErrorKind, Project, Report, Result};

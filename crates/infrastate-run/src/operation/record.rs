@@ -16,7 +16,7 @@ use super::stored::{Stored, StoredMap, StoredPath};
 use crate::{Error, ErrorKind, Result};
 
 /// A kind of their own keeps records apart from states and from the lock, whatever a unit is called.
-const KIND: &str = "infrastate-unit";
+pub(crate) const KIND: &str = "infrastate-unit";
 const FORMAT: u32 = 1;
 const PARALLEL_READS: usize = 16;
 

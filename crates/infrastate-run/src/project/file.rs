@@ -8,12 +8,14 @@ use infrastate_cty::internal::{Dialect, nearest};
 use infrastate_resolve::{Entity, Library, Port, Source};
 
 use super::environments::ENVIRONMENTS;
+use super::header::BACKEND;
 use super::renames::PREVIOUSLY;
 use super::{ProjectBuilder, Setting, Unit};
 use crate::error::no_such;
 use crate::{Error, Fault, Result, Runner};
 
-const PROJECT_KEYS: [&str; 6] = ["project", PREVIOUSLY, ENVIRONMENTS, "types", "library", "units"];
+const PROJECT_KEYS: [&str; 7] =
+    ["project", PREVIOUSLY, BACKEND, ENVIRONMENTS, "types", "library", "units"];
 pub(super) const UNIT_KEYS: [&str; 5] = ["args", "inputs", "outputs", "depends_on", PREVIOUSLY];
 const PORT_KEYS: [&str; 3] = ["type", "required", "multiple"];
 
@@ -23,11 +25,7 @@ pub(super) fn unreadable(file: &Path, message: impl ToString) -> Error {
 }
 
 /// Fails only if there is no project to go on with. Other faults wait for the builder's check.
-pub(super) fn read(
-    mut builder: ProjectBuilder,
-    file: &Path,
-    bytes: &[u8],
-) -> Result<ProjectBuilder> {
+pub(super) fn read_top(builder: &mut ProjectBuilder, file: &Path, bytes: &[u8]) -> Result<Setting> {
     builder.directory = file.parent().unwrap_or(Path::new("")).to_owned();
     builder.file = Some(file.to_owned());
     let start = Setting::root(&builder.directory, builder.size_limit());
@@ -46,19 +44,21 @@ pub(super) fn read(
     root.allow_only_or(&PROJECT_KEYS, |key| key.starts_with("x-"));
     builder.name = root.require("project").and_then(|name| name.read_text());
     builder.previous_name =
-        root.get(PREVIOUSLY).and_then(|name| name.read_text()).or(builder.previous_name);
+        root.get(PREVIOUSLY).and_then(|name| name.read_text()).or(builder.previous_name.take());
+    Ok(root)
+}
+
+pub(super) fn read_units(builder: &mut ProjectBuilder, root: Setting) {
     let library = root.get("library").map(|library| read_library(&library));
     let is_library_known = !matches!(library, Some(None));
-    builder.library = library.flatten().unwrap_or(builder.library);
+    builder.library = library.flatten().unwrap_or_else(|| std::mem::take(&mut builder.library));
     let types = Types::read(&root, &builder.library, is_library_known);
     // A file that was cut short must not read as a project whose units have all left.
     let units = root.require("units");
     let units = units.iter().flat_map(Setting::entries);
-    let units: Vec<_> =
-        units.map(|(name, unit)| read_unit(name, &unit, &builder, &types)).collect();
+    let units: Vec<_> = units.map(|(name, unit)| read_unit(name, &unit, builder, &types)).collect();
     builder.units.extend(units);
     builder.root = Some(root);
-    Ok(builder)
 }
 
 fn read_library(setting: &Setting) -> Option<Library> {

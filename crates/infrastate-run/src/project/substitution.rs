@@ -63,10 +63,8 @@ impl Scope {
             return Err(reference.flaw(why).1);
         }
         let found = self.environments.look_up(reference)?;
-        let spend = |room: usize| room.checked_sub(weight(found.value(), 0));
-        match self.room.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |room| {
-            (room > 0).then(|| spend(room).unwrap_or(0))
-        }) {
+        let spend = |room: usize| (room > 0).then(|| room.saturating_sub(weight(found.value(), 0)));
+        match self.room.fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend) {
             Ok(_) => Ok(Some(found)),
             Err(_) => Err("references to the environment pass the project's size limit".into()),
         }

@@ -256,7 +256,7 @@ fn change_kind(action: Action) -> Option<ChangeKind> {
         Action::NoOp | Action::Read => return None,
         Action::Create => ChangeKind::Create,
         Action::Delete => ChangeKind::Delete,
-        Action::DeleteThenCreate | Action::CreateThenDelete => ChangeKind::Replace,
+        _ if action.is_replacement() => ChangeKind::Replace,
         Action::Forget => ChangeKind::Forget,
         _ => ChangeKind::Update,
     })

@@ -1,6 +1,7 @@
 //! Operations and runners, through the public API.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod environments;
 mod events;
 mod fake;
 mod locking;
@@ -9,6 +10,7 @@ mod project_file;
 mod reader;
 mod removal;
 mod secrets;
+mod spelling;
 mod templates;
 mod tofu;
 mod updates;

@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use crate::fake::{World, all};
 
 /// Has keys of its own, in units and in outputs, and gives its manifests as its output.
-struct Cluster;
+pub(crate) struct Cluster;
 
 #[async_trait]
 impl Runner for Cluster {
@@ -88,7 +88,7 @@ fn a_file_is_read_however_it_was_saved() {
 #[test]
 fn every_fault_is_reported_at_once_with_its_line() {
     insta::assert_snapshot!(faults(
-        "project: 2024
+        "project: [2024]
 typs: {}
 types: {network: 'object({cidr=strng})', postgres: 'object({host=string})', string: number}
 units:
@@ -122,7 +122,7 @@ units:
 "
     ), @r#"
     30 faults:
-      p.yaml:1:1: project: text is required; put it in quotes
+      p.yaml:1:1: project: text is required
       p.yaml:2:1: typs: unknown key; did you mean "types"?
       p.yaml:3:9: types.network: `strng` is not a type; did you mean `string`?
       p.yaml:3:77: types.string: a built-in type or an entity has this name already
@@ -258,6 +258,67 @@ fn a_project_from_rust_gets_the_same_checks() {
       units.c: the ID is used more than once
       units.c.inputs.x: "b" has no output "out"
     "#);
+}
+
+#[test]
+fn a_rename_must_have_one_meaning() {
+    insta::assert_snapshot!(faults(
+        "project: p
+previously: p
+units:
+  a: {fake, previously: a}
+  b: {fake, previously: a}
+  c: {fake, previously: old}
+  d: {fake, previously: old}
+  e: {fake, previously: [x, y]}
+  f: {fake, previously: ''}
+"
+    ), @r#"
+    6 faults:
+      p.yaml:2:1: previously: this is the present name; give the name from before the rename
+      p.yaml:4:13: units.a.previously: this is the present name; give the name from before the rename
+      p.yaml:5:13: units.b.previously: "a" is still a unit of the project; to use that name again, deploy the rename first and then remove `previously`
+      p.yaml:7:13: units.d.previously: "c" was also "old", and only one unit can take over its state
+      p.yaml:8:13: units.e.previously: text is required
+      p.yaml:9:13: units.f.previously: a name is 1 to 255 bytes of text
+    "#);
+
+    let units = [Unit::new("a", "fake"), Unit::new("b", "fake").with_previous_name("a")];
+    let named = builder().with_name("p").with_previous_name("p");
+    let error = units.into_iter().fold(named, ProjectBuilder::with_unit).build().unwrap_err();
+    let places: Vec<_> = error.faults().iter().map(|fault| fault.path().to_string()).collect();
+    assert_eq!(places, ["previously", "units.b.previously"]);
+}
+
+#[test]
+fn a_project_knows_its_file_and_its_previous_name() {
+    let project = builder().parse("site/p.yaml", "{project: p, previously: o, units: {}}").unwrap();
+    assert_eq!(project.previous_name(), Some("o"));
+    assert_eq!(project.file(), Some(&*std::env::current_dir().unwrap().join("site/p.yaml")));
+    assert_eq!(builder().with_name("p").build().unwrap().file(), None);
+}
+
+#[test]
+fn a_faulty_backend_is_placed_and_its_password_is_not_shown() {
+    let message = |url: &str| {
+        let project = builder().parse("p.yaml", format!("project: p\nbackend: {url}\nunits: {{}}"));
+        let options = project.and_then(|it| {
+            assert!(!format!("{it:?} {:?}", it.header()).contains("hunter2"));
+            it.header().open_options(&Registry::new())
+        });
+        options.unwrap_err().to_string()
+    };
+    let urls = [
+        "//me:hunter2@db/states",
+        "pg://me:hunter2@db/states",
+        "pg://me:hunter2?x@db/states",
+        "pg://me:hunter2@${{ host }}/states",
+        "{password: hunter2}",
+    ];
+    for message in urls.map(message) {
+        assert!(message.starts_with("p.yaml:2:1: backend: "), "{message}");
+        assert!(!message.contains("hunter2"), "{message}");
+    }
 }
 
 proptest! {

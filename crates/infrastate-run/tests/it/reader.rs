@@ -3,7 +3,7 @@
 use infrastate_model::{Lock, StateQuery};
 use infrastate_resolve::Port;
 use infrastate_run::{Project, StateReader};
-use infrastate_storage::backend::Registry;
+use infrastate_storage::backend::{Registry, Secret};
 use infrastate_storage::{Key, LockOptions, WriteOptions};
 
 use crate::fake::{World, all, lines, query};
@@ -36,7 +36,7 @@ async fn consumers_follow_the_outputs_of_a_foreign_state() {
     push(&world, theirs.clone(), 1, "10/8").await;
     assert_eq!(
         lines(world.with(&units).preview(all()).await),
-        "net: planned (new); user: planned (new)"
+        "net: planned (new): no changes; user: planned (new)"
     );
     world.up(&units).await;
     assert!(world.facts().requests["user"].inputs()["key"].is_sensitive());
@@ -100,4 +100,25 @@ async fn a_state_file_is_found_from_the_project_file() {
     std::fs::write(directory.path().join("net.tfstate"), state(1, "10/8")).unwrap();
     assert!(on.up(all()).await.unwrap().is_success());
     assert_eq!(world.variables("user"), r#"{"cidr":"10/8","key":"k"}"#);
+}
+
+#[tokio::test]
+async fn an_encrypted_state_opens_with_the_units_passphrase_or_else_the_runners() {
+    const RIGHT: &str = "example-passphrase-for-tests";
+    let file = infrastate_test_support::data::path("states/tofu-encrypted.tfstate");
+    let up = async |runners: Option<&str>, args: &str| {
+        let world = World::new();
+        world.facts().env.insert("PHRASE".into(), RIGHT.into());
+        let reader = StateReader::new(Registry::new());
+        let reader =
+            runners.map(Secret::new).into_iter().fold(reader, StateReader::with_passphrase);
+        let text = format!("{{project: p, units: {{base: {{state: {file:?}, args: {args}}}}}}}");
+        let project = Project::builder().with_runner(reader).parse("p.yaml", text).unwrap();
+        lines(world.on(project).up(all()).await)
+    };
+    assert!(up(None, "{}").await.contains("give its passphrase as args: {passphrase:"));
+    assert!(up(Some("another"), "{}").await.starts_with("base: failed: "));
+    assert!(up(Some(RIGHT), "{}").await.starts_with("base: updated"));
+    let own = "{passphrase: {secret: {env: PHRASE}}}";
+    assert!(up(Some("another"), own).await.starts_with("base: updated"));
 }

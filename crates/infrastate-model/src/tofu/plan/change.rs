@@ -31,7 +31,7 @@ pub struct Change {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Action {
-    /// Nothing, unless it is imported or moved.
+    /// Nothing that lasts, unless it is imported or moved. Opening an ephemeral resource is this.
     NoOp,
     /// Creates it.
     Create,
@@ -47,8 +47,25 @@ pub enum Action {
     CreateThenDelete,
     /// Drops it from the state and leaves it standing.
     Forget,
+    /// Replaces it, dropping the old object from the state first and leaving that standing.
+    ForgetThenCreate,
+    /// Replaces it, creating first and leaving the old object standing outside the state.
+    CreateThenForget,
     /// Something that this release has no name for. See [`Change::actions`].
     Other,
+}
+
+impl Action {
+    /// Whether a new object takes the place of the old one, in any order and whatever becomes of that.
+    pub fn is_replacement(self) -> bool {
+        matches!(
+            self,
+            Self::DeleteThenCreate
+                | Self::CreateThenDelete
+                | Self::ForgetThenCreate
+                | Self::CreateThenForget
+        )
+    }
 }
 
 impl ResourceChange {
@@ -82,7 +99,7 @@ impl Change {
     /// What is done.
     pub fn action(&self) -> Action {
         match self.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            ["no-op"] => Action::NoOp,
+            ["no-op" | "open"] => Action::NoOp,
             ["create"] => Action::Create,
             ["read"] => Action::Read,
             ["update"] => Action::Update,
@@ -90,6 +107,8 @@ impl Change {
             ["delete", "create"] => Action::DeleteThenCreate,
             ["create", "delete"] => Action::CreateThenDelete,
             ["forget"] => Action::Forget,
+            ["forget", "create"] => Action::ForgetThenCreate,
+            ["create", "forget"] => Action::CreateThenForget,
             _ => Action::Other,
         }
     }
