@@ -63,7 +63,7 @@ impl ProjectFile {
             .with_env_lookup(|name| std::env::var(name).ok())
             .with_operator(identity::operator());
         let operations = globals.tenant.iter().fold(operations, Operations::with_tenant);
-        Ok(globals.cluster.iter().fold(operations, Operations::with_cluster))
+        Ok(store.cluster.iter().fold(operations, Operations::with_cluster))
     }
 }
 

@@ -20,12 +20,17 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'?').add(b'#').add
 /// A larger file is not read merely to see whether it is a project file.
 const NEIGHBOUR_SIZE_LIMIT: usize = 1 << 20;
 
-/// `globals`, with the store of the project in `file`.
+/// `globals`, with the store and the cluster of the project in `file`.
 pub(crate) async fn find(
     globals: &Globals,
     file: &Path,
     project: &ProjectHeader,
 ) -> Result<Globals> {
+    let mut globals = globals.clone();
+    if project.environment().is_some() {
+        globals.cluster = project.cluster().map(str::to_owned);
+    }
+    let globals = &globals;
     let directory = file.parent().unwrap_or(Path::new(""));
     let search = Search { globals, file, directory, project };
     match (globals.named_backend(), project.backend()) {

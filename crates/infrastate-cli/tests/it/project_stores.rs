@@ -139,3 +139,14 @@ fn a_state_unit_opens_an_encrypted_state_with_the_commands_passphrase() {
     sandbox.write("phrase", "example-passphrase-for-tests\n");
     assert!(sandbox.ok(&["up", FILE, "--passphrase-file=phrase"]).starts_with("db: updated"));
 }
+
+#[test]
+fn the_original_environment_keeps_the_states_that_have_no_cluster() {
+    let sandbox = sandbox("");
+    sandbox.ok(&["up", FILE]);
+    sandbox.ok(&["push", "shop", "web", "my site/1.json", "--project-file", FILE]);
+    write(&sandbox, "environments: {dev: , prod: }\noriginal_environment: prod");
+    assert_unchanged(&sandbox.run(&["up", FILE, "--env=prod"]));
+    let pull = |env| sandbox.run(&["pull", "shop", "web", "--project-file", FILE, env]).code;
+    assert_eq!((pull("--env=prod"), pull("--env=dev")), (Some(0), Some(1)));
+}

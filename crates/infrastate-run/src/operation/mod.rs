@@ -60,10 +60,10 @@ pub struct Operations {
 
 impl Operations {
     /// `project` on `storage`. Each unit's state has the project's name, and its own as the stack.
-    /// Its cluster is the project's [environment](Project::environment), if there is one.
+    /// Its cluster is [that of the project's environment](crate::ProjectHeader::cluster).
     pub fn new(project: Project, storage: impl StateStorage + 'static) -> Self {
         Self {
-            cluster: project.environment().map(str::to_owned),
+            cluster: project.header().cluster().map(str::to_owned),
             project,
             storage: Arc::new(storage),
             events: Events::new(),
@@ -124,9 +124,11 @@ impl Operations {
     /// [`ErrorKind::InvalidOptions`] if the cluster is not the project's environment.
     pub fn lock_key(&self) -> Result<Key> {
         let (tenant, cluster) = (self.tenant.as_deref(), self.cluster.as_deref());
-        if let Some(environment) = self.project.environment().filter(|it| Some(*it) != cluster) {
+        if let Some(environment) =
+            self.project.environment().filter(|_| self.project.header().cluster() != cluster)
+        {
             let message = format!(
-                "the environment {environment:?} is the cluster of the states, so no other cluster can be named"
+                "the environment {environment:?} decides the cluster of the states, so no other can be named"
             );
             return Err(Error::new(ErrorKind::InvalidOptions, message));
         }
@@ -232,6 +234,11 @@ impl Operation {
             let message = format!("operations need a backend with {}", lacking.join(" and "));
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
+        self.on
+            .project
+            .header()
+            .check_deployments(&*self.on.storage, self.on.tenant.as_deref())
+            .await?;
         let (key, start) = (self.on.lock_key()?, tokio::time::Instant::now());
         loop {
             self.stop.check().and(self.options.cancellation.check())?;

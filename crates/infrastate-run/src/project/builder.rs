@@ -28,6 +28,7 @@ pub struct ProjectBuilder {
     pub(super) name: Option<String>,
     pub(super) previous_name: Option<String>,
     pub(super) environment: Option<String>,
+    pub(super) original_environment: Option<String>,
     environments: BTreeMap<String, Value>,
     pub(super) file: Option<PathBuf>,
     pub(super) directory: PathBuf,
@@ -65,6 +66,13 @@ impl ProjectBuilder {
         values: impl Into<Value>,
     ) -> Self {
         self.environments.insert(name.into(), values.into());
+        self
+    }
+
+    /// Says which environment was deployed before the project had any, as `original_environment`
+    /// does in a file. Its states stay where they are, with no cluster.
+    pub fn with_original_environment(mut self, name: impl Into<String>) -> Self {
+        self.original_environment = Some(name.into());
         self
     }
 
@@ -214,7 +222,10 @@ impl ProjectBuilder {
     }
 
     fn environments(&self, root: &Setting) -> Environments {
-        Environments::read(root, &self.environments, self.environment.as_deref())
+        let environments =
+            Environments::read(root, &self.environments, self.environment.as_deref());
+        self.original_environment.iter().for_each(|name| environments.check_original(name, root));
+        environments
     }
 
     fn check_unit(&self, definition: &Definition<'_>, is_file: bool) -> Option<CheckedUnit> {

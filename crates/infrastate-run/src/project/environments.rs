@@ -8,6 +8,7 @@ use super::{Setting, check_name};
 use crate::{Reference, Template};
 
 pub(super) const ENVIRONMENTS: &str = "environments";
+pub(super) const ORIGINAL: &str = "original_environment";
 /// The key that gives an environment's own name, unless the environment has such a key itself.
 const NAME: &str = "name";
 
@@ -48,6 +49,13 @@ impl Environments {
             true => self.place.fault(format_args!("{missing}; the project has none")),
             false if missing.ends_with('?') => self.place.fault(missing),
             false => self.place.fault(format_args!("{missing}; there are {}", self.listed())),
+        }
+    }
+
+    /// Checks the name of the environment that has the states with no cluster.
+    pub(super) fn check_original(&self, name: &str, root: &Setting) {
+        if !self.all.contains_key(name) {
+            root.place(&[ORIGINAL]).fault(root.no_such("environment", name, self.names()));
         }
     }
 

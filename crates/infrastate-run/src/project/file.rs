@@ -7,15 +7,15 @@ use infrastate_cty::Type;
 use infrastate_cty::internal::{Dialect, nearest};
 use infrastate_resolve::{Entity, Library, Port, Source};
 
-use super::environments::ENVIRONMENTS;
+use super::environments::{ENVIRONMENTS, ORIGINAL};
 use super::header::BACKEND;
 use super::renames::PREVIOUSLY;
 use super::{ProjectBuilder, Setting, Unit};
 use crate::error::no_such;
 use crate::{Error, Fault, Result, Runner};
 
-const PROJECT_KEYS: [&str; 7] =
-    ["project", PREVIOUSLY, BACKEND, ENVIRONMENTS, "types", "library", "units"];
+const PROJECT_KEYS: [&str; 8] =
+    ["project", PREVIOUSLY, BACKEND, ENVIRONMENTS, ORIGINAL, "types", "library", "units"];
 pub(super) const UNIT_KEYS: [&str; 5] = ["args", "inputs", "outputs", "depends_on", PREVIOUSLY];
 const PORT_KEYS: [&str; 3] = ["type", "required", "multiple"];
 
@@ -45,6 +45,8 @@ pub(super) fn read_top(builder: &mut ProjectBuilder, file: &Path, bytes: &[u8]) 
     builder.name = root.require("project").and_then(|name| name.read_text());
     builder.previous_name =
         root.get(PREVIOUSLY).and_then(|name| name.read_text()).or(builder.previous_name.take());
+    let original = root.get(ORIGINAL).and_then(|name| name.read_text());
+    builder.original_environment = original.or(builder.original_environment.take());
     Ok(root)
 }
 

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use infrastate_storage::backend::{BackendUrl, OpenOptions, Registry};
 use infrastate_storage::{Capability, Key, Kind, ListOptions, StateStorage, StateStorageExt};
 
+use super::environments::ORIGINAL;
 use super::substitution::Scope;
 use super::{ProjectBuilder, Setting, check_name, renames};
 use crate::operation::RECORD_KIND;
 use crate::template::OPEN;
-use crate::{Result, backend_url};
+use crate::{Error, ErrorKind, Result, backend_url};
 
 pub(super) const BACKEND: &str = "backend";
 
@@ -34,6 +35,7 @@ pub struct ProjectHeader {
     name: String,
     previous_name: Option<String>,
     environment: Option<String>,
+    original_environment: Option<String>,
     pub(super) file: Option<PathBuf>,
     directory: PathBuf,
     backend: Option<Setting>,
@@ -62,6 +64,7 @@ impl ProjectHeader {
             name: builder.name.clone().unwrap_or_default(),
             previous_name: builder.previous_name.clone(),
             environment: builder.environment.clone(),
+            original_environment: builder.original_environment.clone(),
             file: builder.file.as_ref().and_then(|file| Some(directory.join(file.file_name()?))),
             directory: directory.to_owned(),
             backend,
@@ -83,6 +86,12 @@ impl ProjectHeader {
         self.environment.as_deref()
     }
 
+    /// The cluster of the chosen environment's states. It is that environment's name, except that
+    /// the original environment has none.
+    pub fn cluster(&self) -> Option<&str> {
+        self.environment().filter(|_| self.environment != self.original_environment)
+    }
+
     /// The URL under the file's `backend` key. It may hold a password, so do not show it.
     pub fn backend(&self) -> Option<&str> {
         self.backend.as_ref()?.value().as_str()
@@ -92,7 +101,7 @@ impl ProjectHeader {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidProject`](crate::ErrorKind::InvalidProject) if no backend of `registry`
+    /// [`ErrorKind::InvalidProject`] if no backend of `registry`
     /// takes the URL.
     pub fn open_options(&self, registry: &Registry) -> Result<OpenOptions> {
         let Some((url, place)) = self.backend().zip(self.backend.as_ref()) else {
@@ -109,7 +118,7 @@ impl ProjectHeader {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Storage`](crate::ErrorKind::Storage) if `storage` cannot be listed.
+    /// [`ErrorKind::Storage`] if `storage` cannot be listed.
     pub async fn keys_in(&self, storage: &dyn StateStorage) -> Result<Vec<Key>> {
         let mut kinds = vec![ListOptions::new()];
         if storage.capabilities().has(Capability::OtherKinds) {
@@ -123,6 +132,32 @@ impl ProjectHeader {
             }
         }
         Ok(keys)
+    }
+
+    /// Refuses to pass over a deployment that may be the chosen environment's.
+    pub(crate) async fn check_deployments(
+        &self,
+        storage: &dyn StateStorage,
+        tenant: Option<&str>,
+    ) -> Result<()> {
+        let Some(environment) = self.environment() else { return Ok(()) };
+        let (keys, records) = (self.keys_in(storage).await?, Kind::new(RECORD_KIND)?);
+        let is_deployed = |cluster| {
+            let mut units = keys.iter().filter(|key| *key.kind() == records).map(Key::query);
+            units.any(|unit| (unit.tenant(), unit.cluster()) == (tenant, cluster))
+        };
+        let message = match (self.original_environment.as_deref(), is_deployed(Some(environment))) {
+            (None, false) if is_deployed(None) => format!(
+                "the project was deployed before it had environments; add `{ORIGINAL}: NAME` to \
+                 say which environment that deployment is"
+            ),
+            (Some(original), true) if original == environment => format!(
+                "the environment {environment:?} has been deployed under its own name, so it \
+                 cannot be the {ORIGINAL}"
+            ),
+            _ => return Ok(()),
+        };
+        Err(Error::new(ErrorKind::InvalidProject, message))
     }
 }
 

@@ -69,7 +69,7 @@ impl Project {
         self.0.header.previous_name()
     }
 
-    /// The environment that was chosen, which is the cluster of each unit's state.
+    /// The environment that was chosen, which decides the [cluster](ProjectHeader::cluster) of its states.
     pub fn environment(&self) -> Option<&str> {
         self.0.header.environment()
     }

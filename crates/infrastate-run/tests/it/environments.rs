@@ -159,3 +159,25 @@ fn references_do_not_multiply_the_file() {
     let message = limited.parse("p.yaml", text).unwrap_err().to_string();
     assert!(message.ends_with("pass the project's size limit"), "{message}");
 }
+
+#[tokio::test]
+async fn a_deployment_from_before_the_environments_is_not_made_again() {
+    let world = World::new();
+    let up = async |environment, top: &str| {
+        let project = builder(&world, environment).parse("p.yaml", format!("{top}\n  a: {{fake}}"));
+        match world.on(project.unwrap()).up(all()).await {
+            Ok(report) => report.to_string(),
+            Err(error) => error.to_string(),
+        }
+    };
+    let original = |name: &str| format!("original_environment: {name}\n{FILE}");
+    up(None, "project: p\nunits:").await;
+    for name in ["dev", "prod"] {
+        assert!(up(Some(name), FILE).await.contains("add `original_environment: NAME`"));
+    }
+    assert_eq!(up(Some("prod"), &original("prod")).await, "a: unchanged\n");
+    assert!(up(Some("dev"), &original("prod")).await.starts_with("a: updated (new)"));
+    assert!(up(Some("dev"), &original("dev")).await.contains("cannot be the original_environment"));
+    let misspelt = faults(Some("dev"), &(original("prdo") + "  a: {fake}"));
+    assert!(misspelt.ends_with(r#"did you mean "prod"?"#), "{misspelt}");
+}
