@@ -5,11 +5,12 @@
 
 pub(crate) mod access;
 mod connect;
+mod throttle;
 
 use std::fmt;
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{HeaderValue, Method, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use infrastate_backends::internal::{Timeouts, config_error, find_cause, root_cause};
@@ -18,10 +19,13 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
+use self::throttle::Throttle;
+
 const JSON: &str = "application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const LARGEST_ANSWER: usize = 64 << 20;
 const PAGE_SIZE: usize = 200;
+const REPEATS_WHEN_PUT_OFF: usize = 3;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// `text` as one segment of a path, or one value of a query.
@@ -60,13 +64,14 @@ pub(crate) fn is_transient(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown)
 }
 
-/// One API server. Each call makes one attempt.
+/// One API server. A call is repeated only if the server asks for that.
 #[derive(Clone)]
 pub(crate) struct Api {
     client: kube::Client,
     /// The URL without any credentials.
     server: String,
     timeout: Duration,
+    throttle: Throttle,
 }
 
 impl Api {
@@ -87,7 +92,7 @@ impl Api {
         // kube panics on such a token from a plugin too, which the blocking pool would pass on.
         let client = tokio::spawn(connect::client(config, timeouts)).await;
         let client = client.map_err(|_| config_error("the credentials cannot be used"))??;
-        Ok(Self { client, server, timeout: timeouts.request() })
+        Ok(Self { client, server, timeout: timeouts.request(), throttle: Throttle::default() })
     }
 
     pub(crate) fn server(&self) -> &str {
@@ -97,6 +102,11 @@ impl Api {
     /// The namespace of the kubeconfig's context.
     pub(crate) fn namespace(&self) -> &str {
         self.client.default_namespace()
+    }
+
+    /// Waits until the server is willing to take the next request.
+    pub(crate) async fn ready(&self) {
+        self.throttle.wait().await;
     }
 
     /// The object at `path`, which errors call `what`.
@@ -166,6 +176,26 @@ impl Api {
         answer.into_body(format_args!("cannot apply it")).map(Ok)
     }
 
+    /// Merges `metadata` into that of the object at `path`, if it still is `seen`.
+    ///
+    /// Returns the object as it is afterwards, or `None` if it has changed or gone.
+    pub(crate) async fn patch_metadata(
+        &self,
+        path: &str,
+        seen: &Value,
+        metadata: &Value,
+        what: &str,
+    ) -> Result<Option<Value>> {
+        let mut patch = json!({"metadata": metadata});
+        set(&mut patch, &["metadata", "resourceVersion"], text(seen, "/metadata/resourceVersion"));
+        let body = Some(("application/merge-patch+json", &patch));
+        let answer = self.send(Method::PATCH, path, JSON, body).await?;
+        match answer.status {
+            StatusCode::CONFLICT | StatusCode::NOT_FOUND => Ok(None),
+            _ => answer.into_body(format_args!("cannot change {what}")).map(Some),
+        }
+    }
+
     /// Deletes the object at `path` if it still is `seen`, with its dependents in the background.
     ///
     /// Returns false if it has changed or gone.
@@ -182,8 +212,25 @@ impl Api {
         }
     }
 
-    /// Fails only if there is no answer.
+    /// Fails only if there is no answer. A request that the server put off has had no effect, and
+    /// is sent again when the server says.
     async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        accept: &str,
+        body: Option<(&str, &Value)>,
+    ) -> Result<Answer> {
+        for _ in 0..REPEATS_WHEN_PUT_OFF {
+            let answer = self.send_once(method.clone(), path, accept, body).await?;
+            if !answer.is_put_off {
+                return Ok(answer);
+            }
+        }
+        self.send_once(method, path, accept, body).await
+    }
+
+    async fn send_once(
         &self,
         method: Method,
         path: &str,
@@ -204,13 +251,17 @@ impl Api {
         let request = request.body(bytes.into()).map_err(|cause| {
             Error::new(ErrorKind::InvalidInput, "a name does not fit in a URL").with_source(cause)
         })?;
+        self.ready().await;
         let exchange = async {
             let response = self.client.send(request).await;
             let (head, body) = response.map_err(|cause| self.lost(&cause, if_lost))?.into_parts();
+            self.throttle.note(head.status, &head.headers);
             let body = Limited::new(body, LARGEST_ANSWER).collect().await;
             let body = body.map_err(|cause| self.lost(&*cause, if_lost))?.to_bytes();
             let body = serde_json::from_slice(&body).ok().filter(Value::is_object);
-            Ok(Answer { status: head.status, body: body.unwrap_or_default(), if_lost })
+            let is_put_off = head.status == StatusCode::TOO_MANY_REQUESTS
+                && head.headers.contains_key(RETRY_AFTER);
+            Ok(Answer { status: head.status, body: body.unwrap_or_default(), if_lost, is_put_off })
         };
         tokio::time::timeout(self.timeout, exchange).await.unwrap_or_else(|_| {
             let (server, seconds) = (&self.server, self.timeout.as_secs());
@@ -249,6 +300,7 @@ struct Answer {
     /// Null unless it is a JSON object.
     body: Value,
     if_lost: ErrorKind,
+    is_put_off: bool,
 }
 
 impl Answer {

@@ -67,27 +67,64 @@ impl Session<'_> {
         namespace: &str,
         leaving: &[String],
     ) -> Result<Option<String>> {
-        let stays = |object: &&Json| {
-            let is_automatic = matches!(
-                (&*route.kind, text(object, "/metadata/name")),
-                ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt")
-            );
-            // Within a namespace, an object with an owner stays only if the topmost owner does.
-            let has_owner = !items(object, "/metadata/ownerReferences").is_empty();
-            let is_leaving = leaving.iter().any(|each| each == uid(object));
-            !(is_automatic
-                || is_leaving
-                || is_terminating(object)
-                || (has_owner && !namespace.is_empty()))
-        };
         let (path, mut token) = (route.collection(namespace), Some(String::new()));
         while let Some(from) = token {
             let (page, next) = self.ask(|| self.api.page(&path, "", &from)).await?;
-            if let Some(object) = page.iter().find(stays) {
-                return Ok(Some(format!("{} {}", route.kind, text(object, "/metadata/name"))));
+            for object in &page {
+                let name = text(object, "/metadata/name");
+                let is_automatic = matches!(
+                    (&*route.kind, name),
+                    ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt")
+                );
+                let is_given_up = is_automatic
+                    || is_leaving(object, leaving)
+                    || self.follows_its_owners(object, namespace, leaving).await?;
+                if !is_given_up {
+                    return Ok(Some(format!("{} {name}", route.kind)));
+                }
             }
             token = next;
         }
         Ok(None)
     }
+
+    /// Whether `object` has owners, and each is gone, is leaving, or is in `namespace` and so is
+    /// judged in its own turn.
+    async fn follows_its_owners(
+        &self,
+        object: &Json,
+        namespace: &str,
+        leaving: &[String],
+    ) -> Result<bool> {
+        let owners = items(object, "/metadata/ownerReferences");
+        if owners.is_empty() || namespace.is_empty() {
+            return Ok(false);
+        }
+        for owner in owners {
+            let address = Address {
+                api_version: text(owner, "/apiVersion").to_owned(),
+                kind: text(owner, "/kind").to_owned(),
+                namespace: namespace.to_owned(),
+                name: text(owner, "/name").to_owned(),
+            };
+            let route = self.route(&address.api_version, &address.kind).await?;
+            let is_the_namespace = address.is("", "Namespace") && address.name == namespace;
+            if is_the_namespace || route.is_some_and(|route| route.is_namespaced) {
+                continue;
+            }
+            let stays_outside = |(_, live): (String, Json)| {
+                uid(&live) == text(owner, "/uid")
+                    && text(&live, "/metadata/namespace").is_empty()
+                    && !is_leaving(&live, leaving)
+            };
+            if self.find(&address).await?.is_some_and(stays_outside) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn is_leaving(object: &Json, leaving: &[String]) -> bool {
+    is_terminating(object) || leaving.iter().any(|each| each == uid(object))
 }

@@ -11,7 +11,7 @@ use infrastate_run::{Definition, Setting, Template};
 use super::program::{SELF, levels, needed_manifest};
 use super::validation::findings;
 
-const TEXTS: [&str; 3] = ["context", "kubeconfig", "namespace"];
+const TEXTS: [&str; 4] = ["context", "kubeconfig", "moved_from", "namespace"];
 
 /// The unit's config: its settings, its manifests with files read in, and its outputs' values.
 pub(super) fn configure(unit: &Definition<'_>) -> Value {

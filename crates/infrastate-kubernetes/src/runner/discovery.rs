@@ -8,7 +8,7 @@ use infrastate_run::Result;
 use serde_json::Value as Json;
 
 use super::ledger::Entry;
-use super::manifest::{Address, placed, with_secret_marks};
+use super::manifest::{Address, named_namespace, placed, with_secret_marks};
 use super::program::Slot;
 use super::session::Session;
 use crate::api::{encoded, items, text};
@@ -97,10 +97,18 @@ impl Session<'_> {
     /// `manifest` in its namespace, as it would be recorded.
     pub(super) fn entry(&self, slot: &Slot, manifest: &Value, is_namespaced: bool) -> Entry {
         self.veil.add(manifest);
+        let has_usual_namespace = is_namespaced && named_namespace(manifest).is_none();
         let manifest =
             with_secret_marks(placed(manifest, is_namespaced.then_some(&self.namespace)));
-        let (slot, server) = (slot.clone(), self.api.server().to_owned());
-        Entry { address: Address::of(&manifest), slot, manifest, server, uid: None }
+        Entry {
+            address: Address::of(&manifest),
+            slot: slot.clone(),
+            manifest,
+            server: self.api.server().to_owned(),
+            has_usual_namespace,
+            stamp: Some(self.stamp()),
+            uid: None,
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use infrastate_storage::{Capability, GuardOptions, LockGuard, StateStorageExt};
 
 use super::manifest::Address;
 use super::program::Slot;
+use super::stamp::Stamp;
 
 const RESOURCE_TYPE: &str = "Kubernetes";
 const LEASE: Duration = Duration::from_secs(30);
@@ -21,6 +22,10 @@ pub(super) struct Entry {
     /// With its namespace and its marks.
     pub(super) manifest: Value,
     pub(super) server: String,
+    /// Whether it is in the unit's namespace because its manifest names none.
+    pub(super) has_usual_namespace: bool,
+    /// What it was applied with. Release 0.1 recorded none.
+    pub(super) stamp: Option<Stamp>,
     /// `None` until the server has confirmed the object.
     pub(super) uid: Option<String>,
 }
@@ -113,7 +118,12 @@ impl<'a> Ledger<'a> {
 }
 
 impl Entry {
-    fn read(resource: &Resource) -> Result<Self> {
+    /// Whether this release has applied the object, and so is the only manager of its fields.
+    pub(super) fn is_settled(&self) -> bool {
+        self.stamp.is_some() && self.uid.is_some()
+    }
+
+    pub(super) fn read(resource: &Resource) -> Result<Self> {
         let extension = |name: &str| resource.extensions.get(name);
         let text = |name| extension(name).and_then(Value::as_str).map(str::to_owned);
         let manifest = Value::object(resource.attributes.clone());
@@ -127,7 +137,15 @@ impl Entry {
         };
         let index = extension("index").and_then(Value::as_u64).and_then(|n| n.try_into().ok());
         let slot = Slot { name, index };
-        Ok(Self { address: Address::of(&manifest), slot, manifest, server, uid: text("uid") })
+        Ok(Self {
+            address: Address::of(&manifest),
+            slot,
+            manifest,
+            server,
+            has_usual_namespace: extension("usual_namespace").is_some(),
+            stamp: text("owner").zip(text("store")).map(|(owner, store)| Stamp { owner, store }),
+            uid: text("uid"),
+        })
     }
 
     fn to_resource(&self, position: usize) -> Resource {
@@ -150,6 +168,12 @@ impl Entry {
         resource.attributes.extend(self.manifest.entries().map(|(key, v)| (key.into(), v.clone())));
         resource.extensions.extend(self.slot.index.map(|index| ("index".into(), index.into())));
         resource.extensions.extend(self.uid.as_deref().map(|uid| ("uid".into(), uid.into())));
+        if let Some(Stamp { owner, store }) = &self.stamp {
+            resource = resource.with_extension("owner", &**owner).with_extension("store", &**store);
+        }
+        if self.has_usual_namespace {
+            resource = resource.with_extension("usual_namespace", true);
+        }
         resource
     }
 }

@@ -2,11 +2,14 @@
 
 use std::fmt;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use infrastate_cty::{Path, Step, Type, Value};
 use infrastate_run::Result;
 use serde_json::Value as Json;
 
-use crate::api::{text, unset};
+use super::stamp::Stamp;
+use crate::api::{set, text, unset};
 
 /// Which object a manifest is about.
 #[derive(Clone)]
@@ -30,6 +33,22 @@ impl Address {
             namespace: text(metadata.and_then(|metadata| metadata.get("namespace"))),
             name: text(metadata.and_then(|metadata| metadata.get("name"))),
         }
+    }
+
+    /// Whether `manifest` is about this object, if it goes to `usual` unless it names a namespace.
+    /// `None` if that depends on something unknown.
+    pub(super) fn is_subject_of(&self, manifest: &Value, usual: Option<&str>) -> Option<bool> {
+        let other = Self::of(manifest);
+        let same = |ours: &str, theirs: &str| (!theirs.is_empty()).then(|| ours == theirs);
+        let namespace = match named_namespace(manifest) {
+            _ if self.namespace.is_empty() => Some(true),
+            Some(_) => same(&self.namespace, &other.namespace),
+            None => usual.map(|usual| usual == self.namespace),
+        };
+        let group = (!other.api_version.is_empty()).then(|| self.group() == other.group());
+        let parts =
+            [group, same(&self.kind, &other.kind), same(&self.name, &other.name), namespace];
+        if parts.contains(&Some(false)) { Some(false) } else { parts.into_iter().min()? }
     }
 
     pub(super) fn group(&self) -> &str {
@@ -58,12 +77,16 @@ impl fmt::Display for Address {
     }
 }
 
+/// The namespace that `manifest` names itself, which may be unknown.
+pub(super) fn named_namespace(manifest: &Value) -> Option<&Value> {
+    let name = manifest.get("metadata")?.get("namespace")?;
+    (!name.is_null() && name.as_str() != Some("")).then_some(name)
+}
+
 /// `manifest` with `namespace` unless it names one, or with none for `None`.
 pub(super) fn placed(manifest: &Value, namespace: Option<&Value>) -> Value {
     let Some(metadata) = manifest.get("metadata") else { return manifest.clone() };
-    let named =
-        metadata.get("namespace").filter(|name| !name.is_null() && name.as_str() != Some(""));
-    let namespace = namespace.map(|usual| named.unwrap_or(usual).clone());
+    let namespace = namespace.map(|usual| named_namespace(manifest).unwrap_or(usual).clone());
     with_entry(manifest, "metadata", Some(with_entry(metadata, "namespace", namespace)))
 }
 
@@ -80,20 +103,42 @@ pub(super) fn to_json(manifest: &Value) -> Result<Json> {
     for field in ["creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"] {
         unset(&mut json, "/metadata", field);
     }
+    if Address::of(manifest).is("", "Secret") {
+        encode_string_data(&mut json);
+    }
     Ok(json)
+}
+
+/// The server would do this too, but would then never remove a key that has left `stringData`.
+/// What is no text stays where it is, for the server to refuse.
+fn encode_string_data(secret: &mut Json) {
+    let Some(entries) = secret["stringData"].as_object() else { return };
+    let encoded = entries.iter().map(|(key, value)| {
+        let text = if value.is_null() { "" } else { value.as_str()? };
+        Some((key.clone(), STANDARD.encode(text)))
+    });
+    let is_mapping = secret["data"].is_object() || secret["data"].is_null();
+    let Some(encoded) = encoded.collect::<Option<Vec<_>>>().filter(|_| is_mapping) else { return };
+    unset(secret, "", "stringData");
+    for (key, value) in encoded {
+        set(secret, &["data", &key], value);
+    }
 }
 
 /// Whether applying changed the object, or would.
 pub(super) fn differs(before: &Json, after: &Json) -> bool {
-    let content = |object: &Json| {
-        let mut content = object.clone();
-        unset(&mut content, "", "status");
-        for field in ["generation", "managedFields", "resourceVersion"] {
-            unset(&mut content, "/metadata", field);
-        }
-        content
-    };
     content(before) != content(after)
+}
+
+/// `object` without its status, and without the server's and the runner's bookkeeping.
+pub(super) fn content(object: &Json) -> Json {
+    let mut content = object.clone();
+    unset(&mut content, "", "status");
+    for field in ["generation", "managedFields", "resourceVersion"] {
+        unset(&mut content, "/metadata", field);
+    }
+    Stamp::erase(&mut content);
+    content
 }
 
 pub(super) fn uid(object: &Json) -> &str {

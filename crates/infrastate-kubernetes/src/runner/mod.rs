@@ -1,15 +1,23 @@
 //! Units that are sets of manifests.
 
+mod attributes;
 mod cascade;
+mod consent;
 mod definition;
 mod discovery;
+mod fields;
+mod handover;
 mod ledger;
 mod manifest;
+mod ownership;
+mod place;
 mod preview;
 mod program;
 mod readiness;
+mod refresh;
 mod removal;
 mod session;
+mod stamp;
 mod update;
 mod validation;
 mod veil;
@@ -30,8 +38,8 @@ use crate::api::access::Surroundings;
 /// Applies a unit's `manifests` server-side, waits until they are ready, and reads its outputs from
 /// the live objects.
 ///
-/// What it applied is the unit's `State`. It deletes an object that has left the unit, and neither
-/// changes nor deletes one that is someone else's.
+/// What it applied is the unit's `State`. It deletes an object that has left the project, hands over
+/// one that has moved to another unit, and neither changes nor deletes one that is someone else's.
 ///
 /// A unit's `kubernetes` key takes these settings:
 ///
@@ -39,7 +47,8 @@ use crate::api::access::Surroundings;
 /// |---|---|---|
 /// | `kubeconfig` | A file, from the project's directory | The runner's |
 /// | `context` | A context of that file | Its current one |
-/// | `namespace` | For manifests that name none | The context's |
+/// | `namespace` | For manifests that name none | The one it was deployed to, or else the context's |
+/// | `moved_from` | The URL of an API server whose objects the unit is to forget | None |
 /// | `timeout` | For all the waiting of one run, such as `90s` | `10m` |
 /// | `wait` | Whether to wait for readiness | `true` |
 /// | `validate` | Whether to check CloudNativePG and Temporal kinds offline | `true` |
@@ -82,13 +91,22 @@ impl KubernetesRunner {
         self
     }
 
+    async fn connect<'a>(
+        &'a self,
+        request: &'a Request,
+        config: &Value,
+        veil: &'a Veil,
+    ) -> Result<Session<'a>> {
+        Session::open(request, config, &request.variables(), &self.surroundings, veil).await
+    }
+
     /// Connects as the unit was deployed. If that no longer works, as after a kubeconfig was moved,
     /// the project's settings are tried; the ledger notices if they lead to another cluster.
-    async fn reconnect<'a>(&self, request: &'a Request, veil: &'a Veil) -> Result<Session<'a>> {
-        let deployed = Session::open(request, request.config(), &self.surroundings, veil).await;
+    async fn reconnect<'a>(&'a self, request: &'a Request, veil: &'a Veil) -> Result<Session<'a>> {
+        let deployed = self.connect(request, request.config(), veil).await;
         match (deployed, request.current_config()) {
             (Err(error), Some(current)) => {
-                Session::open(request, current, &self.surroundings, veil).await.map_err(|_| error)
+                self.connect(request, current, veil).await.map_err(|_| error)
             }
             (deployed, _) => deployed,
         }
@@ -117,8 +135,7 @@ impl Runner for KubernetesRunner {
         let veil = Veil::new(request);
         let run = async {
             let program = Program::new(request)?;
-            let session =
-                Session::open(request, request.config(), &self.surroundings, &veil).await?;
+            let session = self.connect(request, request.config(), &veil).await?;
             let mut ledger = Ledger::lock(request, "apply").await?;
             let result = session.update(&program, &mut ledger).await;
             ledger.close(result).await
@@ -130,8 +147,7 @@ impl Runner for KubernetesRunner {
         let veil = Veil::new(request);
         let run = async {
             let program = Program::new(request)?;
-            let session =
-                Session::open(request, request.config(), &self.surroundings, &veil).await?;
+            let session = self.connect(request, request.config(), &veil).await?;
             session.preview(&program, &mut Ledger::read(request).await?).await
         };
         run.await.map_err(|error| veil.over(error))

@@ -1,15 +1,16 @@
-//! Looking at the cluster without changing it: a preview, and a refresh.
+//! Saying what an update would do, without changing anything.
 
 use infrastate_cty::{Step, Value};
-use infrastate_manifest::ReadinessState;
-use infrastate_run::{Change, ChangeKind, Completion, Result};
-use serde_json::Value as Json;
+use infrastate_run::{Change, ChangeKind, Completion, Error, Result};
 
+use super::fields::remove_lingering;
 use super::ledger::{Entry, Ledger};
-use super::manifest::{Address, differs, is_terminating, uid, with_unknown};
+use super::manifest::{
+    Address, is_terminating, named_namespace, uid, with_secret_marks, with_unknown,
+};
 use super::program::{Objects, Program, Slot};
 use super::readiness;
-use super::removal::in_order_of_removal;
+use super::removal::{Fate, Occasion, in_order_of_removal};
 use super::session::{Application, Session};
 use super::update::{change_kind, defines, note_wanted};
 
@@ -17,184 +18,188 @@ use super::update::{change_kind, defines, note_wanted};
 const VOLATILE: [&[&str]; 3] =
     [&["status"], &["metadata", "generation"], &["metadata", "resourceVersion"]];
 
+/// Words of refusals that depend on other objects, which an earlier manifest may yet change.
+const DEPENDENT_REFUSALS: [&str; 3] =
+    ["admission webhook", "ValidatingAdmissionPolicy", "already allocated"];
+
+/// What an update would do, as far as it has been worked out.
+#[derive(Default)]
+pub(super) struct Forecast {
+    /// The objects that it may delete.
+    pub(super) doomed: Vec<Address>,
+    changes: Vec<Change>,
+    objects: Objects,
+    warnings: Vec<String>,
+}
+
 impl Session<'_> {
     pub(super) async fn preview(
-        &self,
+        mut self,
         program: &Program,
         ledger: &mut Ledger<'_>,
     ) -> Result<Completion> {
-        let waves = self.checked_waves(program)?;
-        let mut changes = self.check_cluster(ledger).await?;
-        let (mut objects, mut wanted, mut unnamed) = (Objects::new(), Vec::new(), Vec::new());
-        for wave in waves {
-            let manifests = program.manifests(&wave, &objects)?;
-            self.validate(&wave, &manifests, true)?;
-            for (slot, manifest) in wave.into_iter().zip(&manifests) {
-                if has_unknown_address(manifest) {
-                    let is_known = ledger.entries.iter().any(|entry| entry.slot == *slot);
-                    let kind = if is_known { ChangeKind::Update } else { ChangeKind::Create };
-                    changes.push(Change::new(kind, slot.to_string()));
-                    unnamed.push(slot);
+        self.checked_waves(program)?;
+        let forgotten = self.check_cluster(ledger).await?;
+        self.pin_namespace(&program.sketch(), &ledger.entries);
+        let Forecast { changes, objects, warnings, .. } =
+            self.foresee_all(program, ledger, true).await?;
+        warnings.iter().for_each(|warning| self.say(format!("warning: {warning}")));
+        let completion = Completion::new().with_outputs(program.outputs(&objects)?);
+        Ok(completion.with_changes(forgotten).with_changes(changes))
+    }
+
+    /// Says the warnings of the manifests' validation if `warns`.
+    pub(super) async fn foresee_all(
+        &self,
+        program: &Program,
+        ledger: &Ledger<'_>,
+        warns: bool,
+    ) -> Result<Forecast> {
+        let (mut forecast, mut wanted, mut unnamed) = (Forecast::default(), Vec::new(), Vec::new());
+        for wave in program.waves()? {
+            let manifests = program.manifests(&wave, &forecast.objects)?;
+            self.validate(&wave, &manifests, warns)?;
+            for (slot, manifest) in wave.into_iter().zip(manifests) {
+                if has_unknown_address(&manifest) {
+                    unnamed.push((slot, with_secret_marks(manifest)));
                     continue;
                 }
-                let (entry, kind, after) = self.foresee(slot, manifest, &objects, ledger).await?;
+                let (entry, object) = self.foresee(slot, &manifest, ledger, &mut forecast).await?;
                 note_wanted(&mut wanted, &entry)?;
-                changes.extend(kind.map(|kind| self.change(kind, &entry.address)));
-                let object = match after {
-                    Some(after) => self.veil.marked(&after, &entry.manifest)?,
-                    None => entry.manifest,
-                };
-                objects.insert(slot.clone(), as_foreseen(object, program, slot));
+                forecast.objects.insert(slot.clone(), program.with_used_parts(slot, object));
             }
         }
 
         let mut surplus = ledger.entries.clone();
-        surplus.retain(|entry| {
-            !unnamed.contains(&&entry.slot) && wanted.iter().all(|(each, _)| *each != entry.address)
-        });
+        surplus.retain(|entry| wanted.iter().all(|(each, _)| *each != entry.address));
         let mut leaving = Vec::new();
         for entry in in_order_of_removal(&surplus) {
-            let kind = match self.reach(entry).await? {
+            let fate = match self.reach(entry).await? {
                 Ok(None) => continue,
-                Ok(Some((_, live)))
-                    if self.reason_to_keep(entry, &live, ledger, &leaving).await?.is_none() =>
-                {
-                    leaving.push(uid(&live).to_owned());
-                    ChangeKind::Delete
+                Ok(Some((_, live))) => {
+                    let fate = self.fate(entry, &live, Occasion::Preview, ledger, &leaving).await?;
+                    leaving.extend(matches!(fate, Fate::Delete).then(|| uid(&live).to_owned()));
+                    fate
                 }
-                _ => ChangeKind::Forget,
+                Err(reason) => Fate::Leave(reason),
             };
-            changes.push(self.change(kind, &entry.address));
+            let address = &entry.address;
+            let successor = unnamed.iter().position(|(slot, _)| **slot == entry.slot);
+            forecast.doomed.extend(matches!(fate, Fate::Delete).then(|| address.clone()));
+            forecast.changes.push(match (fate, successor) {
+                // The name may turn out to be another, and then this object is deleted.
+                (Fate::Delete, Some(at)) => {
+                    let change = self.change(ChangeKind::Replace, address);
+                    self.with_all_attributes(change, &unnamed.remove(at).1)
+                }
+                (Fate::Delete, None) => self.change(ChangeKind::Delete, address),
+                (Fate::HandOver(_) | Fate::Leave(_), _) => self.change(ChangeKind::Forget, address),
+                (Fate::Postpone(reason), _) => {
+                    forecast.warnings.push(format!("{address} stays for now: {reason}"));
+                    continue;
+                }
+            });
         }
-        Ok(Completion::new().with_outputs(program.outputs(&objects)?).with_changes(changes))
+        for (slot, manifest) in unnamed {
+            let change = Change::new(ChangeKind::Create, slot.to_string());
+            forecast.changes.push(self.with_all_attributes(change, &manifest));
+        }
+        Ok(forecast)
     }
 
-    /// What applying `manifest` would do, and what would become of an object that is there.
+    /// Adds what applying `manifest` would change. Returns its entry, and its object as far as that
+    /// is known.
     async fn foresee(
         &self,
         slot: &Slot,
         manifest: &Value,
-        earlier: &Objects,
         ledger: &Ledger<'_>,
-    ) -> Result<(Entry, Option<ChangeKind>, Option<Json>)> {
+        forecast: &mut Forecast,
+    ) -> Result<(Entry, Value)> {
         let address = Address::of(manifest);
-        let definition = earlier.values().find(|object| defines(object, &address));
-        // An earlier unit or manifest may yet bring the kind or the namespace.
-        let Some(route) = self.route(&address.api_version, &address.kind).await? else {
-            if definition.is_none() {
-                self.say(format!("warning: {slot}: {}", self.unserved(&address).await?));
-            }
-            let scope = definition.and_then(|found| found.get("spec")?.get("scope")?.as_str());
-            let entry = self.entry(slot, manifest, scope != Some("Cluster"));
-            let kind = if ledger.get(&entry.address).is_some() {
-                ChangeKind::Update
-            } else {
-                ChangeKind::Create
-            };
-            return Ok((entry, Some(kind), None));
-        };
-        let entry = self.entry(slot, manifest, route.is_namespaced);
-        let path = route.object(&entry.address);
-        let live = self.get(&path, &entry.address).await?.filter(|live| !is_terminating(live));
-        let live = live.as_ref();
-        let is_import = live.map(|live| self.claim(&entry.address, live, ledger)).transpose()?;
-        let mut after = None;
-        if !entry.manifest.contains_unknown() {
-            match self
-                .apply(Application { entry: &entry, path: &path, live, is_dry_run: true })
-                .await?
-            {
-                // What a dry run allots to a new object, such as an address, is not what it will get.
-                Ok(object) => after = live.map(|_| object),
-                // These can be for want of what an earlier manifest brings.
-                Err((403 | 404, refusal)) if live.is_none() => {
-                    let is_brought = |object: &Value| {
-                        let other = Address::of(object);
-                        other.is("", "Namespace") && other.name == entry.address.namespace
-                    };
-                    if !earlier.values().any(is_brought) {
-                        self.say(format!("warning: {refusal}"));
-                    }
-                }
-                Err((_, refusal)) if definition.is_some() => {
-                    self.say(format!("warning: {refusal}"))
-                }
-                Err((_, refusal)) => return Err(refusal),
-            }
-        }
-        Ok((entry, change_kind(live, after.as_ref(), is_import.unwrap_or(false)), after))
-    }
+        let definition = forecast.objects.values().find(|object| defines(object, &address));
+        let route = self.route(&address.api_version, &address.kind).await?;
+        let scope = definition.and_then(|found| found.get("spec")?.get("scope")?.as_str());
+        let is_namespaced = route.as_ref().map_or(scope != Some("Cluster"), |r| r.is_namespaced);
+        let entry = self.entry(slot, manifest, is_namespaced);
+        let (address, recorded) = (&entry.address, ledger.get(&entry.address));
 
-    /// Drift is what applying the recorded manifests again would change.
-    pub(super) async fn refresh(
-        &self,
-        program: &Program,
-        ledger: &mut Ledger<'_>,
-    ) -> Result<Completion> {
-        let (mut changes, mut objects) = (self.check_cluster(ledger).await?, Objects::new());
-        for entry in ledger.entries.clone() {
-            let (path, live) = match self.reach(&entry).await? {
-                Ok(Some((path, live))) if self.owns(&live, Some(&entry)) => (path, live),
-                found => {
-                    let kind = if matches!(found, Ok(None)) {
-                        ChangeKind::Delete
-                    } else {
-                        ChangeKind::Forget
-                    };
-                    changes.push(self.change(kind, &entry.address));
-                    ledger.forget(&entry.address);
-                    continue;
-                }
-            };
-            let verdict = readiness::of(&entry.address, &live);
-            self.publish_versions(&live, verdict.state() == ReadinessState::Failed);
-            if !verdict.is_ready() {
-                self.say(format!("{} is {verdict}", entry.address));
-            }
-            let again =
-                Application { entry: &entry, path: &path, live: Some(&live), is_dry_run: true };
-            let has_drifted = match self.apply(again).await? {
-                Ok(after) => differs(&live, &after),
-                Err((401 | 403, refusal)) => return Err(refusal),
-                // The object can have been changed in a way that cannot be undone.
-                Err((_, refusal)) => {
-                    self.say(format!("warning: {refusal}"));
-                    true
-                }
-            };
-            if is_terminating(&live) {
-                changes.push(self.change(ChangeKind::Delete, &entry.address));
-            } else if has_drifted {
-                changes.push(self.change(ChangeKind::Update, &entry.address));
-            }
-            objects.insert(entry.slot, self.veil.marked(&live, &entry.manifest)?);
+        // An earlier unit or manifest may yet bring the kind, or this version of it.
+        if route.is_none() && definition.is_none() {
+            forecast.warnings.push(format!("{slot}: {}", self.unserved(address).await?));
         }
-        let completion = Completion::new().with_changes(changes);
-        Ok(match program.outputs(&objects) {
-            Ok(outputs) if !outputs.values().any(Value::contains_unknown) => {
-                completion.with_outputs(outputs)
+        let found = self.find(address).await?.filter(|(_, live)| !is_terminating(live));
+        let (path, live) = found.as_ref().map_or(("", None), |(path, live)| (path, Some(live)));
+        let is_import = self.claim(address, path, live, ledger).await?;
+        let mut after = None;
+        if let Some(route) = route.filter(|_| !entry.manifest.contains_unknown()) {
+            let path = &route.object(address);
+            match self.apply(Application { entry: &entry, path, live, is_dry_run: true }).await? {
+                Ok(object) => after = Some(object),
+                Err((code, refusal)) => forecast.excuse(address, live.is_some(), code, refusal)?,
             }
-            Ok(_) => completion,
-            Err(error) => {
-                self.say(format!("warning: the stored outputs stay, since {error}"));
-                completion
-            }
-        })
+        }
+
+        // What a dry run allots to a new object, such as an address, is not what it will get.
+        let (Some(live), Some(mut after)) = (live, after) else {
+            let kind = change_kind(live, None, is_import).unwrap_or(ChangeKind::Update);
+            let (change, old) = (self.change(kind, address), recorded.filter(|_| live.is_some()));
+            forecast.changes.push(self.with_manifest_attributes(change, old, &entry));
+            let object = as_changed(entry.manifest.clone());
+            return Ok((entry, object));
+        };
+        if is_import || !recorded.is_some_and(Entry::is_settled) {
+            remove_lingering(live, &mut after);
+        }
+        let Some(kind) = change_kind(Some(live), Some(&after), is_import) else {
+            let object = self.veil.marked(live, &entry.manifest)?;
+            let waits =
+                self.settings.wait != Some(false) && !readiness::of(address, live).is_ready();
+            return Ok((entry, if waits { as_changed(object) } else { object }));
+        };
+        let change = self.change(kind, address);
+        forecast.changes.push(self.with_live_attributes(
+            change,
+            (live, &after),
+            (recorded, &entry),
+        )?);
+        let object = as_changed(self.veil.marked(&after, &entry.manifest)?);
+        Ok((entry, object))
+    }
+}
+
+impl Forecast {
+    /// Fails with the `refusal` of a dry run, unless it may be for want of what is applied earlier.
+    fn excuse(&mut self, address: &Address, exists: bool, code: u64, refusal: Error) -> Result<()> {
+        let (text, is_lacking) = (refusal.to_string(), matches!(code, 403 | 404));
+        let is_its_namespace = |object: &Value| {
+            let other = Address::of(object);
+            other.is("", "Namespace") && other.name == address.namespace
+        };
+        if is_lacking && !exists && self.objects.values().any(is_its_namespace) {
+            return Ok(());
+        }
+        let is_dependent = is_lacking
+            || DEPENDENT_REFUSALS.iter().any(|words| text.contains(words))
+            || self.objects.values().any(|object| defines(object, address));
+        // An earlier unit may bring the namespace of a new object.
+        if (is_lacking && !exists) || (is_dependent && !self.changes.is_empty()) {
+            self.warnings.push(text);
+            return Ok(());
+        }
+        Err(refusal)
     }
 }
 
 fn has_unknown_address(manifest: &Value) -> bool {
     let Address { api_version, kind, name, .. } = Address::of(manifest);
-    let namespace = manifest.get("metadata").and_then(|metadata| metadata.get("namespace"));
     [api_version, kind, name].iter().any(String::is_empty)
-        || namespace.is_some_and(Value::is_unknown)
+        || named_namespace(manifest).is_some_and(Value::is_unknown)
 }
 
-/// `object` with an unknown for its status, and for each part in use that the server may yet add.
-fn as_foreseen(object: Value, program: &Program, slot: &Slot) -> Value {
-    let object = VOLATILE.iter().fold(object, |object, keys| {
+/// `object` with an unknown for its status, and for all else that a write changes.
+fn as_changed(object: Value) -> Value {
+    VOLATILE.iter().fold(object, |object, keys| {
         with_unknown(&object, &keys.iter().map(|key| Step::from(*key)).collect::<Vec<_>>(), false)
-    });
-    let used = program.used_parts(slot);
-    used.iter().fold(object, |object, path| with_unknown(&object, path.steps(), true))
+    })
 }

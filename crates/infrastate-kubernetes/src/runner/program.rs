@@ -6,6 +6,8 @@ use std::fmt;
 use infrastate_cty::{Path, Step, Type, Value};
 use infrastate_run::{Error, ErrorKind, Reference, Request, Result, Template};
 
+use super::manifest::with_unknown;
+
 pub(super) const SELF: &str = "self";
 
 /// Kinds that must be ready before others can be applied.
@@ -56,7 +58,11 @@ pub(super) struct Program {
 
 impl Program {
     pub(super) fn new(request: &Request) -> Result<Self> {
-        let section = |name| request.config().get(name).into_iter().flat_map(Value::entries);
+        Self::of(request.config(), request.variables())
+    }
+
+    pub(super) fn of(config: &Value, variables: BTreeMap<String, Value>) -> Result<Self> {
+        let section = |name| config.get(name).into_iter().flat_map(Value::entries);
         let mut manifests = BTreeMap::new();
         for (name, entry) in section("manifests") {
             let several = entry.as_slice();
@@ -67,11 +73,7 @@ impl Program {
         }
         let outputs =
             section("outputs").map(|(name, each)| Ok((name.into(), Template::parse(each)?)));
-        Ok(Self {
-            variables: request.variables(),
-            manifests,
-            outputs: outputs.collect::<Result<_>>()?,
-        })
+        Ok(Self { variables, manifests, outputs: outputs.collect::<Result<_>>()? })
     }
 
     pub(super) fn len(&self) -> usize {
@@ -114,6 +116,33 @@ impl Program {
             self.manifests[*slot].evaluate(&scope).map_err(|error| error.with_context(slot))
         };
         slots.iter().map(evaluate).collect()
+    }
+
+    /// Every manifest as far as it can be told without a cluster. It never fails: what cannot be
+    /// evaluated, as for want of a variable, is unknown.
+    pub(super) fn sketch(&self) -> Objects {
+        let unknown = || Value::unknown(Type::Dynamic);
+        let references = self.manifests.values().flat_map(Template::references);
+        let blank: BTreeMap<_, _> =
+            references.map(|each| (each.name().into(), unknown())).collect();
+        let (mut sketch, mut objects) = (Objects::new(), Objects::new());
+        for wave in self.waves().unwrap_or_else(|_| vec![self.manifests.keys().collect()]) {
+            let scope = blank.clone().into_iter().chain(self.scope(&objects)).collect();
+            for slot in wave {
+                let template = &self.manifests[slot];
+                let manifest = template.evaluate(&scope).or_else(|_| template.evaluate(&blank));
+                let manifest = manifest.unwrap_or_else(|_| unknown());
+                objects.insert(slot.clone(), self.with_used_parts(slot, manifest.clone()));
+                sketch.insert(slot.clone(), manifest);
+            }
+        }
+        sketch
+    }
+
+    /// `object` with an unknown for each part in use that it lacks, and that the server may yet add.
+    pub(super) fn with_used_parts(&self, slot: &Slot, object: Value) -> Value {
+        let used = self.used_parts(slot);
+        used.iter().fold(object, |object, path| with_unknown(&object, path.steps(), true))
     }
 
     pub(super) fn outputs(&self, objects: &Objects) -> Result<BTreeMap<String, Value>> {

@@ -4,29 +4,60 @@ use infrastate_run::{Change, ChangeKind, Error, ErrorKind, Result};
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
+use super::consent::Consent;
+use super::handover::Heir;
 use super::ledger::{Entry, Ledger};
 use super::manifest::{is_terminating, uid};
 use super::program::FOUNDATIONS;
 use super::session::Session;
 use crate::api::items;
 
+/// Why objects are leaving a unit.
+#[derive(Clone, Copy)]
+pub(super) enum Occasion<'a> {
+    Preview,
+    Update(&'a Consent),
+    Destroy,
+}
+
+/// What is to become of an object that has left its unit.
+pub(super) enum Fate {
+    Delete,
+    /// It goes to this unit.
+    HandOver(String),
+    /// It stays in the cluster and leaves the ledger, for this reason.
+    Leave(String),
+    /// It stays the unit's until a later run, for this reason.
+    Postpone(String),
+}
+
+enum Ending {
+    Done(ChangeKind),
+    GoneAlready,
+    Postponed,
+}
+
 impl Session<'_> {
     pub(super) async fn destroy(&self, ledger: &mut Ledger<'_>) -> Result<()> {
         self.check_cluster(ledger).await?;
-        self.remove(ledger.entries.clone(), ledger).await.map(drop)
+        self.remove(ledger.entries.clone(), Occasion::Destroy, ledger).await.map(drop)
     }
 
     /// Deletes `entries`, one after the other. Each leaves the ledger once it is gone.
     pub(super) async fn remove(
         &self,
         entries: Vec<Entry>,
+        occasion: Occasion<'_>,
         ledger: &mut Ledger<'_>,
     ) -> Result<Vec<Change>> {
         let (mut changes, is_all) = (Vec::new(), entries.len() == ledger.entries.len());
         for (done, entry) in in_order_of_removal(&entries).into_iter().enumerate() {
             ledger.check_lock()?;
-            let kind = self.delete(entry, ledger).await?;
-            changes.extend(kind.map(|kind| self.change(kind, &entry.address)));
+            match self.delete(entry, occasion, ledger).await? {
+                Ending::Done(kind) => changes.push(self.change(kind, &entry.address)),
+                Ending::GoneAlready => {}
+                Ending::Postponed => continue,
+            }
             ledger.forget(&entry.address);
             if is_all {
                 self.request.reporter().progress(done as u64 + 1, Some(entries.len() as u64));
@@ -51,53 +82,94 @@ impl Session<'_> {
         }
     }
 
-    /// Why `live` must stay, although `entry` has left the unit. `leaving` has the UIDs of objects
-    /// that count as deleted already.
-    pub(super) async fn reason_to_keep(
+    /// What becomes of `live`, now that `entry` has left the unit. `leaving` has the UIDs of
+    /// objects that count as deleted already.
+    pub(super) async fn fate(
         &self,
         entry: &Entry,
         live: &Json,
+        occasion: Occasion<'_>,
         ledger: &Ledger<'_>,
         leaving: &[String],
-    ) -> Result<Option<String>> {
+    ) -> Result<Fate> {
         // Some kinds are served under two groups, so a manifest can move and keep its object.
         let mut others = ledger.entries.iter().filter(|other| other.address != entry.address);
         if others.any(|other| other.uid.as_deref() == Some(uid(live))) {
-            return Ok(Some("another manifest stands for it".to_owned()));
+            return Ok(Fate::Leave("another manifest stands for it".to_owned()));
         }
-        if !self.owns(live, Some(entry)) {
-            return Ok(Some("it is no longer this unit's".to_owned()));
+        if !self.owns(entry, live).await? {
+            return Ok(Fate::Leave("it is no longer this unit's".to_owned()));
         }
-        self.would_take_along(&entry.address, live, leaving).await
+        let heir = match (self.heir(&entry.address, live).await?, occasion) {
+            (Some(_), Occasion::Destroy) if self.still_declares(&entry.address)? => None,
+            (heir, _) => heir,
+        };
+        match (heir, occasion) {
+            (Some(Heir::Certain(unit)), _) => return Ok(Fate::HandOver(unit)),
+            // There is no later run that could decide.
+            (Some(Heir::Possible(unit)), Occasion::Destroy) => {
+                if self.request.current_config().is_none() {
+                    return Ok(Fate::HandOver(unit));
+                }
+            }
+            (Some(Heir::Possible(unit)), _) => {
+                let reason = format!("it is not known yet whether the unit {unit} declares it");
+                return Ok(Fate::Postpone(reason));
+            }
+            (None, _) => {}
+        }
+        Ok(match (self.would_take_along(&entry.address, live, leaving).await?, occasion) {
+            (Some(reason), _) => Fate::Leave(reason),
+            (None, Occasion::Update(consent)) if !consent.covers(&entry.address) => {
+                Fate::Postpone("the preview did not list its deletion".to_owned())
+            }
+            (None, _) => Fate::Delete,
+        })
     }
 
-    async fn delete(&self, entry: &Entry, ledger: &Ledger<'_>) -> Result<Option<ChangeKind>> {
+    async fn delete(
+        &self,
+        entry: &Entry,
+        occasion: Occasion<'_>,
+        ledger: &Ledger<'_>,
+    ) -> Result<Ending> {
         let (address, start) = (&entry.address, Instant::now());
         let leave = |reason: &str| {
             self.say(format!("leave {address}: {reason}"));
-            Ok(Some(ChangeKind::Forget))
+            Ok(Ending::Done(ChangeKind::Forget))
         };
         let (path, mut live) = match self.reach(entry).await? {
             Ok(Some(found)) => found,
-            Ok(None) => return Ok(None),
+            Ok(None) => return Ok(Ending::GoneAlready),
             Err(reason) => return leave(&reason),
         };
         let (mut is_first, what) = (true, address.to_string());
         loop {
             let mut was_sent = false;
             if !is_terminating(&live) {
-                // The delete names the version that this was decided on.
-                if let Some(reason) = self.reason_to_keep(entry, &live, ledger, &[]).await? {
-                    return leave(&reason);
+                // Each request names the version that this was decided on.
+                match self.fate(entry, &live, occasion, ledger, &[]).await? {
+                    Fate::Delete => {
+                        was_sent = self.ask(|| self.api.delete(&path, &live, &what)).await?;
+                    }
+                    Fate::HandOver(unit) => {
+                        if self.hand_over(address, &path, &live, &unit).await? {
+                            return leave(&format!("it has moved to the unit {unit}"));
+                        }
+                    }
+                    Fate::Leave(reason) => return leave(&reason),
+                    Fate::Postpone(reason) => {
+                        self.say(format!("keep {address} for now: {reason}"));
+                        return Ok(Ending::Postponed);
+                    }
                 }
-                was_sent = self.ask(|| self.api.delete(&path, &live, &what)).await?;
             }
             if (was_sent || is_terminating(&live)) && std::mem::take(&mut is_first) {
                 self.say(format!("delete {address}"));
             }
             // A namespace takes its time, cannot be called back, and holds nothing that we await.
             if address.is("", "Namespace") && !is_first {
-                return Ok(Some(ChangeKind::Delete));
+                return Ok(Ending::Done(ChangeKind::Delete));
             }
             if !was_sent && !self.pause(start, ledger).await? {
                 let finalizers =
@@ -112,7 +184,7 @@ impl Session<'_> {
                 Some(now) if uid(&now) == uid(&live) => live = now,
                 _ => {
                     self.publish_end(&live);
-                    return Ok(Some(ChangeKind::Delete));
+                    return Ok(Ending::Done(ChangeKind::Delete));
                 }
             }
         }

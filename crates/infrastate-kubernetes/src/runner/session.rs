@@ -1,6 +1,6 @@
 //! One run's dealings with one cluster.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Mutex;
@@ -17,31 +17,34 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
+use super::fields::manager_of;
+use super::handover::Neighbours;
 use super::ledger::{Entry, Ledger};
 use super::manifest::{Address, to_json, uid};
 use super::program::Slot;
+use super::stamp::{Identity, Stamp};
 use super::validation::findings;
 use super::veil::{Veil, refusal_reason};
 use super::versions::Versions;
 use crate::api::access::{Choice, Surroundings, from_kubeconfigs};
 use crate::api::{Api, encoded, is_transient, set};
 
-/// The annotation that names an object's unit.
-const OWNER: &str = "infrastate/owner";
-
 #[derive(Deserialize)]
 pub(super) struct Settings {
     kubeconfig: Option<PathBuf>,
     context: Option<String>,
+    pub(super) namespace: Option<String>,
+    pub(super) moved_from: Option<String>,
     timeout: Option<GoDuration>,
     pub(super) wait: Option<bool>,
     validate: Option<bool>,
-    adopt: Option<bool>,
+    pub(super) adopt: Option<bool>,
 }
 
 pub(super) struct Session<'a> {
     pub(super) request: &'a Request,
     pub(super) veil: &'a Veil,
+    pub(super) surroundings: &'a Surroundings,
     pub(super) api: Api,
     pub(super) settings: Settings,
     /// For manifests that name none.
@@ -51,7 +54,8 @@ pub(super) struct Session<'a> {
     /// The resources of each API version that has been asked about.
     pub(super) discovered: Mutex<HashMap<String, Json>>,
     pub(super) versions: Versions,
-    owner: String,
+    pub(super) identity: Identity<'a>,
+    pub(super) neighbours: Neighbours,
 }
 
 /// What to send, and how.
@@ -68,11 +72,12 @@ impl<'a> Session<'a> {
     pub(super) async fn open(
         request: &'a Request,
         config: &Value,
-        surroundings: &Surroundings,
+        variables: &BTreeMap<String, Value>,
+        surroundings: &'a Surroundings,
         veil: &'a Veil,
     ) -> Result<Self> {
         let written = config.get("kubernetes").cloned().unwrap_or_else(Value::empty_object);
-        let written = Template::parse(&written)?.evaluate(&request.variables())?;
+        let written = Template::parse(&written)?.evaluate(variables)?;
         let settings: Settings = written.deserialize_into()?;
         // An input that is null must not lead to whichever cluster is the current one.
         let templates = config.get("kubernetes").into_iter().flat_map(Value::entries);
@@ -86,10 +91,9 @@ impl<'a> Session<'a> {
 
         let file = settings.kubeconfig.as_ref().map(|file| surroundings.expand(file));
         let file = file.map(|file| request.directory().join(file));
-        let (context, surroundings) = (settings.context.clone(), surroundings.clone());
+        let (context, usual) = (settings.context.clone(), surroundings.clone());
         let access = blocking(move || {
-            let files =
-                file.map_or_else(|| surroundings.files(context.is_some()), |file| vec![file]);
+            let files = file.map_or_else(|| usual.files(context.is_some()), |file| vec![file]);
             let choice = Choice { context, ..Choice::default() };
             (!files.is_empty()).then(|| from_kubeconfigs(&files, choice)).transpose()
         });
@@ -109,19 +113,25 @@ impl<'a> Session<'a> {
         }
         let timeout = settings.timeout.clone().unwrap_or(GoDuration::from_secs(600));
         let deadline = Instant::now() + timeout.to_time_delta().to_std().unwrap_or_default();
-        let (discovered, versions, owner) = (Mutex::default(), Versions::default(), owner(request));
         Ok(Self {
             request,
             veil,
+            surroundings,
             api,
             settings,
             namespace,
             timeout,
             deadline,
-            discovered,
-            versions,
-            owner,
+            discovered: Mutex::default(),
+            versions: Versions::default(),
+            identity: Identity::read(request).await?,
+            neighbours: Neighbours::default(),
         })
+    }
+
+    /// What this run writes on the objects that it applies.
+    pub(super) fn stamp(&self) -> Stamp {
+        self.identity.stamp(self.request.unit())
     }
 
     pub(super) fn say(&self, message: impl AsRef<str>) {
@@ -140,6 +150,7 @@ impl<'a> Session<'a> {
     ) -> Result<T> {
         let mut outage = Backoff::outage();
         loop {
+            select(pin!(self.api.ready()), pin!(self.request.cancellation().cancelled())).await;
             self.request.cancellation().check()?;
             let forced = pin!(self.request.cancellation().forced());
             match select(pin!(attempt()), forced).await {
@@ -183,47 +194,18 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Whether `live` is the unit's: it says so, or it is the very object that `entry` records and
-    /// has lost only its annotation.
-    pub(super) fn owns(&self, live: &Json, entry: Option<&Entry>) -> bool {
-        match live["metadata"]["annotations"][OWNER].as_str() {
-            Some(owner) => owner == self.owner,
-            None => entry.is_some_and(|entry| entry.uid.as_deref() == Some(uid(live))),
-        }
-    }
-
-    /// Fails unless the unit may change `live`. Returns whether that brings it into the state.
-    pub(super) fn claim(
-        &self,
-        address: &Address,
-        live: &Json,
-        ledger: &Ledger<'_>,
-    ) -> Result<bool> {
-        let entry = ledger.get(address);
-        if self.owns(live, entry) {
-            return Ok(entry.is_none());
-        }
-        let whose = match live["metadata"]["annotations"][OWNER].as_str() {
-            _ if self.settings.adopt == Some(true) => return Ok(true),
-            Some(owner) => format!("belongs to the unit {owner}"),
-            None => "was not made by this unit".to_owned(),
-        };
-        Err(Error::failed(format_args!(
-            "{address} exists and {whose}; set kubernetes.adopt to take it over"
-        )))
-    }
-
     /// The object as it is afterwards, or the HTTP status and the error of a refusal.
     pub(super) async fn apply(&self, what: Application<'_>) -> Result<Result<Json, (u64, Error)>> {
         let Application { entry, path, live, is_dry_run } = what;
         let mut object =
             to_json(&entry.manifest).map_err(|error| error.with_context(&entry.slot))?;
-        set(&mut object, &["metadata", "annotations", OWNER], self.owner.as_str());
+        let stamp = self.stamp();
+        stamp.write(&mut object);
         if let Some(live) = live {
             set(&mut object, &["metadata", "uid"], uid(live));
         }
-        // Without force, the second of two units that create one object conflicts on its owner.
-        let manager = format!("infrastate/{:.117}", self.owner);
+        // Without force, the second of two units that create one object conflicts on its stamp.
+        let manager = live.and_then(manager_of).map_or_else(|| stamp.manager(), str::to_owned);
         let (manager, force) = (encoded(&manager).to_string(), live.is_some());
         let dry_run = if is_dry_run { "&dryRun=All" } else { "" };
         let url =
@@ -239,45 +221,4 @@ impl<'a> Session<'a> {
             (status["code"].as_u64().unwrap_or_default(), error)
         }))
     }
-
-    /// Fails if the unit's objects are in another cluster, where they would be lost sight of.
-    pub(super) async fn check_cluster(&self, ledger: &mut Ledger<'_>) -> Result<Vec<Change>> {
-        let server = self.api.server();
-        // Old secrets can linger in a name or a status. A Secret's content is marked whatever it
-        // is, and hiding its user name everywhere would help nobody.
-        for Entry { address, manifest, .. } in &ledger.entries {
-            let metadata = manifest.get("metadata").filter(|_| address.is("", "Secret"));
-            self.veil.add(metadata.unwrap_or(manifest));
-        }
-        let Some(old) = ledger.entries.iter().find(|entry| entry.server != server) else {
-            return Ok(Vec::new());
-        };
-        // One cluster can have several addresses.
-        let mut is_same = false;
-        for entry in &ledger.entries {
-            let found = self.find(&entry.address).await?;
-            is_same |= found.is_some_and(|(_, live)| entry.uid.as_deref() == Some(uid(&live)));
-        }
-        if is_same {
-            ledger.entries.iter_mut().for_each(|entry| server.clone_into(&mut entry.server));
-            return Ok(Vec::new());
-        }
-        if self.request.options().deletes_unreachable() {
-            let lost = ledger.entries.drain(..);
-            return Ok(lost.map(|entry| self.change(ChangeKind::Forget, &entry.address)).collect());
-        }
-        Err(Error::failed(format_args!(
-            "the unit was deployed to {}, and {server} has none of its objects; point it at its \
-             cluster and destroy it there first, or ask to drop what is unreachable",
-            old.server
-        )))
-    }
-}
-
-/// `PROJECT/UNIT`, with the tenant and the cluster of the state's key if it has them.
-fn owner(request: &Request) -> String {
-    let query = request.state_key().query();
-    let scopes = [("tenant", query.tenant()), ("cluster", query.cluster())].into_iter();
-    let scopes = scopes.filter_map(|(key, name)| Some(format!(";{key}={}", encoded(name?))));
-    format!("{}/{}{}", encoded(query.project()), encoded(query.stack()), scopes.collect::<String>())
 }

@@ -11,6 +11,7 @@ use super::discovery::Route;
 use super::ledger::{Entry, Ledger};
 use super::manifest::{Address, differs, is_terminating, uid};
 use super::program::{Objects, Program, Slot};
+use super::removal::Occasion;
 use super::session::{Application, Session};
 use super::waiting::Applied;
 
@@ -27,12 +28,15 @@ struct Target {
 
 impl Session<'_> {
     pub(super) async fn update(
-        &self,
+        mut self,
         program: &Program,
         ledger: &mut Ledger<'_>,
     ) -> Result<Completion> {
         let waves = self.checked_waves(program)?;
         let mut changes = self.check_cluster(ledger).await?;
+        self.pin_namespace(&program.sketch(), &ledger.entries);
+        let consent = self.check_consent(program, ledger).await?;
+        self.identity.establish().await?;
         let (mut objects, mut wanted) = (Objects::new(), Vec::new());
         self.request.reporter().progress(0, Some(program.len() as u64));
         for wave in waves {
@@ -50,7 +54,7 @@ impl Session<'_> {
         // What was replaced goes only once its successor is ready.
         let is_wanted = |entry: &Entry| wanted.iter().any(|(address, _)| *address == entry.address);
         let surplus = ledger.entries.iter().filter(|entry| !is_wanted(entry)).cloned().collect();
-        changes.extend(self.remove(surplus, ledger).await?);
+        changes.extend(self.remove(surplus, Occasion::Update(&consent), ledger).await?);
         Ok(Completion::new().with_outputs(outputs).with_changes(changes))
     }
 
@@ -83,8 +87,8 @@ impl Session<'_> {
             }
             live = self.get(&path, &entry.address).await?;
         }
-        let claimed = live.as_ref().map(|live| self.claim(&entry.address, live, ledger));
-        Ok(Target { is_import: claimed.transpose()?.unwrap_or(false), entry, path, live })
+        let is_import = self.claim(&entry.address, &path, live.as_ref(), ledger).await?;
+        Ok(Target { entry, path, live, is_import })
     }
 
     async fn served_route(
@@ -122,6 +126,11 @@ impl Session<'_> {
             for Target { mut entry, path, live, is_import } in targets {
                 ledger.check_lock()?;
                 self.request.cancellation().check()?;
+                let is_settled = ledger.get(&entry.address).is_some_and(Entry::is_settled);
+                let is_shared = live.is_some() && (is_import || !is_settled);
+                if let Some(live) = live.as_ref().filter(|_| is_shared) {
+                    self.take_fields(&entry.address, &path, live).await?;
+                }
                 let at = unsent.iter().position(|each| each.address == entry.address);
                 let was_new = at.map(|at| unsent.remove(at));
                 let live = live.as_ref();
@@ -131,6 +140,9 @@ impl Session<'_> {
                     unsent.extend(was_new.filter(|_| code < 500));
                     refusal
                 })?;
+                if is_shared {
+                    self.take_fields(&entry.address, &path, &after).await?;
+                }
                 if let Some(kind) = change_kind(live, Some(&after), is_import) {
                     changes.push(self.change(kind, &entry.address));
                     self.say(format!("{kind} {}", entry.address));

@@ -1,5 +1,6 @@
 //! A namespace of one test's own on the test API server.
 
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -32,6 +33,18 @@ impl Namespace {
 
     pub(crate) fn get(&self, object: &str) -> Value {
         serde_json::from_str(&self.kubectl(&["get", object, "-o", "json"])).unwrap()
+    }
+
+    pub(crate) fn uid(&self, object: &str) -> String {
+        self.kubectl(&["get", object, "-o", "jsonpath={.metadata.uid}"])
+    }
+
+    /// Writes a kubeconfig whose current context has this namespace.
+    pub(crate) fn write_kubeconfig(&self, file: &Path) {
+        std::fs::copy(services::kubeconfig(), file).unwrap();
+        let mut kubectl = Command::new("kubectl");
+        kubectl.arg("--kubeconfig").arg(file).args(["config", "set-context", "--current"]);
+        assert!(kubectl.args(["--namespace", &self.0]).output().unwrap().status.success());
     }
 
     /// The names of the objects of `kinds`, sorted within each kind.

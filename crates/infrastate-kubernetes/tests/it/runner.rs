@@ -1,7 +1,7 @@
 //! The runner on a real API server, which has no controllers.
 
 use infrastate_run::events::UnitEvent;
-use infrastate_run::{Cancellation, OperationOptions, RunOptions};
+use infrastate_run::{Cancellation, OperationOptions};
 use infrastate_storage::HistoryOptions;
 use serde_json::json;
 
@@ -49,71 +49,6 @@ async fn applies_prunes_refreshes_and_destroys() {
 
     assert_eq!(site.destroy("", &second).await, "");
     assert_eq!(site.namespace.names("configmaps"), [""; 0]);
-}
-
-#[tokio::test]
-#[ignore = "needs kube-apiserver"]
-async fn what_is_not_the_unit_s_is_neither_changed_nor_deleted() {
-    let (site, unit) = (Site::new().await, manifests(&[map("a", "x: ours"), map("b", "")]));
-    site.namespace.kubectl(&["create", "configmap", "b"]);
-    assert_has(&site.preview("", &unit).await, "ConfigMap b exists and was not made by this unit");
-    assert_has(&site.up("", &unit).await, "set kubernetes.adopt");
-    assert_eq!(site.namespace.names("configmaps"), ["b"]);
-    assert_eq!(site.up("adopt: true", &unit).await, "create ConfigMap a, import ConfigMap b");
-
-    site.namespace.kubectl(&["delete", "configmap/a"]);
-    site.namespace.kubectl(&["create", "configmap", "a"]);
-    site.namespace.kubectl(&[
-        "annotate",
-        "--overwrite",
-        "configmap/b",
-        "infrastate/owner=shop/other",
-    ]);
-    assert_eq!(site.destroy("", &unit).await, "");
-    assert_eq!(site.namespace.names("configmaps"), ["a", "b"]);
-}
-
-#[tokio::test]
-#[ignore = "needs kube-apiserver"]
-async fn a_namespace_or_definition_that_holds_someone_s_object_stays() {
-    let site = Site::new().await;
-    let name = format!("{}-own", site.namespace.0);
-    let group = format!("{name}.example");
-    let unit = manifests(&[
-        format!(
-            "a: {{apiVersion: {group}/v1, kind: Thing, metadata: {{name: a, namespace: {name}}}}}"
-        ),
-        format!(
-            "kind: {{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: \
-             {{name: things.{group}}}, spec: {{group: {group}, scope: Namespaced, names: {{kind: Thing, \
-             plural: things}}, versions: [{{name: v1, served: true, storage: true, schema: \
-             {{openAPIV3Schema: {{type: object}}}}}}]}}}}"
-        ),
-        format!("space: {{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}"),
-    ]);
-    let changes = |verbs: [&str; 3]| {
-        let objects = [
-            format!("CustomResourceDefinition things.{group}"),
-            format!("Namespace {name}"),
-            format!("Thing {name}/a"),
-        ];
-        [0, 1, 2].map(|nth| format!("{} {}", verbs[nth], objects[nth]))
-    };
-    assert_eq!(site.preview("", &unit).await, changes(["create"; 3]).join(", "));
-    assert_eq!(site.up("", &unit).await, changes(["create"; 3]).join(", "));
-
-    let reversed = |verbs| changes(verbs).into_iter().rev().collect::<Vec<_>>().join(", ");
-    assert_eq!(site.preview("", "manifests: {}").await, reversed(["delete"; 3]));
-    let theirs = crate::cluster::Namespace(name.clone());
-    theirs.create(
-        &json!({"apiVersion": format!("{group}/v1"), "kind": "Thing", "metadata": {"name": "b"}}),
-    );
-    assert_eq!(site.up("", "manifests: {}").await, reversed(["forget", "forget", "delete"]));
-    assert_eq!(theirs.names(&format!("things.{group}")), ["b"]);
-
-    theirs.kubectl(&["delete", &format!("things.{group}"), "b"]);
-    site.up("", &unit).await;
-    assert_eq!(site.up("", "manifests: {}").await, reversed(["delete"; 3]));
 }
 
 #[tokio::test]
@@ -220,29 +155,4 @@ async fn mistakes_are_named_before_anything_is_applied() {
         assert_has(&site.up("", &manifests(&[map("a", ""), second.to_owned()])).await, reason);
     }
     assert_eq!(site.namespace.names("configmaps"), [""; 0]);
-}
-
-#[tokio::test]
-#[ignore = "needs kube-apiserver"]
-async fn objects_in_another_cluster_are_not_lost_sight_of() {
-    let (site, unit) = (Site::new().await, manifests(&[map("a", "")]));
-    let move_state = async || {
-        let mut state = site.state().await;
-        state.resources[0].extensions.insert("server".into(), "https://old.example".into());
-        site.storage.apply(&state).await.unwrap();
-    };
-    site.up("", &unit).await;
-    // The same object at a new address is the same cluster.
-    move_state().await;
-    assert_eq!(site.up("", &unit).await, "");
-
-    move_state().await;
-    site.namespace.kubectl(&["delete", "configmap/a"]);
-    assert_has(&site.destroy("", &unit).await, "was deployed to https://old.example");
-    let drop =
-        OperationOptions::new().with_run_options(RunOptions::new().with_delete_unreachable(true));
-    assert_eq!(
-        site.told(site.unit("", &unit).up(drop).await),
-        "forget ConfigMap a, create ConfigMap a"
-    );
 }

@@ -1,5 +1,6 @@
 //! Running a project of one unit, called `app`, on the test API server.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,12 +28,31 @@ impl Site {
         Self { namespace: Arc::new(Namespace::new()), storage, events: Events::new() }
     }
 
+    /// The same namespace, as seen from a store that is empty.
+    pub(crate) async fn with_another_store(&self) -> Self {
+        let storage = Registry::new().open("memory:").await.unwrap();
+        Self { namespace: self.namespace.clone(), storage, events: Events::new() }
+    }
+
     /// `settings` follow the namespace, and `keys` are the unit's other keys, in flow style.
     pub(crate) fn unit(&self, settings: &str, keys: &str) -> Operations {
         let namespace = &self.namespace.0;
         let unit = format!("{{kubernetes: {{namespace: {namespace}, {settings}}}, {keys}}}");
+        self.project(&format!("project: shop, units: {{app: {unit}}}"))
+    }
+
+    /// The project `shop`, whose units each have the given `manifests`.
+    pub(crate) fn units(&self, units: &[(&str, &[String])]) -> Operations {
+        let units = units.iter().map(|(name, entries)| {
+            format!("{name}: {{kubernetes: {{namespace: $NS}}, {}}}", manifests(entries))
+        });
+        self.project(&format!("project: shop, units: {{{}}}", Vec::from_iter(units).join(", ")))
+    }
+
+    /// The project with `keys`, in flow style. `$NS` stands for the namespace.
+    pub(crate) fn project(&self, keys: &str) -> Operations {
         let runner = KubernetesRunner::new().with_kubeconfig(services::kubeconfig());
-        let text = format!("{{project: shop, units: {{app: {unit}}}}}");
+        let text = format!("{{{}}}", keys.replace("$NS", &self.namespace.0));
         let project = Project::builder().with_runner(runner).parse("shop.yaml", text).unwrap();
         Operations::new(project, self.storage.clone())
             .with_events(self.events.clone())
@@ -43,12 +63,13 @@ impl Site {
         self.storage.get_latest_state(key("shop", "app").query()).await.unwrap().unwrap()
     }
 
-    /// The changes that the unit reports, or its error, without the namespace.
+    /// The changes that the units report, by the units' names, or the error, without the namespace.
     pub(crate) fn told(&self, report: Result<Report>) -> String {
         let told = match report.and_then(Report::into_result) {
             Ok(report) => {
-                let changes = report.outcome("app").unwrap().changes().unwrap_or_default();
-                changes.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+                let outcomes = BTreeMap::from_iter(report.outcomes());
+                let changes = outcomes.values().flat_map(|each| each.changes().unwrap_or_default());
+                changes.map(ToString::to_string).collect::<Vec<_>>().join(", ")
             }
             Err(error) => format!("error: {error}"),
         };
@@ -56,16 +77,29 @@ impl Site {
     }
 
     pub(crate) async fn up(&self, settings: &str, keys: &str) -> String {
-        self.told(self.unit(settings, keys).up(OperationOptions::new()).await)
+        self.told(self.unit(settings, keys).up(consenting()).await)
     }
 
     pub(crate) async fn preview(&self, settings: &str, keys: &str) -> String {
         self.told(self.unit(settings, keys).preview(OperationOptions::new()).await)
     }
 
+    /// The attributes that a preview of the unit shows.
+    pub(crate) async fn attributes(&self, settings: &str, keys: &str) -> Vec<String> {
+        let report = self.unit(settings, keys).preview(OperationOptions::new()).await;
+        let report = report.and_then(Report::into_result).unwrap();
+        let changes = report.outcome("app").unwrap().changes().unwrap_or_default();
+        changes.iter().flat_map(|change| change.attributes()).map(ToString::to_string).collect()
+    }
+
     pub(crate) async fn destroy(&self, settings: &str, keys: &str) -> String {
         self.told(self.unit(settings, keys).destroy(OperationOptions::new()).await)
     }
+}
+
+/// Options that consent to every deletion.
+pub(crate) fn consenting() -> OperationOptions {
+    OperationOptions::new().with_approver(|_| async { true })
 }
 
 /// Waits until a runner says something with `text` in it, from this call on.

@@ -1,0 +1,180 @@
+//! Objects that move from one unit of a project to another.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use infrastate_cty::Value;
+use infrastate_model::StateQuery;
+use infrastate_run::{ErrorKind, Result};
+use infrastate_storage::{ListOptions, StateStorageExt};
+use serde_json::{Value as Json, json};
+
+use super::ledger::Entry;
+use super::manifest::{Address, uid};
+use super::program::{Objects, Program};
+use super::session::Session;
+
+/// What is known of the project's other units. Few runs need it, so it is read on first use.
+#[derive(Default)]
+pub(super) struct Neighbours {
+    peers: OnceLock<Vec<Peer>>,
+    ledgers: OnceLock<BTreeMap<String, Vec<Entry>>>,
+}
+
+/// Another unit of the project file.
+pub(super) struct Peer {
+    pub(super) unit: String,
+    config: Value,
+    variables: BTreeMap<String, Value>,
+    sketch: Objects,
+}
+
+/// Whether a unit declares an object.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) enum Interest {
+    None,
+    /// It depends on a value that is not known yet, or on a cluster that is out of reach.
+    Possible,
+    Certain,
+}
+
+/// The unit that declares an object which has left its own.
+pub(super) enum Heir {
+    Certain(String),
+    Possible(String),
+}
+
+impl Session<'_> {
+    pub(super) async fn heir(&self, address: &Address, live: &Json) -> Result<Option<Heir>> {
+        let mut heir = None;
+        for Peer { unit, .. } in self.peers()? {
+            match self.interest_of(unit, address, live).await? {
+                Interest::Certain => return Ok(Some(Heir::Certain(unit.clone()))),
+                Interest::Possible => heir = Some(Heir::Possible(unit.clone())),
+                Interest::None => {}
+            }
+        }
+        Ok(heir)
+    }
+
+    /// Stamps `live` as that of `unit`, which finds it so whenever it runs. Returns false if the
+    /// object has changed meanwhile.
+    pub(super) async fn hand_over(
+        &self,
+        address: &Address,
+        path: &str,
+        live: &Json,
+        unit: &str,
+    ) -> Result<bool> {
+        self.identity.establish().await?;
+        let (mut patch, what) = (json!({}), address.to_string());
+        self.identity.stamp(unit).write(&mut patch);
+        let patched = self.ask(|| self.api.patch_metadata(path, live, &patch["metadata"], &what));
+        Ok(patched.await?.is_some())
+    }
+
+    /// Whether a unit that is being destroyed has the object in the project file as it is now.
+    pub(super) fn still_declares(&self, address: &Address) -> Result<bool> {
+        let Some(config) = self.request.current_config() else { return Ok(false) };
+        let sketch = Program::of(config, self.request.variables())?.sketch();
+        Ok(sketch.values().any(|manifest| address.is_subject_of(manifest, None) != Some(false)))
+    }
+
+    pub(super) async fn interest_of(
+        &self,
+        unit: &str,
+        address: &Address,
+        live: &Json,
+    ) -> Result<Interest> {
+        let Some(peer) = self.peers()?.iter().find(|peer| peer.unit == unit) else {
+            // Outside an operation there is no project file that the unit could have left.
+            let is_direct = self.request.operation_id().is_empty();
+            return Ok(if is_direct { Interest::Certain } else { Interest::None });
+        };
+        let mut candidates = Vec::from_iter(&peer.sketch);
+        candidates.retain(|(_, manifest)| address.is_subject_of(manifest, None) != Some(false));
+        if candidates.is_empty() {
+            return Ok(Interest::None);
+        }
+        let entries = self.other_ledgers().await?.get(unit).map_or(&[][..], Vec::as_slice);
+        let (namespace, sees_it) = match self.view_of(peer, entries, address, live).await {
+            Ok((namespace, sees_it)) => (namespace, Some(sees_it)),
+            Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
+            Err(_) => (None, None),
+        };
+        let interests = candidates.into_iter().map(|(slot, manifest)| {
+            let mut recorded = entries.iter().filter(|entry| entry.slot == *slot);
+            match (address.is_subject_of(manifest, namespace.as_deref()), sees_it) {
+                (Some(false), _) | (_, Some(false)) => Interest::None,
+                (Some(true), Some(true)) => Interest::Certain,
+                // What the manifest stood for last time is the best that is known.
+                _ => match recorded.next_back().and_then(|entry| entry.uid.as_deref()) {
+                    Some(recorded) if recorded == uid(live) => Interest::Certain,
+                    Some(_) => Interest::None,
+                    None => Interest::Possible,
+                },
+            }
+        });
+        Ok(interests.max().unwrap_or(Interest::None))
+    }
+
+    /// The namespace of `peer`, and whether its cluster is the one that has `live`.
+    async fn view_of(
+        &self,
+        peer: &Peer,
+        entries: &[Entry],
+        address: &Address,
+        live: &Json,
+    ) -> Result<(Option<String>, bool)> {
+        let Peer { config, variables, sketch, .. } = peer;
+        let mut session =
+            Session::open(self.request, config, variables, self.surroundings, self.veil).await?;
+        session.pin_namespace(sketch, entries);
+        // One cluster can have several addresses.
+        let sees_it = session.api.server() == self.api.server()
+            || session.find(address).await?.is_some_and(|(_, found)| uid(&found) == uid(live));
+        Ok((session.namespace.as_str().map(str::to_owned), sees_it))
+    }
+
+    pub(super) fn peers(&self) -> Result<&[Peer]> {
+        if let Some(peers) = self.neighbours.peers.get() {
+            return Ok(peers);
+        }
+        let peers = self.request.peers().into_iter().map(|peer| {
+            let (config, mut variables) = (peer.config().clone(), peer.variables().clone());
+            // A null may stand for a secret.
+            variables.retain(|_, value| !value.is_null());
+            let sketch = Program::of(&config, variables.clone())?.sketch();
+            Ok(Peer { unit: peer.unit().to_owned(), config, variables, sketch })
+        });
+        let peers = peers.collect::<Result<_>>()?;
+        Ok(self.neighbours.peers.get_or_init(|| peers))
+    }
+
+    /// The entries of the project's other units, those that have left the project file included.
+    pub(super) async fn other_ledgers(&self) -> Result<&BTreeMap<String, Vec<Entry>>> {
+        if let Some(ledgers) = self.neighbours.ledgers.get() {
+            return Ok(ledgers);
+        }
+        let own = self.request.state_key().query();
+        let listing = ListOptions::new().with_tenant(own.tenant()).with_project(own.project());
+        let mut ledgers = BTreeMap::new();
+        for listed in self.request.storage().list_all(listing).await? {
+            let query = listed.key().query();
+            if query.cluster() == own.cluster() && query.stack() != own.stack() {
+                ledgers.insert(query.stack().to_owned(), self.entries_at(query).await?);
+            }
+        }
+        Ok(self.neighbours.ledgers.get_or_init(|| ledgers))
+    }
+
+    /// The entries of the state at `query`. That of another runner has none.
+    pub(super) async fn entries_at(&self, query: &StateQuery) -> Result<Vec<Entry>> {
+        let state = match self.request.storage().get_latest_state(query).await {
+            Err(error) if error.kind() == infrastate_storage::ErrorKind::InvalidState => None,
+            state => state?,
+        };
+        let resources = state.iter().flat_map(|state| &state.resources);
+        Ok(resources.filter_map(|resource| Entry::read(resource).ok()).collect())
+    }
+}
