@@ -94,6 +94,15 @@ pub(crate) fn age(time: DateTime<Utc>) -> String {
 }
 
 /// `count` and `noun`, in the plural unless there is one.
+/// Rising `numbers`, as in `3, 7 to 9`.
+pub(crate) fn ranges(numbers: &[u64]) -> String {
+    let ranges = numbers.chunk_by(|a, b| a + 1 == *b).filter_map(|run| match run {
+        [first, .., last] => Some(format!("{first} to {last}")),
+        _ => run.first().map(u64::to_string),
+    });
+    ranges.collect::<Vec<_>>().join(", ")
+}
+
 pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

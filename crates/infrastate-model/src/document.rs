@@ -29,7 +29,7 @@ impl StateDocument {
         Self::decode(&bytes.into(), Keep::Everything)
     }
 
-    fn decode(bytes: &Bytes, keep: Keep) -> Result<Self> {
+    pub(crate) fn decode(bytes: &Bytes, keep: Keep) -> Result<Self> {
         let text = match text::decode(bytes)? {
             std::borrow::Cow::Borrowed(text) => text,
             // Slices need the decoded text to be what is kept.
@@ -52,7 +52,7 @@ impl StateDocument {
             Skim::Version4(top) => {
                 TofuState::from_version4(source, text, &top, collector.finish()?).map(Self::Tofu)
             }
-            Skim::Version3(top) => TofuState::from_version3(text, &top).map(Self::Tofu),
+            Skim::Legacy(top) => TofuState::from_legacy(text, &top).map(Self::Tofu),
             Skim::Encrypted(top) => EncryptedState::read(source, text, &top).map(Self::Encrypted),
             Skim::KusionJson(top) => kusion::from_json(text, &top).map(Self::Kusion),
             Skim::NotJson => kusion::from_yaml(text).map(Self::Kusion),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::json::Members;
 use crate::skim::{Skim, skim};
 use crate::tofu::Outputs;
-use crate::tofu::version3::Modules;
+use crate::tofu::legacy::Modules;
 use crate::{Result, kusion, text, tofu};
 
 /// The kinds of document that hold a state.
@@ -17,7 +17,7 @@ use crate::{Result, kusion, text, tofu};
 pub enum StateFormat {
     /// A [`State`](crate::State), in Kusion's JSON or YAML.
     Kusion,
-    /// The state of OpenTofu or Terraform, version 3 or 4.
+    /// The state of OpenTofu or Terraform, of version 1 to 4.
     Tofu,
     /// A state that OpenTofu encrypted.
     Encrypted,
@@ -59,7 +59,7 @@ impl StateHeader {
                 let is_empty = tofu::output::skim(text, top)?.0.is_empty() && !has_resources;
                 Self { is_empty, ..Self::of_tofu(text, top)? }
             }
-            Skim::Version3(top) => {
+            Skim::Legacy(top) => {
                 Self { is_empty: Modules::read(text, top)?.is_empty(), ..Self::of_tofu(text, top)? }
             }
             Skim::Encrypted(top) => tofu::encrypted::header(text, top)?,
@@ -125,7 +125,7 @@ impl StateSummary {
         let (header, skim) = StateHeader::read(text)?;
         let outputs = match skim {
             Skim::Version4(top) => Outputs::from_version4(text, &top)?,
-            Skim::Version3(top) => Modules::read(text, &top)?.outputs(text)?,
+            Skim::Legacy(top) => Modules::read(text, &top)?.outputs(text)?,
             Skim::Encrypted(_) => return Err(tofu::encrypted::refusal()),
             Skim::KusionJson(_) | Skim::NotJson => Outputs::default(),
         };

@@ -61,6 +61,7 @@
 //! The feature `decrypt` opens states that OpenTofu encrypted with a passphrase. The feature
 //! `proptest` adds the module `strategies`.
 
+mod checked;
 mod diff;
 mod document;
 mod error;
@@ -72,6 +73,7 @@ mod lock;
 mod query;
 mod search;
 mod secrets;
+mod serial;
 mod skim;
 #[cfg(feature = "proptest")]
 pub mod strategies;
@@ -80,6 +82,7 @@ mod time;
 pub mod tofu;
 mod value;
 
+pub use checked::CheckedState;
 pub use diff::{DiffKind, EntryDiff, StateDiff, ValueDiff, diff};
 pub use document::StateDocument;
 pub use error::{Error, ErrorKind, Result};
@@ -88,6 +91,7 @@ pub use kusion::{Resource, State};
 pub use lock::{Lock, OperationType};
 pub use query::{StateId, StateQuery};
 pub use search::{Found, Role, Search};
+pub use serial::with_serial;
 
 /// Rules that the infrastate crates share. Not public API: any release may change it.
 #[doc(hidden)]

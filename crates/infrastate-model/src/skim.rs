@@ -7,7 +7,8 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) enum Skim<'a> {
     /// Its resources went to the sink, and are not among the members.
     Version4(Members<'a>),
-    Version3(Members<'a>),
+    /// Version 1, 2 or 3.
+    Legacy(Members<'a>),
     Encrypted(Members<'a>),
     KusionJson(Members<'a>),
     /// Only Kusion writes anything but JSON.
@@ -50,17 +51,16 @@ pub(crate) fn skim<'a>(text: &'a str, sink: Sink<'_, 'a>) -> Result<Skim<'a>> {
             top.0.retain(|(name, _)| **name != *"resources");
             Ok(Skim::Version4(top))
         }
-        Some("3") if top.has("modules") => Ok(Skim::Version3(top)),
-        Some("3") if is_tofu => Err(foreign(BACKEND_RECORD)),
+        Some("1" | "2" | "3") if top.has("modules") => Ok(Skim::Legacy(top)),
+        Some("1" | "2" | "3") => without_modules(text, top, is_tofu),
         Some(version) if is_tofu || is_state || top.has("modules") => {
             let error = match version.parse::<u64>() {
-                Ok(3) => return Err(foreign("JSON of another kind")),
                 Ok(version) => Error::new(
                     ErrorKind::Unsupported,
-                    format_args!("state version {version} is not supported, only 3 and 4 are"),
+                    format_args!("state version {version} is not supported, only 1 to 4 are"),
                 ),
                 Err(_) => {
-                    Error::new(ErrorKind::Foreign, "a state's version is the bare number 3 or 4")
+                    Error::new(ErrorKind::Foreign, "a state's version is a bare number from 1 to 4")
                 }
             };
             Err(json::locate(error, text, version))
@@ -68,6 +68,22 @@ pub(crate) fn skim<'a>(text: &'a str, sink: Sink<'_, 'a>) -> Result<Skim<'a>> {
         _ if is_tofu => Err(Error::invalid("the state has no version")),
         _ => Err(foreign("JSON of another kind")),
     }
+}
+
+/// An old state that has no `modules` is empty, if it is a state at all.
+fn without_modules<'a>(text: &str, top: Members<'a>, is_tofu: bool) -> Result<Skim<'a>> {
+    let is_own = |name: &str| ["version", "serial", "remote", "backend"].contains(&name);
+    if !is_tofu && !top.0.iter().all(|(name, _)| is_own(name)) {
+        return Err(foreign("JSON of another kind"));
+    }
+    // The clients would take it for an empty state, and forget all that it lists.
+    let is_blank = |json: &str| json.chars().all(|each| "[]{} \t\r\n".contains(each));
+    let mut newer = ["resources", "outputs"].into_iter().filter_map(|name| top.get(name));
+    if let Some(member) = newer.find(|json| !is_blank(json)) {
+        let error = Error::invalid("a state has this member only if its version is 4");
+        return Err(json::locate(error, text, member));
+    }
+    Ok(Skim::Legacy(top))
 }
 
 pub(crate) const BACKEND_RECORD: &str =

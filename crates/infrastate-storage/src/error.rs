@@ -42,6 +42,8 @@ pub enum ErrorKind {
     NewerFormat,
     /// A record is not sealed with any key that this storage was given.
     MissingKey,
+    /// OpenTofu encrypted the state, and the operation needs its passphrase.
+    Encrypted,
     /// The store refused the credentials or the operation.
     PermissionDenied,
     /// The store could not be reached or is busy. Trying again may help.

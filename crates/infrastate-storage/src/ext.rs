@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use infrastate_model::{Lock, State, StateQuery};
+use infrastate_model::{CheckedState, Lock, State, StateQuery};
 
 use crate::{
-    Document, Error, ErrorKind, GuardOptions, Holder, Key, ListOptions, Listed, LockGuard,
-    ReadOptions, Result, Revision, StateStorage, WriteOptions, states,
+    Document, Error, ErrorKind, GuardOptions, HistoryOptions, Holder, Key, ListOptions, Listed,
+    LockGuard, ReadOptions, ReadableHistory, RestoreOptions, Result, Revision, StateStorage,
+    WriteOptions, history, restore, states,
 };
 
 /// Conveniences for every [`StateStorage`]. It is implemented for all of them and cannot be
@@ -58,23 +59,59 @@ pub trait StateStorageExt: StateStorage {
         states::update(self, query, options, change)
     }
 
-    /// Writes the bytes of revision `number` as the newest revision, old serial and all.
+    /// Stores a state file that a person or a program supplied, as `tofu state push` does.
+    ///
+    /// Fails as [`write`](StateStorage::write) does. Unless it is forced, it also fails with
+    /// [`ErrorKind::Conflict`] if the stored state is encrypted and this one is not.
+    fn push(
+        &self,
+        key: &Key,
+        state: CheckedState,
+        mut options: WriteOptions,
+    ) -> impl Future<Output = Result<Revision>> + Send {
+        options.keeps_encryption = true;
+        async move { self.write(key, state.into_bytes(), options).await }
+    }
+
+    /// The [history](StateStorage::history) without the revisions that damage hides.
+    ///
+    /// It fails with [`ErrorKind::Damaged`] only if not even the newest revision can be listed.
+    fn readable_history(
+        &self,
+        key: &Key,
+        options: HistoryOptions,
+    ) -> impl Future<Output = Result<ReadableHistory>> + Send {
+        history::readable(self, key, options)
+    }
+
+    /// Writes revision `number` again as the newest revision.
+    ///
+    /// A state gets a serial above every one in its history, so that tofu refuses the plans that were
+    /// saved before. Nothing else in it changes.
     ///
     /// Fails as [`read`](StateStorage::read) and a forced [`write`](StateStorage::write) do, and with
-    /// [`ErrorKind::NotFound`] if that revision is a removal.
+    /// [`ErrorKind::NotFound`] if that revision is a removal. If OpenTofu encrypted it and a later
+    /// state has been stored, it fails with [`ErrorKind::Encrypted`]: use
+    /// [`restore_with`](Self::restore_with) and give the passphrase.
     fn restore(
         &self,
         key: &Key,
         number: u64,
         options: WriteOptions,
     ) -> impl Future<Output = Result<Revision>> + Send {
-        async move {
-            let Some(old) = self.read(key, ReadOptions::new().with_revision(number)).await? else {
-                let message = format!("revision {number} is a removal; restore an earlier one");
-                return Err(Error::new(ErrorKind::NotFound, message).with_key(key));
-            };
-            self.write(key, old.into_bytes(), options.with_force(true)).await
-        }
+        self.restore_with(key, number, RestoreOptions::new().with_write_options(options))
+    }
+
+    /// [`restore`](Self::restore) with `options`, such as the passphrase of an encrypted state.
+    ///
+    /// Fails with [`ErrorKind::InvalidState`] if the passphrase does not open the revision.
+    fn restore_with(
+        &self,
+        key: &Key,
+        number: u64,
+        options: RestoreOptions,
+    ) -> impl Future<Output = Result<Revision>> + Send {
+        restore::restore(self, key, number, options)
     }
 
     /// Runs `work` under the lock on `key`, and releases the lock however `work` returns.

@@ -157,6 +157,15 @@ impl LockGuard {
         }
     }
 
+    /// Whether the lock outlasts this guard, unless it is [released](Self::release).
+    pub(crate) fn outlasts(&self) -> bool {
+        !self.may_be_held
+    }
+
+    pub(crate) fn set_outlasts(&mut self, outlasts: bool) {
+        self.may_be_held = !outlasts;
+    }
+
     fn spawn_renewal(&self, lease: Duration, sent: Instant) -> JoinHandle<()> {
         let (storage, key) = (self.storage.clone(), self.key.clone());
         let (lock_id, loss) = (self.id().to_owned(), self.loss.clone());

@@ -86,6 +86,7 @@ mod error;
 mod ext;
 mod forward;
 mod guard;
+mod history;
 mod holder;
 mod in_place;
 mod key;
@@ -94,6 +95,7 @@ mod limits;
 mod memory;
 mod options;
 mod read_only;
+mod restore;
 mod states;
 mod storage;
 
@@ -106,6 +108,7 @@ pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result};
 pub use ext::StateStorageExt;
 pub use guard::{GuardOptions, LockGuard};
+pub use history::ReadableHistory;
 pub use holder::Holder;
 pub use key::{Key, Kind};
 pub use keyring::Keyring;
@@ -116,6 +119,7 @@ pub use options::{
     RenewOptions, ResealOptions, WriteOptions,
 };
 pub use read_only::ReadOnly;
+pub use restore::RestoreOptions;
 pub use storage::{ListStream, StateStorage};
 
 /// What the infrastate crates share. Not public API: any release may change it.

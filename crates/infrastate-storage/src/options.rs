@@ -57,6 +57,8 @@ pub struct WriteOptions {
     precondition: Option<Precondition>,
     force: bool,
     first_write_exempt: bool,
+    /// Set by a push, since a client's own write may be a migration away from encryption.
+    pub(crate) keeps_encryption: bool,
     operator: Option<String>,
     time: Option<DateTime<Utc>>,
 }
@@ -146,13 +148,22 @@ impl WriteOptions {
 /// What to [list](crate::StateStorage::list).
 #[derive(Clone, Debug, Default)]
 pub struct ListOptions {
-    kind: Kind,
+    kinds: Kinds,
     tenant: Option<Option<String>>,
     project: Option<String>,
     cluster: Option<String>,
     removed: bool,
     /// A listing that has to load a document of up to this many bytes anyway hands it on.
     pub(crate) keeps_up_to: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+enum Kinds {
+    /// States in a listing, and everything in a copy.
+    #[default]
+    Unnamed,
+    One(Kind),
+    Every,
 }
 
 impl ListOptions {
@@ -164,7 +175,14 @@ impl ListOptions {
     /// Lists documents of `kind` instead of states.
     #[must_use]
     pub fn with_kind(mut self, kind: Kind) -> Self {
-        self.kind = kind;
+        self.kinds = Kinds::One(kind);
+        self
+    }
+
+    /// Lists documents of every kind, states included.
+    #[must_use]
+    pub fn with_every_kind(mut self) -> Self {
+        self.kinds = Kinds::Every;
         self
     }
 
@@ -198,9 +216,22 @@ impl ListOptions {
         self
     }
 
-    /// The kind to list.
+    /// The kind to list, unless [every kind](Self::includes_every_kind) is listed.
     pub fn kind(&self) -> &Kind {
-        &self.kind
+        static STATE: Kind = Kind::STATE;
+        match &self.kinds {
+            Kinds::One(kind) => kind,
+            Kinds::Unnamed | Kinds::Every => &STATE,
+        }
+    }
+
+    /// Whether documents of every kind are listed.
+    pub fn includes_every_kind(&self) -> bool {
+        matches!(self.kinds, Kinds::Every)
+    }
+
+    pub(crate) fn names_kinds(&self) -> bool {
+        !matches!(self.kinds, Kinds::Unnamed)
     }
 
     /// The argument of [`with_tenant`](Self::with_tenant), or `None` for every tenant.
@@ -226,7 +257,7 @@ impl ListOptions {
     /// Whether `key` passes every filter. A backend lists no key that does not.
     pub fn matches(&self, key: &Key) -> bool {
         let query = key.query();
-        *key.kind() == self.kind
+        (self.includes_every_kind() || key.kind() == self.kind())
             && self.tenant().is_none_or(|tenant| tenant == query.tenant())
             && self.project().is_none_or(|project| project == query.project())
             && self.cluster().is_none_or(|cluster| Some(cluster) == query.cluster())

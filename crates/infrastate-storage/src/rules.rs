@@ -33,7 +33,7 @@
 use std::fmt;
 
 use bytes::Bytes;
-use infrastate_model::{Lock, StateHeader};
+use infrastate_model::{Lock, StateFormat, StateHeader};
 
 use crate::blocking::compute;
 use crate::document::{Content, StateFacts};
@@ -169,6 +169,16 @@ pub fn check(
     };
     if stored.checksum() == draft.content.checksum.as_deref() {
         return Ok(Verdict { changes_something: false });
+    }
+    let is_encrypted = |state: &StateFacts| state.format == StateFormat::Encrypted;
+    if options.keeps_encryption
+        && !options.is_forced()
+        && stored.state().is_some_and(is_encrypted)
+        && !draft.content.state.as_ref().is_some_and(is_encrypted)
+    {
+        let message = "the stored state is encrypted and this one is not, so its secrets would be \
+                       stored in clear; use `tofu state push`, which encrypts it, or force the write";
+        return Err(conflict(key, message, Some(stored)));
     }
     if let Some(state) = &draft.content.state
         && options.precondition().is_none()

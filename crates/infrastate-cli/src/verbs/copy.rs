@@ -18,10 +18,10 @@ use crate::identity;
 use crate::output::{self, counted};
 use crate::signals::Signals;
 
-/// Copy states to another backend: locked, verified, and with their history
+/// Copy states and their records to another backend: locked, verified, and with their history
 #[derive(Args)]
 pub(crate) struct Copy {
-    /// Only this project. By default every state that `list` shows
+    /// Only this project. By default everything
     project: Option<String>,
     /// Only this stack
     stack: Option<String>,
@@ -46,7 +46,7 @@ pub(crate) struct Copy {
     /// Allow a copy from a sealed source to a destination with no keyring
     #[arg(long, conflicts_with = "to_keyring_file")]
     unsealed: bool,
-    /// Also copy the documents of this kind. It can be repeated
+    /// Of the documents that are not states, copy only this kind. It can be repeated
     #[arg(long, value_parser = |name: &str| Kind::new(name), conflicts_with = "stack")]
     kind: Vec<Kind>,
     /// Copy only the latest revision, and no removed state
@@ -76,7 +76,7 @@ impl Copy {
             .with_lock_wait(Duration::from_secs(self.wait))
             .with_progress(observer(bar.clone(), is_stopped.clone()));
         let mut copies: Results<'_, Copied> = match &keys {
-            Some((from, to)) => Box::pin(stream::once(copier.copy(from, to))),
+            Some((from, to)) => copier.copy_stack(from.query(), to.query()),
             None => {
                 Box::pin(stream::iter(self.listings(globals)).flat_map(|it| copier.copy_all(it)))
             }
@@ -101,6 +101,13 @@ impl Copy {
                 Some(Ok(copied)) => {
                     // A reader that has gone, as with `| head`, is no reason to end a copy halfway.
                     let _ = output::lines([self.line(&copied)]);
+                    if !copied.lost_revisions().is_empty() {
+                        output::note(format!(
+                            "warning: {}: damaged revisions are left out: {}",
+                            copied.source_key(),
+                            output::ranges(copied.lost_revisions())
+                        ));
+                    }
                     match copied.outcome() {
                         CopyOutcome::Unchanged => unchanged += 1,
                         _ => written += 1,
@@ -146,6 +153,9 @@ impl Copy {
     fn listings(&self, globals: &Globals) -> Vec<ListOptions> {
         let options = globals.list_options().with_removed(true);
         let options = self.project.iter().fold(options, ListOptions::with_project);
+        if self.kind.is_empty() {
+            return vec![options];
+        }
         let mut kinds = vec![Kind::STATE];
         for kind in &self.kind {
             if !kinds.contains(kind) {
@@ -197,6 +207,11 @@ impl Copy {
             && !can(&destination, Capability::History)
         {
             output::note("the destination keeps no history, so it gets the latest revision only");
+        }
+        if can(&source, Capability::OtherKinds) && !can(&destination, Capability::OtherKinds) {
+            output::note(
+                "the destination holds only states, so it gets no unit or instance records",
+            );
         }
         Ok((source, destination))
     }

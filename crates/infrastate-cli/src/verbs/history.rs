@@ -1,8 +1,9 @@
 use clap::Args;
+use infrastate::prelude::*;
 use infrastate::server::internal::RevisionRow;
 use infrastate::storage::{HistoryOptions, Revision};
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::globals::{Globals, Names};
 use crate::output::{self, cell};
 use crate::source::no_state;
@@ -25,15 +26,24 @@ impl History {
         let key = self.names.key(globals)?;
         let options =
             self.limit.into_iter().fold(HistoryOptions::new(), HistoryOptions::with_limit);
-        let revisions = globals.open_read_only().await?.history(&key, options).await?;
+        let history = globals.open_read_only().await?.readable_history(&key, options).await?;
+        let revisions = history.revisions();
         if revisions.is_empty() {
             return Err(no_state(&key));
         }
         if self.json {
-            return output::json(&revisions.iter().map(RevisionRow::new).collect::<Vec<_>>());
+            output::json(&revisions.iter().map(RevisionRow::new).collect::<Vec<_>>())?;
+        } else {
+            let titles = ["REVISION", "TIME", "SERIAL", "SIZE", "OPERATOR", "LINEAGE"];
+            output::table(titles, &revisions.iter().map(to_row).collect::<Vec<_>>())?;
         }
-        let titles = ["REVISION", "TIME", "SERIAL", "SIZE", "OPERATOR", "LINEAGE"];
-        output::table(titles, &revisions.iter().map(to_row).collect::<Vec<_>>())
+        match history.damage().filter(|_| !history.lost().is_empty()) {
+            Some(damage) => Err(Failure::new(format!(
+                "cannot list revisions {}: {damage}",
+                output::ranges(history.lost())
+            ))),
+            None => Ok(()),
+        }
     }
 }
 

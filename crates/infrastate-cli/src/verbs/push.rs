@@ -2,7 +2,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use infrastate::Key;
-use infrastate::model::StateDocument;
+use infrastate::model::CheckedState;
+use infrastate::prelude::*;
 use infrastate::storage::Revision;
 
 use crate::failure::{At, Result};
@@ -16,7 +17,8 @@ pub(crate) struct Push {
     names: Names,
     /// A tofu or Kusion state file, or - for stdin
     file: PathBuf,
-    /// Allow another lineage, or a serial that does not rise. A lock still refuses the write
+    /// Allow another lineage, a serial that does not rise, or a clear state over an encrypted one.
+    /// A lock still refuses the write
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -27,13 +29,11 @@ impl Push {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         let key = self.names.key(globals)?;
         let bytes = files::read(&self.file, globals.limits())?;
-        // Storage checks only that a state is whole. A file may also have been edited into one that
-        // tofu refuses, with a repeated instance, say.
-        StateDocument::from_bytes(bytes.clone()).at(files::name(&self.file))?;
+        let state = CheckedState::from_bytes(bytes).at(files::name(&self.file))?;
         // Only now, so that a wrong file leaves no new storage behind.
         let storage = globals.open().await?;
         let options = self.writer.options(&key).with_force(self.force);
-        let revision = storage.write(&key, bytes, options).await?;
+        let revision = storage.push(&key, state, options).await?;
         report_stored(&key, &revision);
         Ok(())
     }

@@ -69,13 +69,16 @@ fn a_removed_state_is_restored_and_old_revisions_are_pruned() {
     assert_snapshot!(sandbox.refused(&["restore", "shop", "prod", "4"]), @"error: state shop/prod: revision 4 is a removal; restore an earlier one");
 
     sandbox.ok(&["restore", "shop", "prod", "2"]);
-    assert_eq!(sandbox.ok(&["pull", "shop", "prod"]), state(2));
+    assert_eq!(
+        sandbox.ok(&["pull", "shop", "prod"]),
+        state(2).replace(r#""serial": 2"#, r#""serial": 4"#)
+    );
     sandbox.ok(&["prune", "shop", "prod", "--keep", "3"]);
     let history = sandbox.json(&["history", "shop", "prod", "--json"]);
     let summary: Vec<Value> = (history.as_array().unwrap().iter())
         .map(|each| json!([each["revision"], each["serial"], each["operator"]]))
         .collect();
-    assert_eq!(json!(summary), json!([[3, 3, "alice"], [4, null, "alice"], [5, 2, "alice"]]));
+    assert_eq!(json!(summary), json!([[3, 3, "alice"], [4, null, "alice"], [5, 4, "alice"]]));
     assert_eq!(sandbox.ok(&["pull", "shop", "prod", "--revision", "3"]), state(3));
     assert_snapshot!(sandbox.refused(&["pull", "shop", "prod", "--revision", "2"]), @"error: state shop/prod: revision 2 has been pruned; 3 to 5 are kept");
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use infrastate_cty::internal::{MAX_DEPTH, is_obeyed};
 
 use super::address::{Address, InstanceKey, Mode, ModuleStep, ResourceName};
+use super::provider::ProviderAddress;
 use crate::{Error, ErrorKind, Result};
 
 /// How much of a refused address its error repeats.
@@ -53,6 +54,35 @@ impl<'a> Parser<'a> {
     pub(super) fn module(mut self) -> Result<Arc<[ModuleStep]>> {
         let steps = self.steps()?;
         self.end().map(|()| steps)
+    }
+
+    /// An address of a provider configuration, as a state has it.
+    pub(super) fn provider(mut self) -> Result<ProviderAddress> {
+        let module = self.steps()?;
+        if module.iter().any(|step| step.key.is_some()) {
+            return Err(self.fault("no key in the modules before"));
+        }
+        let start = if module.is_empty() { "provider" } else { ".provider" };
+        self.expect(start, r#"`provider["NAMESPACE/TYPE"]`"#)?;
+        let source = if self.eat("[\"") {
+            let source = self.string()?;
+            self.expect("]", "`]`").map(|()| Some(source))?
+        } else {
+            self.expect(".", r#"`["`"#)?;
+            self.name("a provider's type").map(|_| None)?
+        };
+        let has_alias = self.eat(".");
+        if has_alias {
+            self.name("an alias")?;
+        }
+        let configuration = self.text[..self.text.len() - self.rest.len()].to_owned();
+        let has_key = has_alias && self.key()?.is_some();
+        self.end().map(|()| ProviderAddress { source, configuration, has_key })
+    }
+
+    /// One name alone.
+    pub(super) fn identifier(mut self) -> Result<()> {
+        self.name("a name").and_then(|_| self.end())
     }
 
     fn steps(&mut self) -> Result<Arc<[ModuleStep]>> {

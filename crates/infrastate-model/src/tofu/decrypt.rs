@@ -1,4 +1,4 @@
-//! Opening a state that OpenTofu sealed with its `pbkdf2` key provider and `aes_gcm` method.
+//! Opening and resealing a state that OpenTofu sealed with its `pbkdf2` key provider and `aes_gcm` method.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -6,12 +6,13 @@ use std::num::NonZeroU32;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
+use ring::rand::{SecureRandom, SystemRandom};
 use ring::{aead, pbkdf2};
 use serde::Deserialize;
 use zeroize::Zeroizing;
 
 use super::EncryptedState;
-use crate::{Error, ErrorKind, Result, StateFormat, StateHeader};
+use crate::{Error, ErrorKind, Result, StateFormat, StateHeader, json, with_serial};
 
 /// For all key providers of a state together. Tofu's default is 600,000.
 const MOST_ITERATIONS: u64 = 20_000_000;
@@ -33,6 +34,33 @@ impl EncryptedState {
     /// [`ErrorKind::Unsupported`] for another key provider, a 24-byte key, or more than 20 million
     /// iterations. It also fails if the clear serial or lineage is not the sealed one.
     pub fn decrypt(&self, passphrase: &str) -> Result<Bytes> {
+        self.open(passphrase).map(|(clear, _)| clear)
+    }
+
+    /// The bytes of this state with another serial, which is changed both in clear and inside.
+    ///
+    /// The state is encrypted again with the key that opened it and a new nonce, so the same
+    /// `encryption` block reads it. Blocks and fails as [`decrypt`](Self::decrypt) does.
+    pub fn with_serial(&self, serial: u64, passphrase: &str) -> Result<Bytes> {
+        let (clear, key) = self.open(passphrase)?;
+        let mut sealed = Vec::from(with_serial(clear, serial)?);
+        let mut nonce = [0; aead::NONCE_LEN];
+        SystemRandom::new()
+            .fill(&mut nonce)
+            .and_then(|()| {
+                let nonce = aead::Nonce::assume_unique_for_key(nonce);
+                key.seal_in_place_append_tag(nonce, aead::Aad::empty(), &mut sealed)
+            })
+            .map_err(|_| unsupported("the system cannot encrypt the state"))?;
+        let mut fields = self.fields.clone();
+        fields.set("serial", serial.to_string());
+        let data = STANDARD.encode([&nonce[..], &sealed].concat());
+        fields.set("encrypted_data", format!("\"{data}\""));
+        Ok(json::object(fields.iter()).into())
+    }
+
+    /// The state inside, and the key that opened it.
+    fn open(&self, passphrase: &str) -> Result<(Bytes, aead::LessSafeKey)> {
         if self.fields.read::<String>("encryption_version").as_deref() != Some("v0") {
             return Err(unsupported("only encryption version v0 is supported"));
         }
@@ -48,14 +76,17 @@ impl EncryptedState {
         let keys = self.derivations()?.into_iter().map(|derivation| derivation.key(passphrase));
         let mut refusal = None;
         for key in keys {
-            let mut buffer = sealed.to_vec();
-            let nonce = aead::Nonce::assume_unique_for_key(*nonce);
-            match key.map(|key| {
-                key.open_in_place(nonce, aead::Aad::empty(), &mut buffer).map(|clear| clear.len())
-            }) {
-                Ok(Ok(length)) => return self.checked(Bytes::from(buffer).slice(..length)),
-                Ok(Err(_)) => {}
-                Err(error) => refusal = Some(error),
+            let key = match key {
+                Ok(key) => key,
+                Err(error) => {
+                    refusal = Some(error);
+                    continue;
+                }
+            };
+            let (mut buffer, nonce) = (sealed.to_vec(), aead::Nonce::assume_unique_for_key(*nonce));
+            if let Ok(clear) = key.open_in_place(nonce, aead::Aad::empty(), &mut buffer) {
+                let length = clear.len();
+                return Ok((self.checked(Bytes::from(buffer).slice(..length))?, key));
             }
         }
         let wrong = "the passphrase is wrong, or the encrypted data was altered";

@@ -76,8 +76,8 @@ impl Instance {
     /// The attributes as an object, with the state's sensitive paths marked.
     ///
     /// Each call reads them anew. A state has no schema, so lists and sets come as tuples and maps
-    /// as objects, except within a dynamically typed attribute, which carries its type. Version 3
-    /// has flat strings under keys such as `tags.Name`.
+    /// as objects, except within a dynamically typed attribute, which carries its type. Versions 1
+    /// to 3 have flat strings under keys such as `tags.Name`.
     ///
     /// Fails if the attributes are no object, repeat a key or pass a limit of [`Value::from_json`].
     pub fn attributes(&self) -> Result<Value> {

@@ -7,10 +7,12 @@ mod attributes;
 mod decrypt;
 pub(crate) mod encrypted;
 mod instance;
+pub(crate) mod legacy;
+pub(crate) mod loadable;
 pub(crate) mod output;
 mod plan;
+mod provider;
 mod state;
-pub(crate) mod version3;
 pub(crate) mod version4;
 
 pub use address::{Address, InstanceKey, Mode, ModuleStep};

@@ -6,11 +6,12 @@ use std::ops::Range;
 use bytes::Bytes;
 use infrastate_cty::Value;
 
-use super::{Address, Instance, Mode, Output, Outputs, version3, version4};
+use super::{Address, Instance, Mode, Output, Outputs, legacy, version4};
 use crate::json::{self, Fields, Layout, Members};
 use crate::{Error, ErrorKind, Result, StateDocument, StateHeader};
 
-/// A state of OpenTofu or Terraform: version 4, which can be edited and written, or version 3.
+/// A state of OpenTofu or Terraform: version 4, which can be edited and written, or one of the
+/// older versions, which can only be read.
 ///
 /// Attributes stay slices of the input until they are asked for, and whatever is not edited is
 /// written back as it was read, unknown fields and long numbers included.
@@ -94,10 +95,10 @@ impl TofuState {
         })
     }
 
-    pub(crate) fn from_version3(text: &str, top: &Members<'_>) -> Result<Self> {
-        let modules = version3::Modules::read(text, top)?;
+    pub(crate) fn from_legacy(text: &str, top: &Members<'_>) -> Result<Self> {
+        let modules = legacy::Modules::read(text, top)?;
         let state = Self::assemble(text, top, modules.outputs(text)?, modules.instances(text)?)?;
-        Ok(Self { version: 3, ..state })
+        Ok(Self { version: modules.version, ..state })
     }
 
     fn assemble(
@@ -123,7 +124,7 @@ impl TofuState {
         })
     }
 
-    /// The version of the format: 3 or 4.
+    /// The version of the format, from 1 to 4.
     pub fn version(&self) -> u64 {
         self.version
     }
@@ -239,10 +240,13 @@ impl TofuState {
 
     /// The state file: on one line like tofu's, or indented if it was read so.
     ///
-    /// Fails for version 3, which only a client can upgrade.
+    /// Fails for versions 1 to 3, which only a client can upgrade.
     pub fn to_json(&self) -> Result<String> {
         if self.version != 4 {
-            let message = "state version 3 is read-only: let tofu or Terraform upgrade it first";
+            let message = format!(
+                "state version {} is read-only: let tofu or Terraform upgrade it first",
+                self.version
+            );
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         Ok(json::lay_out(&version4::write(self), self.layout))

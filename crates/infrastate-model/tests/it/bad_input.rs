@@ -36,7 +36,7 @@ fn the_header_names_the_cause_and_the_place() {
         ("tofu's backend record", r#"{"version":3,"serial":1,"lineage":"a","backend":{"type":"s3"},"modules":[{"path":["root"],"outputs":{},"resources":{}}]}"#.into()),
         ("Terraform's backend record", r#"{"version":3,"terraform_version":"1.15.5","backend":{"type":"s3"}}"#.into()),
         ("version 5", r#"{"version":5,"serial":1,"resources":[7]}"#.into()),
-        ("version 2", r#"{"version":2,"modules":[]}"#.into()),
+        ("version 0", r#"{"version":0,"modules":[]}"#.into()),
         ("no version", r#"{"serial":1,"lineage":"a"}"#.into()),
         ("two states", "{\"version\":4}\n{\"version\":4}".into()),
         ("repeated member", r#"{"version":4,"resources":[],"resources":[]}"#.into()),

@@ -3,15 +3,18 @@
 
 mod address;
 mod bad_input;
+mod checked;
 mod clients;
 mod diff;
 mod encrypted;
 mod instance;
 mod kusion;
+mod legacy;
 mod lock;
 mod plan;
 mod query;
 mod search;
+mod serial;
 mod tofu;
 
 use std::path::Path;

@@ -36,7 +36,7 @@ impl Engine {
         options: ListOptions,
         is_wanted: impl Fn(&str) -> bool + Copy + Send + 'static,
     ) -> ListStream<'_> {
-        let prefix = match options.tenant() {
+        let prefix = match options.tenant().filter(|_| !options.includes_every_kind()) {
             Some(tenant) => layout::heads_of(options.kind(), tenant),
             None => layout::HEADS.to_owned(),
         };

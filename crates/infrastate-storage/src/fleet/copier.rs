@@ -1,14 +1,15 @@
 //! Copying documents from one storage to another.
 
 use std::fmt;
-use std::future::ready;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
+use infrastate_model::StateQuery;
 
+use super::selection::{self, Selected};
 use super::task::Task;
 use super::{Copied, CopyProgress, Results};
 use crate::{Capability, Error, ErrorKind, Key, ListOptions, Result, StateStorage};
@@ -19,6 +20,10 @@ pub(super) type Observer = dyn Fn(CopyProgress<'_>) -> ControlFlow<()> + Send + 
 ///
 /// Each copy holds the lock on both sides and reads back all that it writes. Where both sides keep
 /// history, every revision is copied with its time and operator. The source is never changed.
+///
+/// Old revisions that are damaged are [left out](Copied::lost_revisions). If a copy fails in the
+/// middle of a history, it writes the latest revision so that the destination is current. If it
+/// cannot, or is killed, the destination stays locked.
 ///
 /// A copy that failed or was killed can be run again. It goes on from the last revision that arrived,
 /// and breaks the locks that the same operator's copy of the same keys left behind.
@@ -98,51 +103,98 @@ impl Copier {
         Self { observer: Some(Arc::new(observer)), ..self }
     }
 
-    /// Copies the document at `from` in the source to `to` in the destination.
+    /// Copies the document at `from` in the source to `to` in the destination. To take a state's
+    /// unit or instance records along, use [`copy_stack`](Self::copy_stack).
     ///
     /// Fails with [`ErrorKind::NotFound`] if there is none, with [`ErrorKind::Conflict`] if the
     /// destination holds something else, with [`ErrorKind::Locked`] if a side is busy, and with
-    /// [`ErrorKind::Damaged`] if what was written reads back differently. After any other failure the
-    /// destination may be at an old revision: do not use it until a copy has succeeded.
+    /// [`ErrorKind::Damaged`] if what was written reads back differently.
     pub async fn copy(&self, from: &Key, to: &Key) -> Result<Copied> {
         let copied = Task::new(self, from, to, (0, 1), &AtomicBool::new(false)).run().await?;
-        copied.ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, "the source has no such document").with_key(from)
-        })
+        copied.ok_or_else(|| not_found(from))
     }
 
-    /// [Copies](Self::copy) every document that `options` list, one at a time in the order of their
-    /// keys, which they keep. A failure does not end the stream.
+    /// [Copies](Self::copy) the state at `from`, and then the documents of every other kind that
+    /// belong to it, such as a unit's record or an instance's record, logs and plans.
     ///
-    /// Removed documents come along if `options` list them and their history can.
+    /// If there is nothing at all, the one result is [`ErrorKind::NotFound`]. A record is not copied
+    /// to another stack of a project that still has the original.
+    pub fn copy_stack(&self, from: &StateQuery, to: &StateQuery) -> Results<'_, Copied> {
+        let (from, to, missing) = (from.clone(), to.clone(), not_found(&from.into()));
+        let copies = self.copy_each(async move { selection::of_stack(self, &from, &to).await });
+        let or_missing = async move {
+            let (first, rest) = copies.into_future().await;
+            stream::iter([first.unwrap_or(Err(missing))]).chain(rest)
+        };
+        Box::pin(stream::once(or_missing).flatten())
+    }
+
+    /// [Copies](Self::copy) every document that `options` list, one at a time and under the same key.
+    /// A failure does not end the stream, but the records of a state that failed are not copied.
+    ///
+    /// Unless `options` name a kind, documents of every kind are copied, if the destination can hold
+    /// them. Removed documents come along if `options` list them and their history can.
     pub fn copy_all(&self, options: ListOptions) -> Results<'_, Copied> {
-        let removed = options.includes_removed() && self.history && self.both_keep_history();
+        self.copy_each(selection::listed(self, options))
+    }
+
+    fn copy_each<'a>(
+        &'a self,
+        selected: impl Future<Output = Vec<Selected>> + Send + 'a,
+    ) -> Results<'a, Copied> {
         let copies = async move {
-            let listing = self.source.list(options.with_removed(removed));
-            let mut keys: Vec<Result<Key>> =
-                listing.map(|entry| Ok(entry?.key().clone())).collect().await;
-            keys.sort_by(|a, b| a.as_ref().ok().cmp(&b.as_ref().ok()));
-            let (count, is_stopped) = (keys.len() as u64, Arc::new(AtomicBool::new(false)));
-            let stop = is_stopped.clone();
-            stream::iter((0..count).zip(keys))
-                .take_while(move |_| ready(!stop.load(Ordering::Relaxed)))
-                .then(move |(index, key)| {
-                    let is_stopped = is_stopped.clone();
-                    async move {
-                        let key = key?;
-                        Task::new(self, &key, &key, (index, count), &is_stopped).run().await
+            let selected = selected.await;
+            let count = selected.len() as u64;
+            let batch = Batch { copier: self, count, is_stopped: false.into(), failed: Vec::new() };
+            stream::unfold((batch, (0..).zip(selected)), |(mut batch, mut rest)| async move {
+                while !batch.is_stopped.load(Ordering::Relaxed) {
+                    let (index, keys) = rest.next()?;
+                    if let Some(result) = batch.copy(index, keys).await.transpose() {
+                        return Some((result, (batch, rest)));
                     }
-                })
-                .filter_map(|result| ready(result.transpose()))
+                }
+                None
+            })
         };
         Box::pin(stream::once(copies).flatten())
     }
 
-    pub(super) fn both_keep_history(&self) -> bool {
-        [&self.source, &self.destination]
-            .iter()
-            .all(|it| it.capabilities().has(Capability::History))
+    pub(super) fn both_have(&self, capability: Capability) -> bool {
+        [&self.source, &self.destination].iter().all(|it| it.capabilities().has(capability))
     }
+
+    pub(super) fn copies_history(&self) -> bool {
+        self.history && self.both_have(Capability::History)
+    }
+}
+
+/// A copy of several documents, as far as it has come.
+struct Batch<'a> {
+    copier: &'a Copier,
+    count: u64,
+    is_stopped: AtomicBool,
+    /// The states that were not copied. Their records would describe something that is not there.
+    failed: Vec<StateQuery>,
+}
+
+impl Batch<'_> {
+    async fn copy(&mut self, index: u64, keys: Selected) -> Result<Option<Copied>> {
+        let (from, to) = keys.inspect_err(|error| self.note_failure(error.key()))?;
+        if self.failed.iter().any(|query| selection::belongs_to(&from, query)) {
+            let message = "not copied, because its state was not";
+            return Err(Error::new(ErrorKind::Other, message).with_key(&from));
+        }
+        let task = Task::new(self.copier, &from, &to, (index, self.count), &self.is_stopped);
+        task.run().await.inspect_err(|_| self.note_failure(Some(&from)))
+    }
+
+    fn note_failure(&mut self, key: Option<&Key>) {
+        self.failed.extend(key.filter(|key| key.is_state()).map(|key| key.query().clone()));
+    }
+}
+
+fn not_found(key: &Key) -> Error {
+    Error::new(ErrorKind::NotFound, "the source has no such document").with_key(key)
 }
 
 impl fmt::Debug for Copier {

@@ -3,6 +3,9 @@
 //! A copy that was killed leaves its locks. The next run of the same copy knows them by operation,
 //! operator, side and keys, and breaks them. Should the first still be running after all, it finds
 //! its lock gone and fails.
+//!
+//! While a history is replayed, the destination holds old revisions that look like any other state.
+//! Its lock is all that keeps clients from them, so that lock is no lease and outlasts a failure.
 
 use std::time::Duration;
 
@@ -22,11 +25,16 @@ pub(super) struct Hold<'a> {
     side: Side<'a>,
     who: &'a str,
     info: String,
+    guards_replay: bool,
 }
 
 impl<'a> Hold<'a> {
     pub(super) fn new(side: Side<'a>, who: &'a str, purpose: &str) -> Self {
-        Self { side, who, info: format!("the {} of {purpose}", side.name) }
+        Self { side, who, info: format!("the {} of {purpose}", side.name), guards_replay: false }
+    }
+
+    pub(super) fn with_guards_replay(self, guards_replay: bool) -> Self {
+        Self { guards_replay, ..self }
     }
 
     /// Takes the lock. A side that has no locks gives `None`, unless it is known to be locked.
@@ -38,7 +46,8 @@ impl<'a> Hold<'a> {
             Err(refusal) if refusal.kind() == ErrorKind::Locked => refusal,
             result => return result.map(Some),
         };
-        match refusal.holder().and_then(|holder| self.left_behind(holder)) {
+        let earlier = refusal.holder().and_then(|holder| self.left_behind(holder));
+        match earlier {
             Some(id) => {
                 tracing::info!(key = %self.side.key, lock = id, "breaking an earlier copy's lock");
                 self.side.storage.unlock(self.side.key, id).await?;
@@ -46,7 +55,9 @@ impl<'a> Hold<'a> {
             None if wait.is_zero() => return Err(refusal),
             None => {}
         }
-        self.acquire(wait).await.map(Some)
+        let mut guard = self.acquire(wait).await?;
+        guard.set_outlasts(self.guards_replay && earlier.is_some());
+        Ok(Some(guard))
     }
 
     /// Fails if someone else is known to hold the lock. It takes nothing.
@@ -65,7 +76,7 @@ impl<'a> Hold<'a> {
     async fn acquire(&self, wait: Duration) -> Result<LockGuard> {
         let lock = Lock::new(OPERATION).with_who(self.who).with_info(&self.info);
         let mut options = GuardOptions::new().with_wait(wait);
-        if self.side.has(Capability::Leases) {
+        if self.side.has(Capability::Leases) && !self.guards_replay {
             options = options.with_lease(LEASE);
         }
         self.side.storage.acquire(self.side.key, lock, options).await.map_err(|error| {
@@ -94,9 +105,16 @@ impl<'a> Hold<'a> {
     }
 }
 
-/// Releases `guard` whatever `result` is. The first failure is the one to report.
+/// Releases `guard`, unless it is to outlast a failure. The first failure is the one to report.
 pub(super) async fn release<T>(guard: Option<LockGuard>, result: Result<T>) -> Result<T> {
     let Some(guard) = guard else { return result };
+    if guard.outlasts()
+        && let Err(error) = result
+    {
+        return Err(error.with_context(
+            "the destination may be at an old revision, and stays locked until the copy is run again",
+        ));
+    }
     let released = guard.release().await;
     result.and_then(|value| released.map(|()| value))
 }

@@ -29,6 +29,7 @@ mod hold;
 mod plan;
 mod report;
 mod scan;
+mod selection;
 mod task;
 
 use std::pin::Pin;

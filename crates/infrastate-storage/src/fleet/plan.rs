@@ -7,8 +7,12 @@ use super::{Copier, CopyOutcome};
 use crate::rules::conflict;
 use crate::{
     Capability, Document, Error, ErrorKind, HistoryOptions, Key, Precondition, ReadOptions, Result,
-    Revision,
+    Revision, StateStorageExt,
 };
+
+/// The operator of the write that makes a destination current when the copy of its history fails.
+/// The next copy looks past that write, and goes on from the revision before it.
+pub(super) const STAND_IN: &str = "infrastate-copy";
 
 pub(super) struct Plan {
     pub(super) outcome: CopyOutcome,
@@ -18,6 +22,8 @@ pub(super) struct Plan {
     pub(super) latest: Option<Document>,
     /// What the first step replaces. `None` if that is too damaged to have a version.
     pub(super) precondition: Option<Precondition>,
+    /// The numbers of the source's revisions that damage keeps from being copied.
+    pub(super) lost: Vec<u64>,
 }
 
 impl Plan {
@@ -32,11 +38,18 @@ impl Plan {
             Err(error) if error.kind() == ErrorKind::Damaged && copier.force => (None, true),
             found => (found?, false),
         };
-        let (ours, theirs) = if copier.both_keep_history() {
-            (changes(source).await?, changes(target).await?)
-        } else {
-            (Vec::new(), Vec::new())
-        };
+        let (mut ours, mut theirs, mut lost) = (Vec::new(), Vec::new(), Vec::new());
+        if copier.both_have(Capability::History) {
+            let history =
+                source.storage.readable_history(source.key, HistoryOptions::new()).await?;
+            lost.extend(history.lost().iter().filter(|_| copier.history));
+            ours = changes(history.into_revisions());
+            let history =
+                target.storage.readable_history(target.key, HistoryOptions::new()).await?;
+            theirs = history.into_revisions();
+            theirs.retain(|revision| revision.operator() != Some(STAND_IN));
+            theirs = changes(theirs);
+        }
         if latest.is_none() && (ours.is_empty() || !copier.history) {
             return Ok(None);
         }
@@ -53,7 +66,9 @@ impl Plan {
                 return Err(differs(target.key, None, found.revision()));
             }
             // Equal bytes may only mean that the history returns to them later.
-            (Some(done), _) if copier.history || !is_same => (CopyOutcome::Continued, done),
+            (Some(done), _) if !is_same || (copier.history && done + 1 < ours.len()) => {
+                (CopyOutcome::Continued, done)
+            }
             _ if is_same => (CopyOutcome::Unchanged, 0),
             (_, None) if !is_damaged => (CopyOutcome::Created, 0),
             (_, Some(found)) if !copier.force => {
@@ -72,14 +87,19 @@ impl Plan {
         }
         let version = found.as_ref().map(Document::version);
         let precondition = (!is_damaged).then(|| Precondition::unchanged(version));
-        Ok(Some(Self { outcome, steps, latest, precondition }))
+        Ok(Some(Self { outcome, steps, latest, precondition, lost }))
+    }
+
+    /// The bytes of the source as it was planned for, or `None` if it ends in a removal.
+    pub(super) fn latest_bytes(&self) -> Option<Bytes> {
+        self.latest.as_ref().map(|latest| latest.bytes().clone())
     }
 
     /// The bytes of `step`, or `None` for a removal.
     pub(super) async fn bytes(&self, source: Side<'_>, step: &Revision) -> Result<Option<Bytes>> {
         let document = match (&self.latest, step.number()) {
             _ if step.is_removal() => None,
-            (Some(latest), _) if latest.version() == step.version() => Some(latest.clone()),
+            (Some(latest), _) if is_same_content(latest.revision(), step) => Some(latest.clone()),
             (_, number) => {
                 let options =
                     number.into_iter().fold(ReadOptions::new(), ReadOptions::with_revision);
@@ -105,11 +125,14 @@ pub(super) fn is_faithful(key: &Key, original: &Bytes, copy: &Bytes) -> bool {
 }
 
 /// The history without what no write can repeat: a first removal, or the same bytes twice in a row.
-async fn changes(side: Side<'_>) -> Result<Vec<Revision>> {
-    let mut history = side.storage.history(side.key, HistoryOptions::new()).await?;
-    history.dedup_by(|a, b| a.checksum().is_some() && a.checksum() == b.checksum());
+fn changes(mut history: Vec<Revision>) -> Vec<Revision> {
+    history.dedup_by(|a, b| is_same_content(a, b));
     history.drain(..history.iter().take_while(|revision| revision.is_removal()).count());
-    Ok(history)
+    history
+}
+
+fn is_same_content(a: &Revision, b: &Revision) -> bool {
+    a.version() == b.version() || (a.checksum().is_some() && a.checksum() == b.checksum())
 }
 
 /// How many of `ours` were copied already, if `theirs` ends in a copy of one of them.

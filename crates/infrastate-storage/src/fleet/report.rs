@@ -10,6 +10,7 @@ pub struct Copied {
     pub(super) outcome: CopyOutcome,
     pub(super) revisions: u64,
     pub(super) size: u64,
+    pub(super) lost: Vec<u64>,
 }
 
 /// What the destination held before a copy.
@@ -50,6 +51,12 @@ impl Copied {
     /// The bytes in those revisions together.
     pub fn size(&self) -> u64 {
         self.size
+    }
+
+    /// The numbers of the source's old revisions that are damaged and were left out, in rising order.
+    /// A dry run reads no old bytes, so it may name fewer.
+    pub fn lost_revisions(&self) -> &[u64] {
+        &self.lost
     }
 }
 

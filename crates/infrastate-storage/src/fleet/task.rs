@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::hold::{Hold, release};
-use super::plan::{Plan, is_faithful, was_ever_written};
+use super::plan::{Plan, STAND_IN, is_faithful, was_ever_written};
 use super::{Copied, Copier, CopyOutcome, CopyProgress};
 use crate::{
     Capability, Document, Error, ErrorKind, Key, LockGuard, Precondition, ReadOptions, Result,
@@ -73,6 +73,7 @@ impl<'a> Task<'a> {
         let who = copier.operator.as_deref().unwrap_or_default();
         let purpose = format!("a copy of {} to {}", source.key, target.key.query());
         let [from, to] = [source, target].map(|side| Hold::new(side, who, &purpose));
+        let to = to.with_guards_replay(copier.copies_history());
         if copier.dry_run {
             let Some(plan) = Plan::new(copier, source, target).await? else { return Ok(None) };
             from.check_free().await?;
@@ -81,8 +82,6 @@ impl<'a> Task<'a> {
             }
             return Ok(Some(self.summary(&plan)));
         }
-        (target.storage.capabilities().require(Capability::Write))
-            .map_err(|cause| target.failure("use", cause))?;
         // A lock would leave a trace of a mistyped name.
         if !was_ever_written(source).await? {
             return Ok(None);
@@ -92,7 +91,7 @@ impl<'a> Task<'a> {
     }
 
     async fn with_source_locked(&self, to: &Hold<'_>) -> Result<Option<Copied>> {
-        let guard = match to.take(Duration::ZERO).await {
+        let mut guard = match to.take(Duration::ZERO).await {
             Err(refusal) if refusal.kind() == ErrorKind::Locked => {
                 // Two URLs can name one place, and then the lock in the way is this copy's own.
                 match Plan::new(self.copier, self.source, self.target).await {
@@ -105,34 +104,40 @@ impl<'a> Task<'a> {
             }
             guard => guard?,
         };
-        let result = self.with_both_locked(guard.as_ref()).await;
+        let result = self.with_both_locked(guard.as_mut()).await;
         release(guard, result).await
     }
 
-    async fn with_both_locked(&self, guard: Option<&LockGuard>) -> Result<Option<Copied>> {
-        let Some(plan) = Plan::new(self.copier, self.source, self.target).await? else {
+    async fn with_both_locked(&self, mut guard: Option<&mut LockGuard>) -> Result<Option<Copied>> {
+        let Some(mut plan) = Plan::new(self.copier, self.source, self.target).await? else {
             return Ok(None);
         };
         // Not the guard's own options, whose operator would be put on revisions that have none.
         let forced = WriteOptions::new().with_force(true);
-        let options = guard.map(LockGuard::id).into_iter().fold(forced, WriteOptions::with_lock_id);
-        let (mut precondition, count) = (plan.precondition.clone(), plan.steps.len() as u64);
-        for (done, step) in (0..).zip(&plan.steps) {
-            let options =
-                precondition.into_iter().fold(options.clone(), WriteOptions::with_precondition);
-            let written = async {
-                self.report((done, count))?;
-                let bytes = plan.bytes(self.source, step).await?;
-                self.store(bytes, self.attributed(options, step)).await
-            };
-            precondition = Some(written.await.map_err(|error| match done {
-                0 => error,
-                _ => error.with_context(&format!(
-                    "the destination is behind until the copy is run again, with {done} of {count} \
-                     revisions written"
-                )),
-            })?);
+        let options = guard.iter().map(|it| it.id()).fold(forced, WriteOptions::with_lock_id);
+        let was_behind = guard.as_ref().is_some_and(|guard| guard.outlasts());
+        let mut set_behind = |is_behind| guard.iter_mut().for_each(|it| it.set_outlasts(is_behind));
+
+        let (count, mut done) = (plan.steps.len(), 0);
+        set_behind(was_behind || count > 1);
+        if let Err(error) = self.replay(&mut plan, &options, &mut done).await {
+            if count == 1 || (done == 0 && self.is_untouched(&plan).await) {
+                set_behind(was_behind);
+                return Err(error);
+            }
+            // After a conflict, what the destination holds is not ours to replace.
+            if error.kind() == ErrorKind::Conflict
+                || self.catch_up(&plan, options, done).await.is_err()
+            {
+                return Err(error);
+            }
+            set_behind(false);
+            return Err(error.with_context(&format!(
+                "the destination is current, but has only {done} of {count} revisions of the \
+                 history until the copy is run again"
+            )));
         }
+        set_behind(false);
         // The source may have had no lock, or a client may have ignored it.
         let now = self.source.read(ReadOptions::new()).await?;
         if now.as_ref().map(Document::version) != plan.latest.as_ref().map(Document::version) {
@@ -140,6 +145,53 @@ impl<'a> Task<'a> {
             return Err(Error::new(ErrorKind::Conflict, message).with_key(self.source.key));
         }
         Ok(Some(self.summary(&plan)))
+    }
+
+    /// Writes the steps of `plan`, and counts them in `done`. Those that are lost leave the plan.
+    async fn replay(
+        &self,
+        plan: &mut Plan,
+        options: &WriteOptions,
+        done: &mut usize,
+    ) -> Result<()> {
+        let (mut precondition, count) = (plan.precondition.clone(), plan.steps.len());
+        let mut lost = Vec::new();
+        for step in &plan.steps {
+            self.report(((*done + lost.len()) as u64, count as u64))?;
+            let is_old = *done + lost.len() + 1 < count;
+            let bytes = match plan.bytes(self.source, step).await {
+                Err(error) if is_old && error.kind() == ErrorKind::Damaged => {
+                    tracing::debug!(%error, "leaving out a damaged revision");
+                    lost.extend(step.number());
+                    continue;
+                }
+                bytes => bytes?,
+            };
+            let options =
+                precondition.into_iter().fold(options.clone(), WriteOptions::with_precondition);
+            precondition = Some(self.store(bytes, self.attributed(options, step)).await?);
+            *done += 1;
+        }
+        plan.steps.retain(|step| step.number().is_none_or(|it| lost.binary_search(&it).is_err()));
+        plan.lost.extend(lost);
+        plan.lost.sort_unstable();
+        Ok(())
+    }
+
+    async fn is_untouched(&self, plan: &Plan) -> bool {
+        self.target.read(ReadOptions::new()).await.is_ok_and(|found| {
+            Some(Precondition::unchanged(found.as_ref().map(Document::version)))
+                == plan.precondition
+        })
+    }
+
+    /// Puts the latest revision in place after a replay that got only as far as `done`.
+    async fn catch_up(&self, plan: &Plan, options: WriteOptions, done: usize) -> Result<()> {
+        let options = match &plan.steps[done..] {
+            [last] => self.attributed(options, last),
+            _ => options.with_operator(STAND_IN),
+        };
+        self.store(plan.latest_bytes(), options).await.map(drop)
     }
 
     /// Writes or removes, reads back, and returns the precondition for the next step.
@@ -188,6 +240,7 @@ impl<'a> Task<'a> {
             outcome: plan.outcome,
             revisions: plan.steps.len() as u64,
             size: plan.steps.iter().map(Revision::size).sum(),
+            lost: plan.lost.clone(),
         }
     }
 }

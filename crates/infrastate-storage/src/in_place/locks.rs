@@ -92,7 +92,17 @@ impl<L: Layout> Shared<L> {
         {
             return Ok(Some(Holder::new(lock)));
         }
-        self.layout.holder(key).await
+        self.native_holder(key).await
+    }
+
+    pub(super) async fn native_holder(&self, key: &Key) -> Result<Option<Holder>> {
+        let mut outage = Backoff::outage();
+        loop {
+            match self.layout.holder(key).await {
+                Err(error) if error.kind() == ErrorKind::Unavailable && outage.pause().await => {}
+                result => return result,
+            }
+        }
     }
 
     /// The lock in `slot`, which is forgotten if it has been lost.

@@ -94,7 +94,7 @@ impl<L: Layout> Shared<L> {
         let holder = match holder {
             _ if self.slots.is_in_use(&key) => self.holder(&key).await?,
             Some(known) => known,
-            None => self.layout.holder(&key).await?,
+            None => self.native_holder(&key).await?,
         };
         let mut listed = Listed::new(key, revision.clone());
         listed.document = bytes.map(|bytes| Document::new(bytes, revision));

@@ -132,7 +132,7 @@ impl<L: Layout> Shared<L> {
         let Some(held) = held else {
             let found = Examined::of(key, self.load(key).await?).await?;
             if self.has(Capability::LockHolder) {
-                rules::check_holder(key, None, self.layout.holder(key).await?.as_ref())?;
+                rules::check_holder(key, None, self.native_holder(key).await?.as_ref())?;
             }
             return Ok(found);
         };

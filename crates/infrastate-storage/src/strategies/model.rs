@@ -96,7 +96,14 @@ impl Model {
     }
 
     pub(super) fn restore(&mut self, number: u64, request: Request) -> Answer<u64> {
-        let content = self.read(number)?.ok_or(ErrorKind::NotFound)?;
+        let mut content = self.read(number)?.ok_or(ErrorKind::NotFound)?;
+        let serials = self.kept().filter_map(|(_, content)| match content? {
+            Content::State { serial, .. } => Some(serial),
+            Content::CutOff => None,
+        });
+        if let (Content::State { serial, .. }, false) = (&mut content, self.holds_any_bytes) {
+            *serial = serials.max().unwrap_or_default() + 1;
+        }
         self.write(content, Request { force: true, ..request })
     }
 

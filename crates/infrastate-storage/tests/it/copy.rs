@@ -99,12 +99,29 @@ async fn a_copy_that_fails_at_any_step_is_finished_by_the_next() {
             }
             assert!(first.is_err(), "{fault:?} at {at} went unnoticed");
             locks_left += usize::from(is_locked(&destination).await);
+            let is_usable = match destination.holder(&key()).await.unwrap() {
+                Some(holder) => holder.lease_end().is_some(),
+                None => true,
+            };
+            let history = destination.history(&key(), HistoryOptions::new()).await.unwrap();
+            let is_current = history.last().is_none_or(|newest| newest.serial() == Some(2));
+            assert!(is_current || !is_usable, "{fault:?} at {at} left an old state in use");
 
             let [from, to] = [&source, &destination].map(|side| Unreliable::new(side, lacks));
             assert_eq!(run(copier(&from, &to)).await.err(), None, "{fault:?} at {at}");
             let expected = contents(&source, &key()).await;
             let kept = if lacks.is_empty() { 0 } else { expected.len() - 1 };
-            assert_eq!(contents(&destination, &key()).await, expected[kept..], "{fault:?} at {at}");
+            let mut copied = contents(&destination, &key()).await;
+            // A write that stood in for the latest revision can take the place of the same bytes.
+            for place in [1, 5] {
+                let is_stand_in = |it: &String| it.contains("infrastate-copy");
+                let is_repeated = copied.contains(&expected[place]);
+                if copied.get(place).is_some_and(is_stand_in) && !is_repeated {
+                    copied[place].clone_from(&expected[place]);
+                }
+            }
+            copied.retain(|revision| !revision.contains("infrastate-copy"));
+            assert_eq!(copied, expected[kept..], "{fault:?} at {at}");
             assert!(!is_locked(&source).await && !is_locked(&destination).await);
         }
         assert!(fault != Fault::Killed || locks_left > 3);
@@ -142,7 +159,7 @@ async fn both_locks_are_held_and_a_stop_releases_them() {
     });
     insta::assert_snapshot!(
         stopping.copy(&key(), &key()).await.unwrap_err(),
-        @"state shop/prod: the destination is behind until the copy is run again, with 2 of 6 revisions written: the copy was stopped"
+        @"state shop/prod: the destination is current, but has only 2 of 6 revisions of the history until the copy is run again: the copy was stopped"
     );
     let expected = [((0, 0), false), ((0, 6), true), ((1, 6), true), ((2, 6), true)];
     assert_eq!(*seen.lock().unwrap(), expected);
@@ -267,7 +284,8 @@ async fn a_listing_is_copied_past_a_refusal() {
 
     let copier = copier(&source, &destination);
     let notes = copier.copy_all(ListOptions::new().with_kind(note.kind().clone()));
-    let results = copier.copy_all(ListOptions::new().with_removed(true)).chain(notes);
+    let states = ListOptions::new().with_kind(Kind::STATE).with_removed(true);
+    let results = copier.copy_all(states).chain(notes);
     let results =
         results.map(|result| result.map(|it| it.destination_key().clone()).map_err(|it| it.kind()));
     let expected = [Err(ErrorKind::Conflict), Ok(named("b")), Ok(named("d")), Ok(note.clone())];

@@ -3,8 +3,11 @@
 
 mod config;
 mod copy;
+mod copy_damage;
+mod copy_records;
 mod deltas;
 mod guard;
+mod restore;
 mod scan;
 mod sealing;
 mod states;

@@ -27,6 +27,7 @@ pub(super) const CASES: &[Case<Scratch>] = cases! { "history":
 /// Enough revisions, and large enough ones, for a backend to page them and store differences.
 const MANY: u64 = 23;
 
+/// These differ only in their serial, so a restored one is the next.
 fn revision_bytes(number: u64) -> Bytes {
     sized_state(6_000, number)
 }
@@ -101,7 +102,7 @@ async fn outlives_a_removal(storage: Scratch) -> Check {
     let result = storage.restore(&key, 2, WriteOptions::new()).await;
     refused(result, &[NotFound], "restoring a removal")?;
     storage.restore(&key, 1, WriteOptions::new()).await?;
-    storage.holds(&key, &revision_bytes(1), "restored after a removal").await
+    storage.holds(&key, &revision_bytes(2), "restored after a removal").await
 }
 
 async fn restore_adds_a_revision(storage: Scratch) -> Check {
@@ -110,7 +111,7 @@ async fn restore_adds_a_revision(storage: Scratch) -> Check {
     equal(restored.number(), Some(4), "the number of a restored revision")?;
     reads_back(&storage, &key, 3).await?;
     storage.prune(&key, PruneOptions::new(1)).await?;
-    storage.holds(&key, &revision_bytes(1), "restored from a revision that is now pruned").await
+    storage.holds(&key, &revision_bytes(4), "restored from a revision that is now pruned").await
 }
 
 async fn prune_keeps_the_newest(storage: Scratch) -> Check {

@@ -76,7 +76,9 @@ async fn has_other_kinds_on_request(storage: Scratch) -> Check {
     storage.save(&other, state(1)).await?;
     storage.lists(project_of(&key), &[&key], "of states").await?;
     let options = project_of(&key).with_kind(other.kind().clone());
-    storage.lists(options, &[&other], "of another kind").await.map(drop)
+    storage.lists(options, &[&other], "of another kind").await?;
+    let options = project_of(&key).with_tenant(key.query().tenant()).with_every_kind();
+    storage.lists(options, &[&key, &other], "of every kind").await.map(drop)
 }
 
 async fn has_removed_states_on_request(storage: Scratch) -> Check {

@@ -230,7 +230,7 @@ async fn a_restore_survives_a_prune_of_its_source() {
         Ok(put.land())
     });
     ours.restore(&key(), 2, WriteOptions::new()).await.unwrap();
-    assert_eq!(kept_serials(rival).await, [5, 2]);
+    assert_eq!(kept_serials(rival).await, [5, 6]);
 }
 
 #[tokio::test(start_paused = true)]
