@@ -11,12 +11,13 @@ use infrastate_storage::backend::{BackendConfig, BackendUrl, EngineConfig, OpenC
 use infrastate_storage::internal::config_from_url;
 use infrastate_storage::record::{Page, PageRequest, Record, RecordStore};
 use infrastate_storage::{Bytes, Result, StateStorage, Version};
+use object_store::ClientOptions;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::objects::ObjectRecords;
 use crate::remote::config_error;
-use crate::remote::s3::BucketConfig;
+use crate::remote::s3::{BucketConfig, Listings};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Config {
@@ -78,7 +79,7 @@ impl S3Store {
     }
 
     async fn connect(config: StoreConfig, read_only: bool) -> Result<Self> {
-        let objects = config.bucket.objects().await?;
+        let objects = config.bucket.objects(ClientOptions::new(), Listings::Once).await?;
         ObjectRecords::connect(objects, &config.prefix, read_only).await.map(Self)
     }
 }

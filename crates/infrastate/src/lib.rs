@@ -126,7 +126,7 @@
 //! | `object-store-014` | Records in any store of `object_store` 0.14 |
 //! | `tofu-local`, `tofu-s3`, `tofu-pg` | `tofu+local://` and [`open_directory`], `tofu+s3://`, `tofu+pg://` |
 //! | `http` | The backend for `http://` and `https://` |
-//! | `decrypt` | Reading state that tofu encrypted |
+//! | `decrypt` | Reading and restoring state that tofu encrypted |
 //! | `server`, `server-tls` | [`server`], and HTTPS for it |
 //! | `axum-08` | The routes as an axum 0.8 `Router` |
 //! | `run`, `tofu` | [`run`], and its runner for OpenTofu and Terraform |

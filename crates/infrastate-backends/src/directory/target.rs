@@ -164,9 +164,12 @@ impl Block<'_> {
         self.settings.retain(|name, value| {
             !S3_SWITCHES.contains(&name.as_str()) || value.as_bool() != Some(false)
         });
-        if self.text("acl").is_some_and(|acl| acl == "private") {
-            self.settings.remove("acl");
+        // The clients take no notice of a key unless they are told to encrypt.
+        if self.settings.get("encrypt").and_then(Value::as_bool) != Some(true) {
+            self.settings.remove("kms_key_id");
         }
+        // Unlike a URL, a block that names no lock has none.
+        self.settings.entry("use_lockfile".to_owned()).or_insert(false.into());
         self.fill(&S3_VARIABLES);
         if self.text("access_key").is_none() {
             self.fill(&S3_KEY_VARIABLES);
@@ -209,12 +212,35 @@ impl Block<'_> {
             let paths = std::env::split_paths(&list).map(|it| it.to_string_lossy().into_owned());
             self.settings.entry("config_paths".to_owned()).or_insert(Value::tuple(paths));
         }
+        self.keep_to_named_cluster()?;
         self.settings.entry("namespace".to_owned()).or_insert("default".into());
         self.anchor("config_path")?;
         self.anchor("config_paths")?;
         let suffix = self.required("secret_suffix")?;
         self.settings.remove("secret_suffix");
         Ok(("tofu+kubernetes", suffix))
+    }
+
+    /// The clients read neither `$KUBECONFIG` nor `~/.kube/config`, which our backend falls back on.
+    fn keep_to_named_cluster(&mut self) -> Result<()> {
+        self.settings.remove("load_config_file");
+        if self.settings.contains_key("config_path") {
+            self.settings.remove("config_paths");
+        } else if !self.settings.contains_key("config_paths") {
+            self.settings.retain(|name, _| !name.starts_with("config_context"));
+            let is_off = |value: &Value| {
+                value.as_bool() == Some(false) || matches!(value.as_str(), Some("false" | "0"))
+            };
+            if self.text("host").is_none()
+                && self.settings.get("in_cluster_config").is_none_or(is_off)
+            {
+                return Err(refusal(
+                    "its kubernetes backend names no cluster; set KUBE_CONFIG_PATH, KUBE_HOST or \
+                     KUBE_IN_CLUSTER_CONFIG, since the clients do not read KUBECONFIG",
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn text(&self, name: &str) -> Option<String> {

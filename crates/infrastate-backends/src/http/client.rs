@@ -16,12 +16,13 @@ use reqwest::{Method, Url};
 
 use super::address::shown;
 use super::answer::Answer;
+use crate::remote::http::Connections;
 use crate::remote::{find_cause, root_cause};
 
 const MOST_REDIRECTS: usize = 5;
 
 pub(super) struct Client {
-    http: reqwest::Client,
+    http: Connections,
     headers: HeaderMap,
     retries: Retries,
 }
@@ -63,7 +64,7 @@ impl Call<'_> {
 }
 
 impl Client {
-    pub(super) fn new(http: reqwest::Client, headers: HeaderMap, retries: Retries) -> Self {
+    pub(super) fn new(http: Connections, headers: HeaderMap, retries: Retries) -> Self {
         Self { http, headers, retries }
     }
 
@@ -90,7 +91,7 @@ impl Client {
 
     async fn send_once(&self, call: &Call<'_>) -> Result<Answer> {
         // Servers that compress often alter the tag, which then fails as a condition.
-        let mut request = (self.http.request(call.method.clone(), call.url.clone()))
+        let mut request = (self.http.client().request(call.method.clone(), call.url.clone()))
             .headers(self.headers.clone())
             .header(ACCEPT_ENCODING, "identity");
         if let Some((name, value)) = &call.condition {
@@ -105,6 +106,7 @@ impl Client {
         match request.send().await {
             Ok(response) => Ok(Answer::new(call.purpose, line, response)),
             Err(cause) => {
+                self.http.renew();
                 let (kind, what) = match cause.is_connect() {
                     true if find_cause::<rustls::Error>(&cause).is_some() => {
                         (ErrorKind::Config, "found no TLS that it trusts")

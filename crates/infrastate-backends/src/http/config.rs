@@ -19,9 +19,10 @@ use serde::Deserialize;
 use super::address::Address;
 use super::client::{Client, Retries};
 use super::{Endpoint, Http, Locks};
+use crate::remote::config_error;
+use crate::remote::http::{Connections, Settings};
 use crate::remote::timeouts::Timeouts;
 use crate::remote::tls::{self, Identity, Trust};
-use crate::remote::{self, config_error};
 
 /// Headers that the protocol or the transport sets.
 const RESERVED: [&str; 8] = [
@@ -169,10 +170,8 @@ impl Config {
                 return Err(config_error(message));
             }
         };
-        let builder =
-            remote::http::builder(tls::client_config(&trust, identity.as_ref())?, self.timeouts);
-        // Decompression, which the host may have compiled in, would come before the checksum.
-        let builder = builder.no_gzip().no_brotli().no_deflate().no_zstd();
+        let tls = tls::client_config(&trust, identity.as_ref())?;
+        let http = Connections::new(Settings { tls, timeouts: self.timeouts, uses_proxy: true })?;
         let seconds =
             |given: Option<u16>, usual| Duration::from_secs(given.unwrap_or(usual).into());
         let retries = Retries {
@@ -180,7 +179,7 @@ impl Config {
             first_wait: seconds(self.retry_wait_min, 1),
             longest_wait: seconds(self.retry_wait_max, 30),
         };
-        Ok(Client::new(remote::http::build(builder)?, self.headers(urls)?, retries))
+        Ok(Client::new(http, self.headers(urls)?, retries))
     }
 
     fn headers(&self, urls: &[&Url]) -> Result<HeaderMap> {

@@ -1,23 +1,60 @@
 //! The HTTP client.
 
+use std::sync::{Mutex, PoisonError};
+
 use infrastate_storage::Result;
-use reqwest::{Client, ClientBuilder, redirect};
+use reqwest::{Client, redirect};
 use rustls::ClientConfig;
 
 use super::timeouts::Timeouts;
 use super::{config_error, root_cause};
 
-/// A client that follows no redirect: one can turn a write into a read that then seems to succeed.
-pub(crate) fn builder(tls: ClientConfig, timeouts: Timeouts) -> ClientBuilder {
-    Client::builder()
-        .tls_backend_preconfigured(tls)
-        .redirect(redirect::Policy::none())
-        .connect_timeout(timeouts.connect())
-        .timeout(timeouts.request())
-        .user_agent(concat!("infrastate/", env!("CARGO_PKG_VERSION")))
+/// How to reach a server.
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub(crate) tls: ClientConfig,
+    pub(crate) timeouts: Timeouts,
+    pub(crate) uses_proxy: bool,
 }
 
-pub(crate) fn build(builder: ClientBuilder) -> Result<Client> {
-    (builder.build())
-        .map_err(|cause| config_error("cannot set up HTTP").with_source(root_cause(&cause)))
+impl Settings {
+    /// It follows no redirect: one can turn a write into a read that then seems to succeed.
+    fn client(&self) -> Result<Client> {
+        let builder = Client::builder()
+            .tls_backend_preconfigured(self.tls.clone())
+            .redirect(redirect::Policy::none())
+            .connect_timeout(self.timeouts.connect())
+            .timeout(self.timeouts.request())
+            .user_agent(concat!("infrastate/", env!("CARGO_PKG_VERSION")));
+        // Decompression, which the host may have compiled in, would hide a length or a checksum.
+        let builder = builder.no_gzip().no_brotli().no_deflate().no_zstd();
+        (if self.uses_proxy { builder } else { builder.no_proxy() })
+            .build()
+            .map_err(|cause| config_error("cannot set up HTTP").with_source(root_cause(&cause)))
+    }
+}
+
+/// A client's open connections.
+#[derive(Debug)]
+pub(crate) struct Connections {
+    settings: Settings,
+    client: Mutex<Client>,
+}
+
+impl Connections {
+    pub(crate) fn new(settings: Settings) -> Result<Self> {
+        Ok(Self { client: settings.client()?.into(), settings })
+    }
+
+    pub(crate) fn client(&self) -> Client {
+        self.client.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Makes the next request open a new connection. When one has gone silent, as after a failover,
+    /// the others usually have too, and each would cost an attempt.
+    pub(crate) fn renew(&self) {
+        if let Ok(fresh) = self.settings.client() {
+            *self.client.lock().unwrap_or_else(PoisonError::into_inner) = fresh;
+        }
+    }
 }

@@ -19,7 +19,7 @@ use super::sql::{ServerConfig, timed_out};
 use super::tls::{self, Trust};
 use super::{config_error, find_cause, root_cause, variable};
 
-const USUAL_PORT: u16 = 5432;
+pub(crate) const USUAL_PORT: u16 = 5432;
 
 /// An expression that makes its transaction's commit wait for the disk, even where the server, the
 /// database or the role says not to. It leaves a setting that waits for standbys alone.
@@ -31,6 +31,8 @@ pub(crate) struct PgConfig {
     /// What the server calls these connections in its log and in `pg_stat_activity`. `infrastate` by
     /// default.
     pub(crate) application_name: Option<String>,
+    /// Settings for each session, as in `-c search_path=infra`.
+    pub(crate) options: Option<String>,
     #[serde(flatten)]
     pub(crate) server: ServerConfig,
 }
@@ -38,7 +40,7 @@ pub(crate) struct PgConfig {
 /// `config`, with libpq's environment variables for what it leaves out.
 pub(crate) fn with_environment(config: PgConfig) -> Result<PgConfig> {
     let application_name = config.application_name.or_else(|| variable("PGAPPNAME"));
-    let config = config.server;
+    let (options, config) = (config.options, config.server);
     let port = || {
         let port = variable("PGPORT").map(|port| port.parse()).transpose();
         port.map_err(|_| config_error("PGPORT is not a number up to 65535"))
@@ -55,7 +57,7 @@ pub(crate) fn with_environment(config: PgConfig) -> Result<PgConfig> {
         sslkey: config.sslkey.or_else(|| variable("PGSSLKEY").map(Into::into)),
         ..config
     };
-    Ok(PgConfig { application_name, server })
+    Ok(PgConfig { application_name, options, server })
 }
 
 #[derive(Clone)]
@@ -74,13 +76,17 @@ pub(crate) struct Connection {
 
 impl Connector {
     /// Checks `server` and reads its certificates, without connecting.
-    pub(crate) async fn new(PgConfig { application_name, server }: &PgConfig) -> Result<Self> {
+    pub(crate) async fn new(given: &PgConfig) -> Result<Self> {
+        let PgConfig { application_name, options, server } = given;
         let mut config = tokio_postgres::Config::new();
         config
             .host(server.host()?)
             .port(server.port.unwrap_or(USUAL_PORT))
             .application_name(application_name.as_deref().unwrap_or("infrastate"))
             .keepalives_idle(Duration::from_secs(30));
+        if let Some(options) = options {
+            config.options(options);
+        }
         if let Some(user) = &server.user {
             config.user(user);
         }
@@ -194,6 +200,8 @@ fn kind_of(refusal: &DbError) -> ErrorKind {
         ("28", _) | (_, "42501" | "25006") => ErrorKind::PermissionDenied,
         // No such database or schema.
         ("3D" | "3F", _) => ErrorKind::Config,
+        // A setting of the session that the server does not know, or cannot take.
+        (_, "42704" | "22023" | "42601" | "55P02") if ends_session => ErrorKind::Config,
         // No such table or column, and corrupt data.
         (_, "42P01" | "42703" | "XX001" | "XX002") => ErrorKind::Damaged,
         // Connections, rollbacks, shutdowns, a lack of memory or connections, and a busy lock.

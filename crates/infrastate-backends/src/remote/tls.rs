@@ -11,8 +11,10 @@ use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    CertificateError, ClientConfig, DigitallySignedStruct, InconsistentKeys, RootCertStore,
+    SignatureScheme,
 };
 
 use super::config_error;
@@ -96,7 +98,7 @@ pub fn client_config(trust: &Trust, identity: Option<&Identity>) -> Result<Clien
         authorities.iter().try_for_each(|each| roots.add(each.clone())).map_err(unusable)?;
         verifier.own_authorities.clone_from(authorities);
     }
-    let builder = ClientConfig::builder_with_provider(provider)
+    let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()
         .map_err(unusable)?
         .dangerous()
@@ -104,9 +106,14 @@ pub fn client_config(trust: &Trust, identity: Option<&Identity>) -> Result<Clien
     let Some(Identity { chain, key }) = identity else { return Ok(builder.with_no_client_auth()) };
     let key = PrivateKeyDer::from_pem_slice(key)
         .map_err(|_| config_error("the client's key is no unencrypted private key in PEM"))?;
-    builder
-        .with_client_auth_cert(certificates("the client's certificate", chain)?, key)
-        .map_err(unusable)
+    let key = (provider.key_provider.load_private_key(key))
+        .map_err(|cause| config_error("the client's key cannot be used").with_source(cause))?;
+    let pair = CertifiedKey::new(certificates("the client's certificate", chain)?, key);
+    // A certificate that rustls cannot parse, such as one of X.509 version 1, is the server's to judge.
+    if pair.keys_match() == Err(InconsistentKeys::KeyMismatch.into()) {
+        return Err(config_error("the client's key does not belong to its certificate"));
+    }
+    Ok(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(pair))))
 }
 
 /// The two checks of rustls's own verifier, each of which a [`Trust`] may leave out.
@@ -166,5 +173,34 @@ impl ServerCertVerifier for Verifier {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::Engine;
+    use base64::prelude::BASE64_STANDARD;
+
+    use super::*;
+
+    #[test]
+    fn a_client_certificate_may_be_of_version_1_but_not_of_another_key() -> Result<(), rcgen::Error>
+    {
+        const VERSION_3: [u8; 5] = [0xa0, 3, 2, 1, 2];
+        let (own, other) = (rcgen::generate_simple_self_signed([])?, rcgen::KeyPair::generate()?);
+        let load = |der: &[u8], key: &rcgen::KeyPair| {
+            let text = BASE64_STANDARD.encode(der);
+            let chain = format!("-----BEGIN CERTIFICATE-----\n{text}\n-----END CERTIFICATE-----\n");
+            let identity = Identity { chain: chain.into(), key: key.serialize_pem().into() };
+            client_config(&Trust::Anyone, Some(&identity)).err().map(|error| error.to_string())
+        };
+        let mut der = own.cert.der().to_vec();
+        let mismatch = "the client's key does not belong to its certificate";
+        assert_eq!(load(&der, &other).as_deref(), Some(mismatch));
+
+        assert_eq!(der[8..13], VERSION_3);
+        der[12] = 0;
+        assert_eq!(load(&der, &own.signing_key), None);
+        Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! The database as a file: creating it whole, and telling when it is whole no longer.
 
 use std::fs::Metadata;
-use std::io;
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use infrastate_storage::{Error, ErrorKind, Result};
@@ -38,7 +38,8 @@ pub(super) fn create_if_missing(path: &Path) -> Result<()> {
     let new = tempfile::Builder::new().prefix(".infrastate-new").tempfile_in(directory);
     let new = new.map_err(cannot("create", path))?;
     let fill = |connection: Connection| {
-        let script = ["PRAGMA journal_mode = OFF;", CREATE_TABLE, "PRAGMA journal_mode = WAL;"];
+        let journal = super::journal::mode(rusqlite::version_number());
+        let script = ["PRAGMA journal_mode = OFF;", CREATE_TABLE, journal];
         connection.execute_batch(&script.concat())?;
         connection.close().map_err(|(_, cause)| cause)
     };
@@ -121,7 +122,21 @@ pub(super) fn check_in_place(path: &Path, opened: FileId) -> Result<()> {
 
 /// What the system says to a new file beside `path`. SQLite does not pass its words on.
 pub(super) fn try_directory(path: &Path) -> io::Result<()> {
+    try_writing(path, 0)
+}
+
+/// What the system says to a file that grows beyond the database and its journal, as it does to one
+/// that is over a limit on the size of files.
+pub(super) fn try_growing(path: &Path) -> io::Result<()> {
+    let Ok(database) = path.canonicalize() else { return Ok(()) };
+    let files = journal(&database).into_iter().chain([database.clone()]);
+    let longest = files.filter_map(|file| Some(file.metadata().ok()?.len())).max();
+    try_writing(&database, longest.unwrap_or_default())
+}
+
+fn try_writing(beside: &Path, offset: u64) -> io::Result<()> {
     const WAL_INDEX_SIZE: usize = 32 << 10;
-    let file = tempfile::tempfile_in(path.parent().unwrap_or(path));
-    io::Write::write_all(&mut file?, &vec![0; 2 * WAL_INDEX_SIZE])
+    let mut file = tempfile::tempfile_in(beside.parent().unwrap_or(beside))?;
+    file.seek(io::SeekFrom::Start(offset))?;
+    file.write_all(&vec![0; 2 * WAL_INDEX_SIZE])
 }

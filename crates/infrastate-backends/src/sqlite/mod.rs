@@ -3,6 +3,7 @@
 //! Processes on one machine may share the database. It must not be on a network file system.
 
 mod disk;
+mod journal;
 mod unshared;
 
 use std::path::{Path, PathBuf};
@@ -38,7 +39,6 @@ const CREATE_TABLE: &str = "
 
 // Secure deletion keeps pruned and resealed state out of the file's free pages.
 const WRITER_SETTINGS: &str = "
-    PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
@@ -89,8 +89,8 @@ type Slot = Arc<Mutex<Option<Connection>>>;
 type Taken = OwnedMutexGuard<Option<Connection>>;
 
 impl SqliteStore {
-    /// Opens the database at `path` and puts it in WAL mode. A missing one is created, private to the
-    /// user.
+    /// Opens the database at `path` and puts it in WAL mode, unless the linked SQLite is too old for
+    /// that to be safe. A missing database is created, private to the user.
     ///
     /// Fails if the file cannot be written or is no SQLite database. An empty file is
     /// [`Damaged`](ErrorKind::Damaged), since it may be a database that was cut off.
@@ -289,6 +289,7 @@ fn connect_writer(path: &Path) -> rusqlite::Result<Connection> {
     if !has_table(&mut writer)? {
         writer.execute_batch(CREATE_TABLE)?;
     }
+    writer.execute_batch(journal::mode(rusqlite::version_number()))?;
     writer.execute_batch(WRITER_SETTINGS).map(|()| writer)
 }
 
@@ -334,6 +335,11 @@ fn failure(path: &Path, cause: rusqlite::Error) -> Error {
         && let Err(refusal) = disk::try_directory(path)
     {
         return cannot("write beside the SQLite database", path)(refusal);
+    }
+    if cause.sqlite_error_code() == Some(ErrorCode::SystemIoFailure)
+        && let Err(refusal) = disk::try_growing(path)
+    {
+        return cannot("write to the SQLite database", path)(refusal);
     }
     let kind = match cause.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => ErrorKind::Unavailable,

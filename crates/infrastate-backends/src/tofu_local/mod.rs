@@ -3,6 +3,7 @@
 //! A project is a directory under the root, or `.` for the root itself. Writing needs the lock that
 //! the clients take, so it is there on Linux only.
 
+mod access;
 mod discover;
 mod place;
 mod range_lock;

@@ -13,7 +13,7 @@ use infrastate_storage::{Error, ErrorKind, Key, Limits, Result};
 use tempfile::NamedTempFile;
 
 use super::place::Place;
-use super::{range_lock, read};
+use super::{access, range_lock, read};
 use crate::private_fs::{cannot, create_directories, private_file, sync_parent};
 
 /// How often to start over when the file or its lock changes hands in the middle of locking.
@@ -56,7 +56,7 @@ impl LockedFile {
             // The last holder may have deleted the file after it was opened here.
             if is_in_place(&file, &place) {
                 let locked = Self { file, place, limits, spare_directories: created.into() };
-                put(&locked.place.lock_info(), lock.to_json().as_bytes(), Durability::None)?;
+                put(&locked.place.lock_info(), lock.to_json().as_bytes(), |_| Ok(()))?;
                 return Ok(locked);
             }
         }
@@ -81,12 +81,12 @@ impl LockedFile {
         let keeps_history = new.is_some() && old.is_none_or(|old| old.damage.is_none());
         if !old_bytes.is_empty() {
             let path = if keeps_history { place.backup() } else { place.dated_backup() };
-            put(&path, old_bytes, Durability::Synced)?;
+            self.keep_copy(&path, old_bytes)?;
         }
         match new {
             Some(new) => {
                 retire(place, &place.pending())?;
-                put(&place.pending(), new, Durability::Synced)?;
+                self.keep_copy(&place.pending(), new)?;
             }
             None => {
                 retire_copies(place)?;
@@ -108,6 +108,15 @@ impl LockedFile {
         // One that stays is retired by the next write.
         let _ = fs::remove_file(place.pending());
         result.map(|()| true).map_err(cannot("write", &place.state))
+    }
+
+    fn keep_copy(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let replaced = fs::symlink_metadata(path).ok().filter(|found| found.is_file());
+        put(path, bytes, |copy| {
+            access::inherit(copy, replaced.as_ref(), &self.file.metadata()?)?;
+            copy.sync_all()
+        })?;
+        sync_parent(path)
     }
 
     /// Empties the file first, so that no reader sees a mix that happens to be well formed.
@@ -146,25 +155,16 @@ fn has_vanished(error: &Error) -> bool {
     cause.is_some_and(|cause| cause.kind() == io::ErrorKind::NotFound)
 }
 
-#[derive(PartialEq)]
-enum Durability {
-    None,
-    Synced,
-}
-
-/// Puts a private file at `path`, whole or not at all, and never through a link.
-fn put(path: &Path, bytes: &[u8], durability: Durability) -> Result<()> {
-    let is_synced = durability == Durability::Synced;
+/// Puts a file at `path`, whole or not at all, and never through a link. It is private, unless
+/// `finish` changes that.
+fn put(path: &Path, bytes: &[u8], finish: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
     let write = || {
         let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         file.as_file_mut().write_all(bytes)?;
-        if is_synced {
-            file.as_file().sync_all()?;
-        }
+        finish(file.as_file())?;
         file.persist(path).map(drop).map_err(io::Error::from)
     };
-    write().map_err(cannot("write", path))?;
-    if is_synced { sync_parent(path) } else { Ok(()) }
+    write().map_err(cannot("write", path))
 }
 
 fn retire_copies(place: &Place) -> Result<()> {

@@ -4,6 +4,7 @@
 
 mod conn_str;
 mod discover;
+mod password_file;
 mod session;
 mod table;
 
@@ -15,6 +16,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use infrastate_model::Lock;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, OpenContext, Secret};
+use infrastate_storage::internal::blocking;
 use infrastate_storage::internal::in_place::{
     BRIEF_OPERATION, Candidates, Claim, InPlace, Layout, Stored,
 };
@@ -28,7 +30,7 @@ use serde::Deserialize;
 use self::session::Session;
 use self::table::{Row, TableConfig};
 use crate::remote::patiently;
-use crate::remote::pg::{self, Connector, PgConfig};
+use crate::remote::pg::{Connector, PgConfig};
 use crate::remote::pool::{Connect, Pool};
 use crate::remote::sql::ServerConfig;
 
@@ -51,10 +53,8 @@ impl BackendConfig for Config {
 
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
         self.table.check()?;
-        let connection = match &self.conn_str {
-            Some(text) => conn_str::complete(self.connection, text.expose())?,
-            None => pg::with_environment(self.connection)?,
-        };
+        let connection =
+            blocking(move || conn_str::complete(self.connection, self.conn_str.as_ref())).await?;
         let layout = TofuPg {
             pool: Pool::new(Connector::new(&connection).await?, &connection.server),
             request_timeout: connection.server.timeouts.request(),

@@ -5,6 +5,8 @@
 mod discover;
 mod keys;
 mod lock_file;
+mod object;
+mod writer;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -15,19 +17,17 @@ use infrastate_model::Lock;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, OpenContext};
 use infrastate_storage::internal::in_place::{Candidates, Claim, InPlace, Layout, Stored};
 use infrastate_storage::{
-    Capabilities, Capability, Error, ErrorKind, Holder, Key, Limits, ListOptions, Result,
-    StateStorage, Version,
+    Capabilities, Capability, Error, Holder, Key, Limits, ListOptions, Result, StateStorage,
 };
-use object_store::aws::Checksum;
-use object_store::path::Path;
-use object_store::{Attribute, Attributes};
+use object_store::ClientOptions;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::keys::Keys;
+use self::writer::{WriteConfig, Writers};
 use crate::remote::config_error;
-use crate::remote::objects::{Objects, version_of};
-use crate::remote::s3::BucketConfig;
+use crate::remote::objects::Objects;
+use crate::remote::s3::{BucketConfig, Listings};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Config {
@@ -35,17 +35,13 @@ pub(crate) struct Config {
     key: Option<String>,
     /// The folder of the named workspaces. `env:` by default.
     workspace_key_prefix: Option<String>,
-    /// Lock with an object beside the state. Set it if, and only if, the clients do.
-    #[serde(default)]
-    use_lockfile: bool,
+    /// True if the clients lock with an object beside the state, and false if they use no lock.
+    /// Without it the states can only be read.
+    use_lockfile: Option<bool>,
     /// The DynamoDB table that the clients use. With one, the states can only be read.
     dynamodb_table: Option<String>,
-    /// Ask for server-side encryption with the store's own keys.
-    #[serde(default)]
-    encrypt: bool,
-    /// Send no SHA-256 checksum with a write, for a store that refuses one.
-    #[serde(default)]
-    skip_s3_checksum: bool,
+    #[serde(flatten)]
+    writes: WriteConfig,
     #[serde(flatten)]
     bucket: BucketConfig,
 }
@@ -66,24 +62,17 @@ impl BackendConfig for Config {
 
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
         let keys = Keys::new(self.workspace_key_prefix, self.key)?;
-        let objects = self.bucket.objects_with(|mut builder| {
-            if let Some(name) = "aws_server_side_encryption".parse().ok().filter(|_| self.encrypt) {
-                builder = builder.with_config(name, "AES256");
-            }
-            if self.skip_s3_checksum {
-                builder
-            } else {
-                builder.with_checksum_algorithm(Checksum::SHA256)
-            }
-        });
-        let locking = match self.dynamodb_table.filter(|table| !table.is_empty()) {
-            Some(_) => Locking::DynamoDb,
-            None if self.use_lockfile => Locking::LockFile,
-            None => Locking::None,
+        let objects = self.bucket.objects(ClientOptions::new(), Listings::Patient).await?;
+        let has_table = self.dynamodb_table.is_some_and(|table| !table.is_empty());
+        let locking = match self.use_lockfile {
+            _ if has_table => Locking::DynamoDb,
+            Some(true) => Locking::LockFile,
+            Some(false) => Locking::None,
+            None => Locking::Unknown,
         };
-        let json = Attributes::from_iter([(Attribute::ContentType, "application/json")]);
         let layout = TofuS3 {
-            objects: objects.await?.with_attributes(json),
+            writers: Writers::new(self.bucket, self.writes, objects.clone())?,
+            objects,
             keys,
             locking,
             limits: context.limits(),
@@ -96,6 +85,8 @@ impl BackendConfig for Config {
 /// How the clients lock.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Locking {
+    /// They may use a DynamoDB table that we were not told of.
+    Unknown,
     None,
     LockFile,
     DynamoDb,
@@ -104,44 +95,11 @@ enum Locking {
 #[derive(Debug)]
 struct TofuS3 {
     objects: Objects,
+    writers: Writers,
     keys: Keys,
     locking: Locking,
     limits: Limits,
     is_store_tested: AtomicBool,
-}
-
-impl TofuS3 {
-    /// The object at `path`. It is not downloaded if `check_size` fails.
-    async fn get(
-        &self,
-        path: &Path,
-        check_size: impl FnOnce(u64) -> Result<()>,
-    ) -> Result<Option<Stored>> {
-        let Some(object) = self.objects.start_get(path).await? else { return Ok(None) };
-        check_size(object.meta.size)?;
-        let (tag, time) = (version_of(&object.meta), object.meta.last_modified);
-        let bytes = object.bytes().await.map_err(|cause| self.objects.failure(&cause))?;
-        let mut stored = Stored::new(bytes);
-        (stored.tag, stored.time) = (Some(tag.to_string()), Some(time));
-        Ok(Some(stored))
-    }
-
-    async fn get_state(&self, path: &Path) -> Result<Option<Stored>> {
-        self.get(path, |size| self.limits.check_document_size(size)).await
-    }
-
-    async fn put_over(&self, path: &Path, old: Option<&Stored>, bytes: Bytes) -> Result<bool> {
-        let expected = old.and_then(|old| old.tag.as_deref()).map(Version::new);
-        self.objects.put(path, bytes, expected.as_ref()).await.map_err(maybe_done)
-    }
-}
-
-/// A change that met an outage may have been carried out.
-fn maybe_done(error: Error) -> Error {
-    if error.kind() != ErrorKind::Unavailable {
-        return error;
-    }
-    Error::new(ErrorKind::OutcomeUnknown, "the change may or may not be stored").with_source(error)
 }
 
 #[async_trait]
@@ -152,6 +110,7 @@ impl Layout for TofuS3 {
         use Capability::{AtomicPreconditions, DurableLocks, List, LockHolder, Locks, Write};
         let capabilities: &[Capability] = match self.locking {
             Locking::DynamoDb => &[List],
+            Locking::Unknown => &[List, LockHolder],
             Locking::None => &[List, Write, LockHolder],
             Locking::LockFile => {
                 &[List, Write, LockHolder, Locks, DurableLocks, AtomicPreconditions]
@@ -166,8 +125,13 @@ impl Layout for TofuS3 {
                 "with a dynamodb_table the states are read-only, since the clients keep their lock \
                  and a digest of the state there",
             ),
+            (Locking::Unknown, Capability::Write | Capability::Locks) => Some(
+                "the states are read-only until the URL says how the clients lock, since a write \
+                 beside a DynamoDB table blocks them all; add use_lockfile=true, or \
+                 use_lockfile=false if they use no lock",
+            ),
             (Locking::None, Capability::Locks) => {
-                Some("use_lockfile is not set, and a client without it would ignore a lock")
+                Some("use_lockfile is false, and a client without it would ignore a lock")
             }
             _ => None,
         }
@@ -190,7 +154,7 @@ impl Layout for TofuS3 {
     ) -> Result<bool> {
         let path = self.keys.state(key)?;
         let Some(bytes) = bytes else {
-            return self.objects.delete(&path).await.map(|()| true).map_err(maybe_done);
+            return self.delete(&path, old).await.map(|()| true);
         };
         if self.put_over(&path, old, bytes.clone()).await? {
             return Ok(true);

@@ -275,3 +275,11 @@ fn a_result_that_cannot_be_written_is_a_failure() {
         assert!(ran.stderr.contains("cannot write the result: No space left"), "{ran:#?}");
     }
 }
+
+/// The directory has room for a small file, and only the journal is refused.
+#[test]
+fn a_journal_that_outgrows_a_limit_gives_the_systems_reason() {
+    let site = Site::new(SQLITE);
+    site.sandbox.write("large.json", large_state());
+    site.assert_refused(Obstacle::Room(160), "push shop default large.json");
+}

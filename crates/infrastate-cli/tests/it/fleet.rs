@@ -7,7 +7,7 @@ const NEW: &str = "sqlite://new.db";
 fn push_resource(sandbox: &Sandbox, project: &str, mode: &str, kind: &str, attributes: &str) {
     let state = format!(
         r#"{{"version": 4, "serial": 1, "resources": [{{"mode": "{mode}", "type": "{kind}",
-            "name": "main", "instances": [{{"attributes": {attributes}}}]}}]}}"#
+            "name": "main", "provider": "provider.aws", "instances": [{{"attributes": {attributes}}}]}}]}}"#
     );
     sandbox.write("state.json", state);
     sandbox.ok(&["push", project, "prod", "state.json"]);

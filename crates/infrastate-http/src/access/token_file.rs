@@ -31,6 +31,9 @@ impl TokenTable {
                 return invalid(format!("{place}{}", error.message()));
             }
             let cause = error.position().and_then(|at| likely_cause(bytes.as_ref(), at.line));
+            let blames_tab =
+                error.message().split([' ', ',']).any(|it| matches!(it, "tab" | "tabs"));
+            let cause = cause.or(blames_tab.then(|| "indent with spaces, not with a tab".into()));
             let cause = cause.map(|cause| format!("; {cause}")).unwrap_or_default();
             invalid(format!("{place}the text is not well-formed YAML or JSON{cause}"))
         })?;

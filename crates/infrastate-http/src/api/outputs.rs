@@ -20,6 +20,8 @@ type Shown = BTreeMap<String, Box<RawValue>>;
 #[derive(Serialize)]
 struct OutputsState<'a> {
     version: u8,
+    /// OpenTofu tells a clear state from an encrypted one by this member.
+    terraform_version: &'static str,
     serial: u64,
     lineage: &'a str,
     outputs: &'a Shown,
@@ -36,6 +38,8 @@ impl Call<'_> {
             let (serial, lineage) = (header.serial(), header.lineage().unwrap_or_default());
             serde_json::to_vec(&OutputsState {
                 version: 4,
+                // The first release that wrote version 4, so that no client finds it too new.
+                terraform_version: "0.12.0",
                 serial,
                 lineage,
                 outputs,

@@ -96,6 +96,7 @@ async fn outputs_are_exact_and_leave_out_sensitive_ones_unless_asked() {
             let answer =
                 caller.get(&format!("{address}/outputs.tfstate?sensitive={sensitive}")).await;
             let served = StateSummary::from_bytes(&answer.body).unwrap();
+            assert!(answer.text().contains(r#""terraform_version":"0.12.0""#));
             assert_eq!(served.header().lineage(), stored.header().lineage());
             for (name, output) in stored.outputs().iter() {
                 let expected = (sensitive || !output.is_sensitive()).then(|| output.value());

@@ -109,3 +109,11 @@ fn a_limit_and_a_leftover_from_pasting_are_named() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_tab_in_the_indentation_is_named() {
+    for file in ["- name: a\n\ttoken: s3cret\n", "- name: a\n  grants:\n\t- role: s3cret\n"] {
+        let refusal = TokenTable::from_bytes(file).unwrap_err().to_string();
+        assert!(refusal.contains("not with a tab") && !refusal.contains("s3cret"), "{refusal}");
+    }
+}

@@ -1,12 +1,12 @@
 //! A page of a listing, without the keys that are no path.
 //!
 //! `object_store` fails the whole page over one key such as `logs//1`, and reports `a/` and `/a`
-//! as `a`. The clients cannot keep a state under any of those. They can under `./a`, so such a key
-//! is listed with a mark that makes a path of it.
+//! as `a`. The clients cannot keep a state under the last two. They can under `./a` and `a//b`, so
+//! such a key is listed with a mark that makes a path of it.
 
 use super::transport::element;
 
-/// A noncharacter, which follows each `.` or `..` part of a listed key.
+/// A noncharacter, which follows each `.`, `..` or empty part inside a listed key.
 pub(crate) const DOT_MARK: char = '\u{fdd0}';
 
 pub(super) fn without_odd_keys(mut page: &str) -> String {
@@ -16,8 +16,8 @@ pub(super) fn without_odd_keys(mut page: &str) -> String {
     {
         kept.push_str(before);
         let key = element(entry, "Key").unwrap_or_default();
-        let path = with_dots_marked(key);
-        if key.is_empty() || is_path(&path) {
+        if key.is_empty() || is_reachable(key) {
+            let path = with_dots_marked(key);
             let entry = entry.replacen(&format!("<Key>{key}<"), &format!("<Key>{path}<"), 1);
             kept.extend(["<Contents>", &entry, "</Contents>"]);
         }
@@ -28,19 +28,20 @@ pub(super) fn without_odd_keys(mut page: &str) -> String {
 
 fn with_dots_marked(key: &str) -> String {
     let marked = |part: &str| match part {
-        "." | ".." => format!("{part}{DOT_MARK}"),
+        "" | "." | ".." => format!("{part}{DOT_MARK}"),
         _ => part.to_owned(),
     };
     key.split('/').map(marked).collect::<Vec<_>>().join("/")
 }
 
-fn is_path(escaped: &str) -> bool {
+fn is_reachable(escaped: &str) -> bool {
     let is_control = |reference: &str| {
         let digits = reference.split(';').next().unwrap_or_default();
         let (digits, radix) = digits.strip_prefix('x').map_or((digits, 10), |hex| (hex, 16));
         u8::from_str_radix(digits, radix).is_ok_and(|code| code.is_ascii_control())
     };
-    !escaped.split('/').any(str::is_empty)
+    !escaped.starts_with('/')
+        && !escaped.ends_with('/')
         && !escaped.contains(|each: char| each.is_ascii_control())
         && !escaped.split("&#").skip(1).any(is_control)
 }
@@ -56,7 +57,7 @@ mod tests {
             format!("<List>{}<Next>t</Next></List>", keys.iter().map(entry).collect::<String>())
         };
         let all = ["a//b", "a/b", "/a", "a/", "a/../b", "a&#x9;b", "it&#39;s", "a&#1;"];
-        let kept = ["a/b", "a/..\u{fdd0}/b", "it&#39;s"];
+        let kept = ["a/\u{fdd0}/b", "a/b", "a/..\u{fdd0}/b", "it&#39;s"];
         assert_eq!(without_odd_keys(&page(&all)), page(&kept));
     }
 }

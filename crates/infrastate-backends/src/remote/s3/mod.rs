@@ -1,6 +1,8 @@
 //! A client for one S3 bucket. The attributes have the names of tofu's `s3` backend.
 
 mod credentials;
+#[cfg_attr(not(feature = "tofu-s3"), allow(dead_code))]
+mod encryption;
 pub(crate) mod listing;
 mod transport;
 
@@ -8,14 +10,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use infrastate_storage::Result;
-use object_store::RetryConfig;
-use object_store::aws::AmazonS3Builder;
+use object_store::aws::{AmazonS3Builder, Checksum};
+use object_store::{ClientOptions, RetryConfig};
 use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::credentials::Credentials;
+pub(crate) use self::encryption::Encryption;
 use self::transport::Connector;
+use super::http::Settings;
 use super::objects::Objects;
 use super::timeouts::Timeouts;
 use super::tls::{self, Trust};
@@ -34,25 +38,33 @@ pub(crate) struct BucketConfig {
     use_path_style: Option<bool>,
     /// A PEM file of the authorities to trust in place of the system's. By default `$AWS_CA_BUNDLE`.
     custom_ca_bundle: Option<PathBuf>,
+    /// Send no SHA-256 checksum with a write, for a store that refuses one.
+    #[serde(default)]
+    skip_s3_checksum: bool,
     #[serde(flatten)]
     credentials: Credentials,
     #[serde(flatten)]
     timeouts: Timeouts,
 }
 
+/// How often a page of a listing is asked for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Listings {
+    /// For a caller that repeats what fails.
+    Once,
+    /// Again after an outage, since a stream of objects cannot go on past a failed page.
+    Patient,
+}
+
 impl BucketConfig {
     /// The bucket. This reads the environment, and sends nothing.
     ///
-    /// Each call is one request, with no retry. Only `NoSuchKey` counts as a missing object.
-    #[cfg(feature = "s3")]
-    pub(crate) async fn objects(&self) -> Result<Objects> {
-        self.objects_with(|builder| builder).await
-    }
-
-    /// The bucket, with what `adjust` adds to its client.
-    pub(crate) async fn objects_with(
+    /// Each call is one request, with no retry but those of `listings`. Only `NoSuchKey` counts as a
+    /// missing object.
+    pub(crate) async fn objects(
         &self,
-        adjust: impl FnOnce(AmazonS3Builder) -> AmazonS3Builder,
+        options: ClientOptions,
+        listings: Listings,
     ) -> Result<Objects> {
         let region = (self.region.clone())
             .or_else(|| variable("AWS_REGION"))
@@ -70,7 +82,9 @@ impl BucketConfig {
         };
         let tls = tls::client_config(&Trust::SignedForHostBy(authorities), None)?;
 
-        let builder = AmazonS3Builder::new()
+        let settings = Settings { tls, timeouts: self.timeouts, uses_proxy: true };
+        let mut builder = AmazonS3Builder::new()
+            .with_client_options(options)
             .with_bucket_name(&self.bucket)
             .with_region(region)
             // Which means that the endpoint is the bucket's whole URL.
@@ -78,8 +92,12 @@ impl BucketConfig {
             .with_endpoint(url.as_str().trim_end_matches('/'))
             .with_disable_bulk_delete(true)
             .with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() })
-            .with_http_connector(Connector::new(tls, self.timeouts));
-        let store = (self.credentials.apply(adjust(builder))?.build())
+            .with_http_connector(Connector { settings, listings });
+        // A bucket with Object Lock retention refuses a put that has no checksum.
+        if !self.skip_s3_checksum {
+            builder = builder.with_checksum_algorithm(Checksum::SHA256);
+        }
+        let store = (self.credentials.apply(builder)?.build())
             .map_err(|cause| config_error("cannot set up S3").with_source(cause))?;
         Ok(Objects::new(Arc::new(store), format!("the bucket {url}")))
     }

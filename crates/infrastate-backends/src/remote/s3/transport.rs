@@ -3,46 +3,29 @@
 //! Left alone, it takes every 404 for a missing object, hides the status of most other answers, and
 //! quotes their bodies, which can hold the signed request and its session token.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use http::{Method, StatusCode};
+use infrastate_storage::internal::Backoff;
 use infrastate_storage::{ErrorKind, Result};
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse,
     HttpResponseBody, HttpService,
 };
 use object_store::{ClientConfigKey, ClientOptions};
-use reqwest::Client;
-use rustls::ClientConfig;
 
-use super::listing;
+use super::{Encryption, Listings, listing};
+use crate::remote::http::{Connections, Settings};
 use crate::remote::objects::Refusal;
-use crate::remote::timeouts::Timeouts;
-use crate::remote::{self, find_cause, root_cause};
+use crate::remote::{find_cause, root_cause};
 
 /// How much of a refusal's body is read.
 const LONGEST_REFUSAL: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub(super) struct Connector {
-    tls: ClientConfig,
-    timeouts: Timeouts,
-    uses_proxy: bool,
-}
-
-impl Connector {
-    pub(super) fn new(tls: ClientConfig, timeouts: Timeouts) -> Self {
-        Self { tls, timeouts, uses_proxy: true }
-    }
-
-    fn client(&self) -> Result<Client> {
-        let builder = remote::http::builder(self.tls.clone(), self.timeouts);
-        // Decompression, which the host may have compiled in, would hide an object's length.
-        let builder = builder.no_gzip().no_brotli().no_deflate().no_zstd();
-        remote::http::build(if self.uses_proxy { builder } else { builder.no_proxy() })
-    }
+    pub(super) settings: Settings,
+    pub(super) listings: Listings,
 }
 
 impl HttpConnector for Connector {
@@ -50,31 +33,50 @@ impl HttpConnector for Connector {
         // It asks for plain HTTP only to fetch credentials from the machine's own services.
         let allows_http = options.get_config_value(&ClientConfigKey::AllowHttp);
         let is_local = allows_http.is_some_and(|value| value == "true");
-        let connector = Self { uses_proxy: !is_local, ..self.clone() };
-        let client = (connector.client())
-            .map_err(|cause| object_store::Error::Generic { store: "S3", source: cause.into() })?;
-        Ok(HttpClient::new(Transport { connector, client: client.into() }))
+        let connections =
+            Connections::new(Settings { uses_proxy: !is_local, ..self.settings.clone() }).map_err(
+                |cause| object_store::Error::Generic { store: "S3", source: cause.into() },
+            )?;
+        Ok(HttpClient::new(Transport { connections, listings: self.listings }))
     }
 }
 
 #[derive(Debug)]
 struct Transport {
-    connector: Connector,
-    client: Mutex<Client>,
-}
-
-impl Transport {
-    fn client(&self) -> MutexGuard<'_, Client> {
-        self.client.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+    connections: Connections,
+    listings: Listings,
 }
 
 #[async_trait]
 impl HttpService for Transport {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let (method, client) = (request.method().clone(), self.client().clone());
-        let is_listing = request.uri().query().is_some_and(|query| query.contains("list-type=2"));
-        let response = client.call(request).await.map_err(|cause| {
+        if !request.uri().query().is_some_and(|query| query.contains("list-type=2")) {
+            return self.send(request).await;
+        }
+        let mut outage = Backoff::outage();
+        loop {
+            match self.page(request.clone()).await {
+                Err(cause)
+                    if self.listings == Listings::Patient
+                        && is_outage(&cause)
+                        && outage.pause().await => {}
+                result => return result,
+            }
+        }
+    }
+}
+
+impl Transport {
+    async fn page(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        let (parts, body) = self.send(request).await?.into_parts();
+        let page = listing::without_odd_keys(&String::from_utf8_lossy(&body.bytes().await?));
+        Ok(HttpResponse::from_parts(parts, page.into()))
+    }
+
+    async fn send(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        let method = request.method().clone();
+        let mut response = self.connections.client().call(request).await.map_err(|cause| {
+            self.connections.renew();
             match find_cause::<rustls::Error>(&cause) {
                 Some(_) if cause.kind() == HttpErrorKind::Connect => {
                     refusal(ErrorKind::Config, root_cause(&cause))
@@ -83,20 +85,15 @@ impl HttpService for Transport {
             }
         })?;
         let status = response.status();
-        if status.is_success() && is_listing {
-            let (parts, body) = response.into_parts();
-            let page = listing::without_odd_keys(&String::from_utf8_lossy(&body.bytes().await?));
-            return Ok(HttpResponse::from_parts(parts, page.into()));
-        }
         if status.is_success() {
+            if let Some(encryption) = Encryption::of_answer(response.headers()) {
+                response.extensions_mut().insert(encryption);
+            }
             return Ok(response);
         }
-        // After refusing a put, MinIO resets the connection under the next request. One connection
-        // cannot be taken out of a pool, so the pool is replaced.
-        if method == Method::PUT
-            && let Ok(fresh) = self.connector.client()
-        {
-            *self.client() = fresh;
+        // After refusing a put, MinIO resets the connection under the next request.
+        if method == Method::PUT {
+            self.connections.renew();
         }
         let (parts, body) = response.into_parts();
         let body = start_of(body).await?;
@@ -120,6 +117,10 @@ impl HttpService for Transport {
         }
         Err(refusal(kind_of(status, code), text))
     }
+}
+
+fn is_outage(cause: &HttpError) -> bool {
+    find_cause::<Refusal>(cause).is_none_or(|refusal| refusal.kind == ErrorKind::Unavailable)
 }
 
 fn kind_of(status: StatusCode, code: Option<&str>) -> ErrorKind {

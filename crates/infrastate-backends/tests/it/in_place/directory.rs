@@ -12,6 +12,7 @@ use infrastate_storage::{
 use tempfile::TempDir;
 
 use super::{key, read, refused, state};
+use crate::servers::mock_s3::MockS3;
 
 const RECORD: &str = ".terraform/terraform.tfstate";
 
@@ -82,10 +83,8 @@ async fn what_is_not_supported_is_refused_by_name() {
         ("assume_role", r#"{"role_arn": "hunter2"}"#),
         ("assume_role_with_web_identity", r#"{"web_identity_token": "hunter2"}"#),
         ("sse_customer_key", r#""hunter2""#),
-        ("kms_key_id", r#""hunter2""#),
         ("shared_credentials_files", r#"["hunter2"]"#),
         ("allowed_account_ids", r#"["hunter2"]"#),
-        ("acl", r#""public-read""#),
         ("insecure", "true"),
         ("of_a_later_release", "false"),
     ];
@@ -95,8 +94,8 @@ async fn what_is_not_supported_is_refused_by_name() {
         (record("gcs", r#""credentials": "hunter2""#), "gcs"),
         (record("cloud", ""), "cloud"),
         (
-            record("pg", r#""conn_str": "host=127.0.0.1 port=1 password=hunter2 passfile=x""#),
-            "passfile",
+            record("pg", r#""conn_str": "host=127.0.0.1 port=1 password=hunter2 service=x""#),
+            "service",
         ),
     ];
     for (record, name) in s3_cases.into_iter().chain(others) {
@@ -108,6 +107,31 @@ async fn what_is_not_supported_is_refused_by_name() {
     {
         let directory = checkout(&[(RECORD, &record("s3", s3))]);
         refused(open(&directory, options().with_env(variable, "x")).await, ErrorKind::Config, name);
+    }
+}
+
+#[tokio::test]
+async fn an_s3_block_is_writable_with_its_key_and_without_a_lock() {
+    let mock = MockS3::new();
+    let block = format!(
+        r#""bucket": "b", "key": "k", "access_key": "a", "secret_key": "s", "encrypt": true,
+        "kms_key_id": "alias/k", "state_tags": {{"a": "b"}}, "endpoints": {{"s3": "{}"}}"#,
+        mock.endpoint
+    );
+    let (storage, key) =
+        open(&checkout(&[(RECORD, &record("s3", &block))]), options()).await.unwrap();
+    storage.write(&key, state(1), WriteOptions::new()).await.unwrap();
+    let put = mock.requests().pop().unwrap();
+    assert!(put.contains("key-id: alias/k") && put.contains("tagging: a=b"), "{put}");
+}
+
+#[tokio::test]
+async fn a_kubernetes_block_that_names_no_cluster_gets_none_from_kubeconfig() {
+    for more in ["", r#", "config_context": "prod", "load_config_file": true"#] {
+        let block = record("kubernetes", &format!(r#""secret_suffix": "app"{more}"#));
+        let options = options().with_env("KUBECONFIG", "config");
+        let opened = open(&checkout(&[(RECORD, &block)]), options).await;
+        refused(opened, ErrorKind::Config, "names no cluster");
     }
 }
 

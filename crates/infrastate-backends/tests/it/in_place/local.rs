@@ -1,7 +1,7 @@
 //! `tofu+local`.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -296,4 +296,22 @@ async fn a_missing_root_is_refused() {
     let (root, _) = Root::open().await;
     let result = infrastate_backends::registry().open(&format!("{}/typo", root.url())).await;
     refused(result, ErrorKind::Config, "no directory at");
+}
+
+/// A client rewrites the backup in place, so whoever could open it before must still be able to.
+#[tokio::test]
+async fn the_backup_stays_open_to_the_other_users_of_the_state() {
+    let ((root, storage), key) = (Root::open().await, key(".", "default"));
+    let [file, backup] = ["terraform.tfstate", "terraform.tfstate.backup"].map(|it| root.path(it));
+    let access =
+        |path: &Path| fs::metadata(path).map(|it| (it.mode(), it.uid(), it.gid())).unwrap();
+    root.put("terraform.tfstate", state(1));
+    for (serial, model, mode, id) in [(2, &file, 0o664, 1001), (3, &backup, 0o660, 1002)] {
+        fs::set_permissions(model, PermissionsExt::from_mode(mode)).unwrap();
+        // Only root can do this, and for anyone else the owner is the same throughout.
+        let _ = chown(model, Some(id), Some(id));
+        let expected = access(model);
+        write(&storage, &key, serial).await;
+        assert_eq!(access(&backup), expected);
+    }
 }

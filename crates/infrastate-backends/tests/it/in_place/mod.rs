@@ -6,6 +6,7 @@ mod directory;
 mod local;
 mod pg;
 mod s3;
+mod s3_policies;
 mod sites;
 
 use std::sync::Arc;

@@ -112,3 +112,23 @@ async fn reading_creates_nothing_and_listing_passes_over_other_tables() {
     assert_eq!(all.len(), 523);
     assert_eq!([&all[0], &all[522]], ["a\"; DROP it's", "app null (Damaged)"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn the_servers_settings_in_a_conn_str_reach_it() {
+    let (database, key) = (Database::new().await, key("app", "default"));
+    let url = |more: &str| {
+        let conn_str = format!("{}&{more}", database.conn_str());
+        format!("tofu+pg://?conn_str={}", conn_str.replace('&', "%26"))
+    };
+    let accepted = "search_path=a,+b&binary_parameters=yes&sslsni=0&connect_timeout=0";
+    write(&open(&url(accepted)).await, &key, 1).await;
+    for setting in
+        ["default_transaction_read_only=on", "options=-c+default_transaction_read_only=on"]
+    {
+        let written = open(&url(setting)).await.write(&key, state(2), WriteOptions::new()).await;
+        refused(written, ErrorKind::PermissionDenied, "read-only");
+    }
+    let misspelt = infrastate_backends::registry().open(&url("serach_path=a")).await;
+    refused(misspelt, ErrorKind::Config, "serach_path");
+}

@@ -9,16 +9,16 @@ use super::{check_conformance, key, listing, lock, open, read, refused, state, u
 use crate::docs::check_capabilities;
 use crate::servers::mock_s3::{Fault, MockS3};
 
-const LOCKING: &str = "use_lockfile=true";
+pub(super) const LOCKING: &str = "use_lockfile=true";
 
-fn mock_url(mock: &MockS3, attributes: &str) -> String {
+pub(super) fn mock_url(mock: &MockS3, attributes: &str) -> String {
     s3_url(&mock.endpoint, "states", attributes)
 }
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs MinIO"]
 async fn conforms() {
-    for attributes in [LOCKING, ""] {
+    for attributes in [LOCKING, "use_lockfile=false"] {
         check_conformance(Bucket::new().url(attributes)).await;
     }
 }
@@ -29,15 +29,17 @@ async fn a_state_that_cannot_be_reached_is_reported_by_a_listing() {
     let mock = MockS3::new();
     let storage = open(&mock_url(&mock, LOCKING)).await;
     let entries =
-        ["./a.tfstate", "./a.tfstate.tflock", "./notes.txt", "b/../c.tfstate"].map(|key| {
-            let time = "<LastModified>2031-05-04T03:02:01Z</LastModified>";
-            format!("<Contents><Key>{key}</Key><Size>9</Size>{time}</Contents>")
-        });
+        ["./a.tfstate", "./a.tfstate.tflock", "./notes.txt", "b/../c.tfstate", "d//e.tfstate"].map(
+            |key| {
+                let time = "<LastModified>2031-05-04T03:02:01Z</LastModified>";
+                format!("<Contents><Key>{key}</Key><Size>9</Size>{time}</Contents>")
+            },
+        );
     let page = format!("<ListBucketResult>{}</ListBucketResult>", entries.concat());
     mock.set_fault(Fault::Answers(200, page));
     let listed = listing(&storage, ListOptions::new()).await;
-    assert_eq!(listed.len(), 2, "{listed:?}");
-    for (line, key) in listed.iter().zip(["./a.tfstate", "b/../c.tfstate"]) {
+    assert_eq!(listed.len(), 3, "{listed:?}");
+    for (line, key) in listed.iter().zip(["./a.tfstate", "b/../c.tfstate", "d//e.tfstate"]) {
         assert!(line.starts_with(&format!("the state at {key} cannot be named")), "{line}");
     }
 }
@@ -117,8 +119,13 @@ async fn no_name_takes_anothers_place() {
 #[tokio::test]
 async fn it_does_not_pretend_to_lock() {
     let (mock, key) = (MockS3::new(), key("app", "default"));
-    let plain = open(&mock_url(&mock, "")).await;
-    refused(lock(&plain, &key).await, ErrorKind::Unsupported, "use_lockfile is not set");
+    let silent = open(&mock_url(&mock, "")).await;
+    let unsafe_write = silent.write(&key, state(1), WriteOptions::new()).await;
+    refused(unsafe_write, ErrorKind::Unsupported, "use_lockfile=false if they use no lock");
+    assert_eq!(read(&silent, &key).await.unwrap(), None);
+
+    let plain = open(&mock_url(&mock, "use_lockfile=false")).await;
+    refused(lock(&plain, &key).await, ErrorKind::Unsupported, "use_lockfile is false");
     write(&plain, &key, 1).await;
     assert!(mock.requests().iter().all(|it| !it.starts_with("PUT /states/app.tflock")));
 
@@ -137,7 +144,7 @@ async fn it_does_not_pretend_to_lock() {
 #[tokio::test]
 async fn a_write_is_conditional_and_has_the_clients_headers() {
     let (mock, key) = (MockS3::new(), key("app", "default"));
-    let storage = open(&mock_url(&mock, "encrypt=true")).await;
+    let storage = open(&mock_url(&mock, "use_lockfile=false&encrypt=true")).await;
     for (serial, condition) in [(1, "if-none-match: *"), (2, "if-match: ")] {
         write(&storage, &key, serial).await;
         let put = mock.requests().pop().unwrap();

@@ -20,6 +20,19 @@ async fn a_store_that_ignores_conditions_is_refused() {
     }
 }
 
+/// A bucket with Object Lock retention refuses a put without one.
+#[tokio::test]
+async fn every_put_has_a_checksum_unless_that_is_turned_off() {
+    for (attributes, expected) in [("", true), ("skip_s3_checksum=true", false)] {
+        let mock = MockS3::new();
+        open(&mock.url(attributes)).await;
+        let puts = mock.requests().into_iter().filter(|it| it.starts_with("PUT"));
+        let mut checksums: Vec<_> = puts.map(|it| it.contains("x-amz-checksum-sha256")).collect();
+        checksums.dedup();
+        assert_eq!(checksums, [expected]);
+    }
+}
+
 #[tokio::test]
 async fn reading_sends_only_gets() {
     let mock = MockS3::new();

@@ -30,12 +30,20 @@ pub(crate) enum Fault {
     LosesAnswerTo(&'static str),
     /// Takes every put's condition for false.
     RefusesPuts,
+    /// Answers 503 to the next request whose first line has this text.
+    Throttles(&'static str),
+    /// Answers as AWS does to a caller without `s3:ListBucket`.
+    DeniesListing,
+    /// Answers 507 to every put after this many.
+    FillsAfter(usize),
 }
 
 #[derive(Default)]
 struct Inner {
     fault: Fault,
     objects: HashMap<String, Vec<u8>>,
+    /// The header lines about encryption that each object was put with.
+    encryption: HashMap<String, String>,
     requests: Vec<String>,
 }
 
@@ -80,12 +88,15 @@ fn serve(mut stream: TcpStream, inner: &Mutex<Inner>) -> std::io::Result<()> {
     while reader.read_line(&mut head)? > 2 {}
     let mut body = vec![0; header(&head, "content-length").map_or(0, |it| it.parse().unwrap())];
     reader.read_exact(&mut body)?;
-    let Some((status, body)) = inner.lock().unwrap().answer(&head, body) else { return Ok(()) };
+    let mut inner = inner.lock().unwrap();
+    let Some((status, body)) = inner.answer(&head, body) else { return Ok(()) };
+    let encryption = head.split(' ').nth(1).and_then(|path| inner.encryption.get(path));
     let head = format!(
         "HTTP/1.1 {status} \r\nconnection: close\r\ncontent-length: {}\r\netag: {}\r\n\
-         last-modified: Sun, 04 May 2031 03:02:01 GMT\r\n\r\n",
+         last-modified: Sun, 04 May 2031 03:02:01 GMT\r\n{}\r\n",
         body.len(),
-        tag(&body)
+        tag(&body),
+        encryption.map_or("", String::as_str)
     );
     stream.write_all(&[head.as_bytes(), &body].concat())
 }
@@ -95,6 +106,15 @@ impl Inner {
         self.requests.push(head.to_owned());
         let mut words = head.split(' ');
         let (method, path) = (words.next()?, words.next()?);
+        match &mut self.fault {
+            Fault::Throttles(text) if head.lines().next()?.contains(*text) => {
+                self.fault = Fault::None;
+                return Some((503, "<Error><Code>SlowDown</Code></Error>".into()));
+            }
+            Fault::FillsAfter(0) if method == "PUT" => return Some((507, Vec::new())),
+            Fault::FillsAfter(puts) if method == "PUT" => *puts -= 1,
+            _ => {}
+        }
         let condition = |name| match self.fault {
             Fault::Ignores(ignored) if ignored == name => None,
             _ => header(head, name),
@@ -106,6 +126,9 @@ impl Inner {
             (Fault::Answers(status, body), _) => (*status, body.as_str()),
             _ if path.ends_with("/security-credentials/role") => (200, CREDENTIALS),
             _ if path.starts_with("/latest/") => (200, "role"),
+            (Fault::DeniesListing, "GET") if stored.is_none() => {
+                (403, "<Error><Code>AccessDenied</Code></Error>")
+            }
             (_, "GET") if path.contains("list-type") => (200, "<ListBucketResult/>"),
             (_, "GET") if stored.is_some() => return Some((200, stored?.clone())),
             (_, "GET") => (404, "<Error><Code>NoSuchKey</Code></Error>"),
@@ -117,6 +140,9 @@ impl Inner {
                 return None;
             }
             (_, "PUT") => {
+                let lines = head.split_inclusive('\n');
+                let encryption = lines.filter(|line| line.starts_with("x-amz-server-side"));
+                self.encryption.insert(path.to_owned(), encryption.collect());
                 self.objects.insert(path.to_owned(), body);
                 (200, "")
             }

@@ -7,6 +7,7 @@ mod database;
 pub(crate) mod mock_s3;
 mod outages;
 mod sealing;
+mod silence;
 mod tables;
 mod tls;
 
