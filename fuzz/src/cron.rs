@@ -1,7 +1,7 @@
 //! Spellings of one schedule get one verdict, and a schedule that a hint offers is valid.
 
-use infrastate_cnpg::{ScheduledBackup, ScheduledBackupSpec};
-use infrastate_manifest::{Diagnostics, Kind};
+use infrastate_kinds::cnpg::{ScheduledBackup, ScheduledBackupSpec};
+use infrastate_kinds::manifest::{Diagnostics, Kind};
 
 use crate::{check_message, samples};
 

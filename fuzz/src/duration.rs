@@ -1,6 +1,6 @@
 //! A duration keeps its length through Go's form, and its spelling through serde.
 
-use infrastate_manifest::GoDuration;
+use infrastate_kinds::manifest::GoDuration;
 
 use crate::{accepted, samples};
 

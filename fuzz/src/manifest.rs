@@ -1,7 +1,7 @@
 //! Manifests survive writing, one that validates parses, and parsing does not make it invalid.
 
-use infrastate_manifest::{Document, Kind, ValidationOptions, to_yaml_stream};
-use {infrastate_cnpg as cnpg, infrastate_temporal as temporal};
+use infrastate_kinds::manifest::{Document, Kind, ValidationOptions, to_yaml_stream};
+use infrastate_kinds::{cnpg, temporal};
 
 use crate::{accepted, check_message, samples};
 

@@ -1,7 +1,7 @@
 //! A quantity is exact: it agrees with cty's numbers, and its amount spells the same quantity.
 
 use infrastate_cty::Number;
-use infrastate_manifest::Quantity;
+use infrastate_kinds::manifest::Quantity;
 
 use crate::{accepted, samples};
 

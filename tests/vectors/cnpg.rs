@@ -1,6 +1,6 @@
 //! CloudNativePG manifests, with the verdict and the field at fault.
 
-use infrastate_manifest::{Diagnostics, ValidationOptions};
+use infrastate_kinds::manifest::{Diagnostics, ValidationOptions};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ struct Case {
 }
 
 pub(crate) fn check(line: &str) -> Outcome {
-    check_with(infrastate_cnpg::validate, line)
+    check_with(infrastate_kinds::cnpg::validate, line)
 }
 
 /// Checks a case of the kinds that `validate` knows.

@@ -20,7 +20,9 @@ fn cty() {
 
 #[test]
 fn temporal() {
-    harness::replay_lines("temporal", |line| cnpg::check_with(infrastate_temporal::validate, line));
+    harness::replay_lines("temporal", |line| {
+        cnpg::check_with(infrastate_kinds::temporal::validate, line)
+    });
 }
 
 #[test]

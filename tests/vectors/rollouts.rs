@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use infrastate_manifest::{Kind, Time};
-use infrastate_temporal::{Planner, TemporalWorkerDeployment, WorkerDeployment};
+use infrastate_kinds::manifest::{Kind, Time};
+use infrastate_kinds::temporal::{Planner, TemporalWorkerDeployment, WorkerDeployment};
 use serde::Deserialize;
 use serde_json::Value;
 

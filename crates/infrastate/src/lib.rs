@@ -136,15 +136,17 @@
 
 #[cfg(feature = "storage")]
 pub use infrastate_backends as backends;
-#[cfg(feature = "cnpg")]
-pub use infrastate_cnpg as cnpg;
 pub use infrastate_cty as cty;
 #[cfg(feature = "server")]
 pub use infrastate_http as server;
 #[cfg(feature = "instances")]
 pub use infrastate_instances as instances;
+#[cfg(feature = "cnpg")]
+pub use infrastate_kinds::cnpg;
 #[cfg(feature = "manifest")]
-pub use infrastate_manifest as manifest;
+pub use infrastate_kinds::manifest;
+#[cfg(feature = "temporal")]
+pub use infrastate_kinds::temporal;
 pub use infrastate_model as model;
 #[cfg(feature = "resolve")]
 pub use infrastate_resolve as resolve;
@@ -152,8 +154,6 @@ pub use infrastate_resolve as resolve;
 pub use infrastate_run as run;
 #[cfg(feature = "storage")]
 pub use infrastate_storage as storage;
-#[cfg(feature = "temporal")]
-pub use infrastate_temporal as temporal;
 
 #[cfg(feature = "storage")]
 pub use infrastate_backends::registry;
@@ -167,7 +167,7 @@ pub use infrastate_storage::{Key, StateStorage, backend::Backend};
 pub mod prelude {
     // Unnamed, so that turning the feature on cannot clash with `storage::Kind`.
     #[cfg(feature = "manifest")]
-    pub use infrastate_manifest::Kind as _;
+    pub use infrastate_kinds::manifest::Kind as _;
     #[cfg(feature = "storage")]
     pub use infrastate_storage::{StateStorage, StateStorageExt, backend::Backend};
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use infrastate_backends::internal::{Timeouts, certificates, config_error, patiently};
-use infrastate_manifest::internal::is_dns_label;
+use infrastate_kinds::manifest::is_dns_label;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, OpenContext, Secret};
 use infrastate_storage::internal::blocking;
 use infrastate_storage::internal::in_place::InPlace;

@@ -1,6 +1,6 @@
 //! The names and labels of one state's objects.
 
-use infrastate_manifest::internal::is_dns_subdomain;
+use infrastate_kinds::manifest::is_dns_subdomain;
 use infrastate_model::StateQuery;
 use infrastate_storage::{Error, ErrorKind, Key, Result};
 use serde_json::{Value, json};

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use infrastate_cty::internal::nearest;
 use infrastate_cty::{Step, Type, Value};
-use infrastate_manifest::GoDuration;
-use infrastate_manifest::internal::is_dns_label;
+use infrastate_kinds::manifest::GoDuration;
+use infrastate_kinds::manifest::is_dns_label;
 use infrastate_run::{Definition, Setting, Template};
 
 use super::program::{SELF, levels, needed_manifest};

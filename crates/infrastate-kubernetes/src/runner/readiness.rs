@@ -1,8 +1,10 @@
 //! Whether a live object of any kind does its job.
 
-use infrastate_cnpg::{Backup, Cluster, HelmRelease, HelmRepository, Pooler, ScheduledBackup};
-use infrastate_manifest::{Kind, Readiness};
-use infrastate_temporal::{
+use infrastate_kinds::cnpg::{
+    Backup, Cluster, HelmRelease, HelmRepository, Pooler, ScheduledBackup,
+};
+use infrastate_kinds::manifest::{Kind, Readiness};
+use infrastate_kinds::temporal::{
     Connection, TemporalConnection, TemporalWorkerDeployment, WorkerDeployment,
     WorkerResourceTemplate,
 };

@@ -1,7 +1,7 @@
 //! Reading a unit's objects back.
 
 use infrastate_cty::Value;
-use infrastate_manifest::ReadinessState;
+use infrastate_kinds::manifest::ReadinessState;
 use infrastate_run::{ChangeKind, Completion, Result};
 
 use super::ledger::Ledger;

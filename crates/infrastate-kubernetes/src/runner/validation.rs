@@ -1,8 +1,8 @@
 //! What can be said against a manifest without a cluster, even while parts of it are unknown.
 
 use infrastate_cty::{Path, Step, Value, View};
-use infrastate_manifest::internal::{is_dns_label, is_dns_subdomain};
-use infrastate_manifest::{Diagnostic, FieldPath, Severity, ValidationOptions};
+use infrastate_kinds::manifest::{Diagnostic, FieldPath, Severity, ValidationOptions};
+use infrastate_kinds::manifest::{is_dns_label, is_dns_subdomain};
 use serde_json::{Value as Json, json};
 
 use super::veil::WITHHELD;
@@ -111,8 +111,8 @@ fn certain(manifest: &Value) -> Vec<Diagnostic> {
 }
 
 fn diagnose(manifest: &Json, options: &ValidationOptions) -> Vec<Diagnostic> {
-    let found = infrastate_cnpg::validate(manifest, options)
-        .or_else(|| infrastate_temporal::validate(manifest, options));
+    let found = infrastate_kinds::cnpg::validate(manifest, options)
+        .or_else(|| infrastate_kinds::temporal::validate(manifest, options));
     found.into_iter().flatten().collect()
 }
 

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use infrastate_run::events::{WorkerVersionEvent, WorkerVersionStatus as Status};
-use infrastate_temporal::{
+use infrastate_kinds::temporal::{
     AnyWorkerDeployment, TemporalWorkerDeployment, VersionStatus, WorkerDeployment,
 };
+use infrastate_run::events::{WorkerVersionEvent, WorkerVersionStatus as Status};
 use serde_json::Value as Json;
 
 use super::manifest::uid;

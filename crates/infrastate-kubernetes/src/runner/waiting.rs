@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use infrastate_cty::{Path, Step};
-use infrastate_manifest::{Readiness, ReadinessState};
+use infrastate_kinds::manifest::{Readiness, ReadinessState};
 use infrastate_run::{Error, Result};
 use serde_json::Value as Json;
 use tokio::time::Instant;

@@ -1,0 +1,79 @@
+//! The kinds against CloudNativePG's real CRDs, and against an API server that has them.
+
+use infrastate_kinds::cnpg::*;
+use infrastate_kinds::manifest::{Diagnostic, Document, Kind, to_yaml_stream};
+use infrastate_test_support::manifests::{
+    accepted_names, as_stored, distinct, install_crds, keeps,
+};
+use infrastate_test_support::{data, services};
+use serde_json::{Value, json};
+
+use crate::cnpg::fixtures::{edited_manifests, full_manifests, round_trip, validate};
+
+const KINDS: [&str; 4] = [Cluster::KIND, Backup::KIND, ScheduledBackup::KIND, Pooler::KIND];
+
+fn crd(kind: &str) -> String {
+    let file = format!("cnpg/crds/postgresql.cnpg.io_{}s.yaml", kind.to_lowercase());
+    std::fs::read_to_string(data::upstream(&file)).unwrap()
+}
+
+#[test]
+#[ignore = "needs kube-apiserver and CloudNativePG's CRDs"]
+fn an_api_server_with_the_upstream_crds_agrees() {
+    install_crds(&KINDS.map(crd).join("\n---\n"));
+    every_modelled_field_is_stored();
+    verdicts_on_generated_manifests_agree();
+}
+
+/// Each manifest with a name of its own, in a namespace that exists.
+fn addressed(mut manifests: Vec<Value>) -> Vec<Value> {
+    for manifest in &mut manifests {
+        manifest["metadata"]["name"] = json!(services::unique("db"));
+        manifest["metadata"]["namespace"] = json!("default");
+    }
+    manifests
+}
+
+fn every_modelled_field_is_stored() {
+    let full = addressed(full_manifests());
+    let stream = to_yaml_stream(&full);
+    assert_eq!(accepted_names(&stream).len(), full.len());
+
+    let with_status = to_yaml_stream(full.iter().filter(|it| it.get("status").is_some()));
+    let stored = Document::read_all(as_stored(&stream, &with_status)).unwrap();
+    assert_eq!(stored.len(), full.len());
+    for (stored, sent) in stored.iter().map(Document::value).zip(&full) {
+        assert!(keeps(sent, stored), "sent {sent}\nstored {stored}");
+        assert!(!validate(stored).has_errors(), "{}", validate(stored));
+        assert_eq!(round_trip(stored).unwrap().0, *stored);
+    }
+}
+
+/// The server runs no webhook, so it is held against our verdict with the operator's rules off.
+#[expect(clippy::print_stdout, reason = "the manual quotes these counts")]
+fn verdicts_on_generated_manifests_agree() {
+    let manifests = addressed(distinct(edited_manifests(), 1200));
+    let accepted = accepted_names(&to_yaml_stream(&manifests));
+    let (mut valid, mut refused, mut disagreements) = (0, 0, Vec::new());
+    for mut manifest in manifests {
+        let is_accepted = accepted.contains(manifest["metadata"]["name"].as_str().unwrap());
+        valid += usize::from(!validate(&manifest).has_errors());
+        refused += usize::from(!is_accepted);
+
+        manifest["metadata"]["annotations"]["cnpg.io/validation"] = json!("disabled");
+        let diagnostics = validate(&manifest);
+        // The server stores an integer that is too wide, and the operator cannot decode it.
+        let only_go_minds = |error: &Diagnostic| error.message() == "is out of range";
+        let agrees = if is_accepted {
+            diagnostics.errors().all(only_go_minds)
+        } else {
+            diagnostics.has_errors()
+        };
+        if !agrees {
+            disagreements.push(format!("accepted: {is_accepted}: {manifest}\n{diagnostics}"));
+        }
+    }
+    println!("{valid} valid and accepted, {refused} invalid and refused");
+    assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
+    assert!(valid >= 400 && refused >= 300);
+}

@@ -1,0 +1,5 @@
+//! What all kinds share.
+
+mod documents;
+mod pods;
+mod scalars;
