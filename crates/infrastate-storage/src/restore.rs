@@ -5,7 +5,9 @@
 //! the restore could overwrite them.
 
 use bytes::Bytes;
-use infrastate_model::{StateDocument, StateFormat, StateHeader};
+#[cfg(feature = "decrypt")]
+use infrastate_model::StateDocument;
+use infrastate_model::{StateFormat, StateHeader};
 
 #[cfg(feature = "decrypt")]
 use crate::backend::Secret;
@@ -57,13 +59,13 @@ impl RestoreOptions {
         if StateHeader::from_bytes(&bytes)?.format() != StateFormat::Encrypted {
             return infrastate_model::with_serial(bytes, serial).map(Some);
         }
-        match StateDocument::from_bytes(bytes)? {
-            #[cfg(feature = "decrypt")]
-            StateDocument::Encrypted(state) => (self.passphrase.as_ref())
-                .map(|passphrase| state.with_serial(serial, passphrase.expose()))
-                .transpose(),
-            _ => Ok(None),
+        #[cfg(feature = "decrypt")]
+        if let Some(passphrase) = &self.passphrase
+            && let StateDocument::Encrypted(state) = StateDocument::from_bytes(bytes)?
+        {
+            return state.with_serial(serial, passphrase.expose()).map(Some);
         }
+        Ok(None)
     }
 }
 

@@ -283,3 +283,20 @@ fn a_journal_that_outgrows_a_limit_gives_the_systems_reason() {
     site.sandbox.write("large.json", large_state());
     site.assert_refused(Obstacle::Room(160), "push shop default large.json");
 }
+
+#[test]
+fn a_copy_that_fills_the_disk_in_mid_history_leaves_no_old_state_and_no_lock() {
+    for backend in [SQLITE, FILE] {
+        let site = Site::new(backend);
+        site.sandbox.write("large.json", large_state());
+        for file in ["1.json", "large.json"] {
+            site.ok(&format!("--backend file://source push shop copied {file}"));
+        }
+        let copy = format!("--backend file://source?read_only=true copy --to {backend}");
+        assert!(site.assert_refused(Obstacle::Room(320), &copy).contains("stays empty"));
+        assert!(site.sandbox.refused(&site.args("pull shop copied")).contains("there is no state"));
+        site.ok("lock shop copied -- true");
+        site.ok(&copy);
+        assert!(site.ok("pull shop copied") == large_state());
+    }
+}

@@ -19,6 +19,27 @@ pub(super) fn check_modules(count: usize) -> Result<()> {
     Ok(())
 }
 
+/// `text` without the spaces that HCL allows around the dots and brackets of an address.
+pub(super) fn without_spaces(text: &str) -> String {
+    let (mut kept, mut is_quoted, mut is_escaped) = (String::new(), false, false);
+    let mut follows_space = false;
+    for each in text.chars() {
+        if !is_quoted && matches!(each, ' ' | '\t') {
+            follows_space = true;
+            continue;
+        }
+        // Two names with a space between them must not become one.
+        let is_in_name = |each: char| !matches!(each, '.' | '[' | ']' | '"');
+        if std::mem::take(&mut follows_space) && is_in_name(each) && kept.ends_with(is_in_name) {
+            kept.push(' ');
+        }
+        is_quoted ^= each == '"' && !is_escaped;
+        is_escaped = each == '\\' && !is_escaped;
+        kept.push(each);
+    }
+    kept
+}
+
 pub(super) struct Parser<'a> {
     text: &'a str,
     rest: &'a str,

@@ -8,7 +8,7 @@ use infrastate_cty::{Type, Value};
 use serde::Deserialize;
 
 use super::Mode;
-use super::address_parser::Parser;
+use super::address_parser::{Parser, without_spaces};
 use super::legacy::Modules;
 use super::provider::ProviderAddress;
 use crate::json::{self, Members, Raw, Text};
@@ -106,7 +106,8 @@ impl<'a> File<'a> {
         self.read::<bool>(instance, "create_before_destroy")?;
         self.read::<BTreeMap<String, Option<Text<'_>>>>(instance, "attributes_flat")?;
         for json in self.read::<Vec<Raw<'_>>>(instance, "dependencies")?.into_iter().flatten() {
-            let address = Parser::new(&Text::from_json(self.0, json.get())?).address();
+            let address =
+                Parser::new(&without_spaces(&Text::from_json(self.0, json.get())?)).address();
             address
                 .and_then(|it| expect(it.key().is_none(), "a resource's address without a key"))
                 .map_err(|error| json::locate(error, self.0, json.get()))?;

@@ -1,6 +1,6 @@
 //! The address of a provider configuration, as the clients accept it in a state.
 
-use super::address_parser::Parser;
+use super::address_parser::{Parser, without_spaces};
 use crate::{Error, ErrorKind, Result};
 
 const REGISTRY: &str = "registry.opentofu.org";
@@ -41,7 +41,7 @@ impl ProviderAddress {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let address = Parser::new(text).provider()?;
+        let address = Parser::new(&without_spaces(text)).provider()?;
         if address.source.as_deref().is_some_and(|source| !is_source(source)) {
             return Err(invalid(
                 "a provider's source is [HOST/][NAMESPACE/]TYPE, in letters, digits and single \

@@ -48,6 +48,7 @@ fn loadable() -> Vec<String> {
         r#"provider["-/aws"]"#,
         r#"module.a.module.b.provider["Example.com:8443/my-org/AWS"].west"#,
         "module.a.provider.aws.west",
+        r#" provider [ "a/b" ]. west"#,
     ];
     let instances = [
         r#""status":"","deposed":"","private":"","dependencies":null,"sensitive_attributes":null"#,
@@ -73,6 +74,7 @@ fn unloadable() -> Vec<(String, &'static str)> {
         "terraform.io/builtin/terraform",
         "provider",
         "provider[a]",
+        "provider.a b",
         r#"provider["a/b/c/d"]"#,
         r#"provider["a//c"]"#,
         r#"provider["a/b_c"]"#,

@@ -22,8 +22,9 @@ pub(super) type Observer = dyn Fn(CopyProgress<'_>) -> ControlFlow<()> + Send + 
 /// history, every revision is copied with its time and operator. The source is never changed.
 ///
 /// Old revisions that are damaged are [left out](Copied::lost_revisions). If a copy fails in the
-/// middle of a history, it writes the latest revision so that the destination is current. If it
-/// cannot, or is killed, the destination stays locked.
+/// middle of a history, it writes the latest revision so that the destination is current. Failing
+/// that, it empties a destination that was empty. If it can do neither, or is killed, the
+/// destination stays locked.
 ///
 /// A copy that failed or was killed can be run again. It goes on from the last revision that arrived,
 /// and breaks the locks that the same operator's copy of the same keys left behind.

@@ -126,16 +126,12 @@ impl<'a> Task<'a> {
                 return Err(error);
             }
             // After a conflict, what the destination holds is not ours to replace.
-            if error.kind() == ErrorKind::Conflict
-                || self.catch_up(&plan, options, done).await.is_err()
-            {
-                return Err(error);
-            }
-            set_behind(false);
-            return Err(error.with_context(&format!(
-                "the destination is current, but has only {done} of {count} revisions of the \
-                 history until the copy is run again"
-            )));
+            let settled = match error.kind() {
+                ErrorKind::Conflict => None,
+                _ => self.settle(&plan, options, done).await,
+            };
+            set_behind(settled.is_none());
+            return Err(settled.iter().fold(error, |error, outcome| error.with_context(outcome)));
         }
         set_behind(false);
         // The source may have had no lock, or a client may have ignored it.
@@ -185,13 +181,24 @@ impl<'a> Task<'a> {
         })
     }
 
-    /// Puts the latest revision in place after a replay that got only as far as `done`.
-    async fn catch_up(&self, plan: &Plan, options: WriteOptions, done: usize) -> Result<()> {
+    /// After a replay that got only as far as `done`, makes the destination current, or else empty
+    /// again. It returns what to tell the caller, or `None` if an old revision may be left in place.
+    async fn settle(&self, plan: &Plan, options: WriteOptions, done: usize) -> Option<String> {
+        let stand_in = options.clone().with_operator(STAND_IN);
         let options = match &plan.steps[done..] {
             [last] => self.attributed(options, last),
-            _ => options.with_operator(STAND_IN),
+            _ => stand_in.clone(),
         };
-        self.store(plan.latest_bytes(), options).await.map(drop)
+        if self.store(plan.latest_bytes(), options).await.is_ok() {
+            return Some(format!(
+                "the destination is current, but has only {done} of {} revisions of the history \
+                 until the copy is run again",
+                plan.steps.len()
+            ));
+        }
+        let was_empty = plan.precondition == Some(Precondition::Absent);
+        (was_empty && self.store(None, stand_in).await.is_ok())
+            .then(|| "the destination stays empty until the copy is run again".to_owned())
     }
 
     /// Writes or removes, reads back, and returns the precondition for the next step.
