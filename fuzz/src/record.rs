@@ -16,7 +16,7 @@ use crate::store::{self, Records};
 const SEPARATOR: &[u8] = b"\n--\n";
 
 /// The envelope of a plain record, as `docs/storage-format.md` gives it.
-const HEADER: &[u8] = b"IFST\x01\0\0\0\0\0\0\0\0\0";
+const HEADER: &[u8] = b"IFST\x02\0\0\0\0\0\0\0\0\0";
 const CHECKSUM_SIZE: usize = 16;
 
 /// A body that starts otherwise is compressed here, so that a delta's instructions can be fuzzed.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use infrastate::cty::Value;
-use infrastate::model::StateFormat;
+use infrastate::model::{StateFormat, StateSummary};
 use infrastate::prelude::*;
 use infrastate::storage::{
     Bytes, ErrorKind, HistoryOptions, Kind, ListOptions, PruneOptions, ReadOptions, WriteOptions,
@@ -34,7 +34,7 @@ pub(crate) fn small_state(serial: u64) -> Bytes {
 
 /// Large and irregular enough for deltas. Each serial changes an output, adds one, and moves some
 /// to the end, so that a delta copies from ahead and from behind.
-fn large_state(serial: u64) -> Bytes {
+pub(crate) fn large_state(serial: u64) -> Bytes {
     let count = 70 + serial;
     let outputs = (0..count).map(|place| (place + 3 * serial) % count).map(|nth| {
         let seed = nth + if nth == serial { 1000 } else { 1 };
@@ -61,7 +61,7 @@ fn histories() -> Vec<History> {
     vec![
         // A page, a checkpoint, and deltas on both the checkpoint and the full body.
         tofu(key("shop", "prod"), large(18)),
-        // Its first page is gone, and its newest revisions build on bodies of pruned ones.
+        // Its first page is gone. In format 1 its newest revisions build on bodies of pruned ones.
         History { oldest_kept: 18, ..tofu(key("shop", "pruned"), large(19)) },
         tofu(key("shop", "removed"), vec![Some(small_state(1)), None]),
         tofu(key("shop", "Prod"), vec![Some(small_state(7)), None, Some(small_state(1))]),
@@ -159,6 +159,11 @@ async fn check_history(storage: &Storage, history: &History) {
     assert_eq!(entries.next(), None);
     let latest = storage.get(key).await.unwrap().map(|latest| latest.into_bytes());
     assert_eq!(Some(&latest), revisions.last());
+    if let (Some(latest), Some(StateFormat::Tofu)) = (latest, format) {
+        let kept = storage.read_outputs(key).await.unwrap().unwrap();
+        let summary = StateSummary::from_bytes(latest).unwrap();
+        assert_eq!(kept.outputs().to_json(), summary.outputs().to_json(), "{key}");
+    }
 }
 
 /// The earlier revisions of these are read by nothing else.

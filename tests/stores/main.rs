@@ -1,13 +1,16 @@
 //! The stores that a release wrote open whole in every later one.
 //!
-//! Each module says what it put into the stores of `tests/data/stores/format-1`, and checks that
+//! Each module says what it put into the stores of `tests/data/stores`, and checks that
 //! through the public API. Those stores never change, so neither does what is expected of them.
 #![allow(clippy::unwrap_used)]
 
 mod documents;
+#[cfg(unix)]
+mod erasing;
 mod instance;
 mod locks;
 mod operation;
+mod repairing;
 mod site;
 
 use std::path::{Path, PathBuf};
@@ -23,38 +26,41 @@ const SEALED_SQLITE: Store = Store { scheme: "sqlite", name: "sealed.db", is_sea
 const FILE: Store = Store { scheme: "file", name: "plain", is_sealed: false };
 const SEALED_FILE: Store = Store { scheme: "file", name: "sealed", is_sealed: true };
 
-fn format_1() -> PathBuf {
-    data::path("stores/format-1")
+fn samples(format: u8) -> PathBuf {
+    data::path(&format!("stores/format-{format}"))
 }
 
 #[tokio::test]
 async fn a_sqlite_store_of_format_1_opens_whole() {
-    check(SQLITE, &format_1()).await;
+    check(SQLITE, &samples(1)).await;
 }
 
 #[tokio::test]
 async fn a_sealed_sqlite_store_of_format_1_opens_whole() {
-    check(SEALED_SQLITE, &format_1()).await;
+    check(SEALED_SQLITE, &samples(1)).await;
 }
 
 #[tokio::test]
 async fn a_file_store_of_format_1_opens_whole() {
-    check(FILE, &format_1()).await;
+    check(FILE, &samples(1)).await;
 }
 
 #[tokio::test]
 async fn a_sealed_file_store_of_format_1_opens_whole() {
-    check(SEALED_FILE, &format_1()).await;
+    check(SEALED_FILE, &samples(1)).await;
 }
 
-/// A table is created once and never altered, so each statement must go on fitting these.
+/// A table is created once and never altered, so each statement must go on fitting it.
 #[test]
 fn the_servers_get_the_tables_of_format_1() {
     use infrastate::backends::{mysql, postgres};
 
+    let table = |schema: &str| {
+        Vec::from_iter(schema.lines().take_while(|it| !it.is_empty()).map(String::from))
+    };
     for (name, schema) in [("postgres.sql", postgres::SCHEMA), ("mysql.sql", mysql::SCHEMA)] {
-        let released = std::fs::read_to_string(format_1().join(name)).unwrap();
-        assert!(schema.lines().eq(released.lines()), "{name} has become:\n{schema}");
+        let released = std::fs::read_to_string(samples(1).join(name)).unwrap();
+        assert_eq!(table(schema), table(&released), "{name}");
     }
 }
 
@@ -98,6 +104,7 @@ async fn check(store: Store, directory: &Path) {
     let reader = site.open_read_only(&[NEWEST_KEY, OLDER_KEY]).await;
     documents::check(&reader).await;
     documents::check_the_rest_is_readable(&reader).await;
+    assert_eq!(repairing::damaged(&reader).await, []);
     drop(reader);
 
     let mut storage = site.open(&[NEWEST_KEY, OLDER_KEY]).await;
@@ -113,4 +120,5 @@ async fn check(store: Store, directory: &Path) {
     operation::check_and_go_on(&site, &storage).await;
     instance::check_and_go_on(&site, &storage).await;
     documents::go_on(&storage).await;
+    assert_eq!(repairing::damaged(&storage).await, []);
 }

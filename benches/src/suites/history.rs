@@ -7,6 +7,7 @@ use crate::states::{self, Database, PROJECT, STACK};
 use crate::table::{Figure, Table};
 
 const REVISIONS: usize = 101;
+const MOST_ROOM: Figure = Figure::Bytes(2.5e6);
 
 pub(crate) fn run() -> Vec<Table> {
     let database = Database::new();
@@ -29,5 +30,7 @@ pub(crate) fn run() -> Vec<Table> {
     let whole = pushed.iter().map(String::len).sum::<usize>() as f64;
     let mut table = Table::gain(["History", "The database", "The states", "Times as small"]);
     table.row("101 revisions of 10 MB", Figure::Bytes(stored), Figure::Bytes(whole), None);
-    vec![table]
+    let mut allowance = Table::cost(["History", "The database", "The allowance"]);
+    allowance.row("101 revisions of 10 MB", Figure::Bytes(stored), MOST_ROOM, Some(1.0));
+    vec![table, allowance]
 }

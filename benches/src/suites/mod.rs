@@ -1,5 +1,6 @@
 //! The suites, in the order of `docs/benchmarks.md`.
 
+mod check;
 mod commands;
 mod commits;
 mod fleet;
@@ -19,12 +20,13 @@ pub(crate) struct Suite {
     pub(crate) run: fn() -> Vec<Table>,
 }
 
-pub(crate) const SUITES: [Suite; 12] = [
+pub(crate) const SUITES: [Suite; 13] = [
     Suite { name: "commands", title: "Commands on 10 MB", run: commands::run },
     Suite { name: "size", title: "A state of 100 MB", run: scaling::size },
     Suite { name: "states", title: "Many states", run: scaling::states },
     Suite { name: "revisions", title: "Many revisions", run: scaling::revisions },
     Suite { name: "history", title: "The size of a history", run: history::run },
+    Suite { name: "check", title: "Checking a store", run: check::run },
     Suite { name: "commits", title: "Lock, write and unlock", run: commits::run },
     Suite { name: "serve", title: "A push through the server", run: serve::run },
     Suite { name: "fleet", title: "A fleet", run: fleet::run },

@@ -2,6 +2,7 @@
 //!
 //! Processes may share the directory, on a file system whose file locks work between them.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -68,6 +69,8 @@ pub struct FileStore {
     root: Arc<Path>,
     /// Records that are in place, but whose directory could not be synced.
     unsynced: Arc<Mutex<Vec<PathBuf>>>,
+    /// For each folder, a file that was deleted from it and that a power cut could bring back.
+    thinned: Arc<Mutex<BTreeMap<PathBuf, PathBuf>>>,
 }
 
 impl FileStore {
@@ -79,7 +82,8 @@ impl FileStore {
     }
 
     async fn connect(path: &Path, read_only: bool) -> Result<Self> {
-        let store = Self { root: private_fs::absolute(path)?.into(), unsynced: Arc::default() };
+        let root = private_fs::absolute(path)?.into();
+        let store = Self { root, unsynced: Arc::default(), thinned: Arc::default() };
         blocking(move || {
             if !read_only {
                 private_fs::create_directories(&store.root.join(LOCKS))?;
@@ -106,6 +110,10 @@ impl FileStore {
         self.unsynced.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn thinned(&self) -> MutexGuard<'_, BTreeMap<PathBuf, PathBuf>> {
+        self.thinned.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn sync(&self, path: PathBuf) -> Result<()> {
         private_fs::sync_parent(&path).inspect_err(|_| self.unsynced().push(path.clone()))
     }
@@ -130,7 +138,7 @@ impl FileStore {
         Err(Error::new(kind, format!("there is no infrastate store in {}", self.root.display())))
     }
 
-    /// Housekeeping: a file that stays does no harm.
+    /// Housekeeping: a file that stays is left to [`erase`](Self::erase).
     fn delete_abandoned(&self) {
         for file in fs::read_dir(self.root.join(UNFINISHED)).into_iter().flatten().flatten() {
             let modified = file.metadata().and_then(|metadata| metadata.modified());
@@ -138,6 +146,31 @@ impl FileStore {
                 let _ = fs::remove_file(file.path());
             }
         }
+    }
+
+    /// Deletes the files of writers that died, whose locks ended with them, and makes every
+    /// deletion durable.
+    fn erase(&self) -> Result<()> {
+        let folder = self.root.join(UNFINISHED);
+        let entries = if_present(fs::read_dir(&folder)).map_err(cannot("list", &folder))?;
+        for entry in entries.into_iter().flatten() {
+            let path = entry.map_err(cannot("list", &folder))?.path();
+            let file = if_present(File::open(&path)).map_err(cannot("open", &path))?;
+            if file.is_some_and(|file| !matches!(file.try_lock(), Err(TryLockError::WouldBlock))) {
+                self.unlink(&path)?;
+            }
+        }
+        let mut thinned = self.thinned();
+        thinned.values().try_for_each(|path| private_fs::sync_parent(path))?;
+        thinned.clear();
+        Ok(())
+    }
+
+    fn unlink(&self, path: &Path) -> Result<()> {
+        if if_present(fs::remove_file(path)).map_err(cannot("delete", path))?.is_some() {
+            self.thinned().extend(path.parent().map(|folder| (folder.to_owned(), path.to_owned())));
+        }
+        Ok(())
     }
 
     fn lock_path(&self, key: &str) -> PathBuf {
@@ -172,6 +205,10 @@ impl FileStore {
         let (path, unfinished) = (self.root.join(key), self.root.join(UNFINISHED));
         private_fs::create_directories(&unfinished)?;
         let mut file = NamedTempFile::new_in(&unfinished).map_err(cannot("write", &path))?;
+        // This shows that its writer lives. Windows would keep readers out of a locked record.
+        if cfg!(unix) {
+            file.as_file().lock().map_err(cannot("lock", &path))?;
+        }
         (file.as_file_mut().write_all(value))
             .and_then(|()| file.as_file().sync_all())
             .map_err(cannot("write", &path))?;
@@ -181,7 +218,14 @@ impl FileStore {
         if self.read(key)?.as_ref().map(Record::version) != expected {
             return Ok(false);
         }
-        file.persist(&path).map_err(|failure| cannot("replace", &path)(failure.error))?;
+        if if_present(file.persist(&path).map_err(|failure| failure.error))
+            .map_err(cannot("replace", &path))?
+            .is_none()
+        {
+            let message =
+                format!("the new file for {} was erased before it was done", path.display());
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        }
         self.sync(path).map(|()| true)
     }
 
@@ -217,16 +261,17 @@ impl RecordStore for FileStore {
     }
 
     async fn delete(&self, key: &str) -> Result<()> {
-        self.run(key, |store, key| {
-            let path = store.root.join(key);
-            if_present(fs::remove_file(&path)).map(drop).map_err(cannot("delete", &path))
-        })
-        .await
+        self.run(key, |store, key| store.unlink(&store.root.join(key))).await
     }
 
     async fn list(&self, request: &PageRequest) -> Result<Page> {
         let folder = request.prefix().trim_end_matches('/');
         self.run(folder, Self::keys_under).await.map(Page::from_keys)
+    }
+
+    async fn erase_old_values(&self) -> Result<()> {
+        let store = self.clone();
+        blocking(move || store.erase()).await
     }
 }
 

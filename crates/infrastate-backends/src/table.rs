@@ -47,6 +47,13 @@ impl TableConfig {
         Err(Error::new(ErrorKind::NotFound, format!("{server} has no table {table}, and {reason}")))
     }
 
+    /// The statement that replaces a view whose `definition` shows only heads of format 1.
+    pub(crate) fn view_update<'a>(&self, definition: &str, schema: &'a str) -> Option<&'a str> {
+        let is_old = definition.contains("494653540100") && !definition.contains("494653540200");
+        let start = schema.find("CREATE OR REPLACE VIEW")?;
+        (is_old && !self.skip_table_creation).then(|| &schema[start..])
+    }
+
     fn prefix(&self) -> &str {
         self.table_prefix.as_deref().unwrap_or("infrastate_")
     }

@@ -4,6 +4,7 @@ mod bar;
 mod failure;
 mod files;
 mod globals;
+mod health;
 mod identity;
 mod instances;
 mod opening;

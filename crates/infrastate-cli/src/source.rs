@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use infrastate::backends::directory::{self, DirectoryOptions};
+use infrastate::model::tofu::Outputs;
 use infrastate::model::{StateDocument, StateSummary};
-use infrastate::storage::{Bytes, Limits, ReadOptions};
+use infrastate::storage::{Bytes, ErrorKind, Limits, ReadOptions};
 use infrastate::{Key, StateStorage};
 
 use crate::failure::{At, Failure, Result};
@@ -42,10 +43,28 @@ impl Source {
         if let Some(path) = &self.dir {
             return Loaded::from_directory(path, self.workspace.as_deref()).await;
         }
+        let key = self.key(globals)?;
+        Loaded::from_storage(&globals.open_read_only().await?, &key, self.revision).await
+    }
+
+    /// The outputs of a stored state's newest revision, which a storage may have at hand. `None` if
+    /// the state must be [loaded](Self::load) for them, as an encrypted one must.
+    pub(crate) async fn stored_outputs(&self, globals: &Globals) -> Result<Option<Outputs>> {
+        if self.project.is_none() || self.revision.is_some() {
+            return Ok(None);
+        }
+        let key = self.key(globals)?;
+        match globals.open_read_only().await?.read_outputs(&key).await {
+            Ok(found) => Ok(Some(found.ok_or_else(|| no_state(&key))?.outputs().clone())),
+            Err(error) if error.kind() == ErrorKind::InvalidState => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn key(&self, globals: &Globals) -> Result<Key> {
         let [project, stack] =
             [&self.project, &self.stack].map(|n| n.as_deref().unwrap_or_default());
-        let key = globals.key(project, stack)?;
-        Loaded::from_storage(&globals.open_read_only().await?, &key, self.revision).await
+        globals.key(project, stack)
     }
 }
 

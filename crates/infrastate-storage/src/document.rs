@@ -47,6 +47,8 @@ pub struct Revision {
     time: Option<DateTime<Utc>>,
     operator: Option<String>,
     lock_id: Option<String>,
+    /// The highest serial before it, where that is known and above its own.
+    pub(crate) earlier_serial: Option<u64>,
 }
 
 /// What can be told from a document's bytes. Part of the stored format.
@@ -104,7 +106,15 @@ impl Revision {
     }
 
     pub(crate) fn from_content(version: Version, content: Option<Content>) -> Self {
-        Self { version, number: None, content, time: None, operator: None, lock_id: None }
+        Self {
+            version,
+            number: None,
+            content,
+            time: None,
+            operator: None,
+            lock_id: None,
+            earlier_serial: None,
+        }
     }
 
     /// Sets its place in the history.
@@ -168,6 +178,12 @@ impl Revision {
     /// The state's serial.
     pub fn serial(&self) -> Option<u64> {
         self.state().map(|state| state.serial)
+    }
+
+    /// The highest serial that the state is known to have had up to this revision. On an
+    /// [`Engine`](crate::Engine) that includes revisions which were pruned or lost.
+    pub fn highest_serial(&self) -> Option<u64> {
+        self.serial().max(self.earlier_serial)
     }
 
     /// The tofu state's lineage.

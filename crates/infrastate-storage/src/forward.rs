@@ -6,10 +6,12 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use infrastate_model::{Lock, State, StateId, StateQuery};
 
+use crate::fleet::Results;
+use crate::upkeep::{CheckOptions, Health, Repair, RepairOptions};
 use crate::{
     Capabilities, Document, HistoryOptions, Holder, Key, Limits, ListOptions, ListStream,
     LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions, Result, Revision,
-    StateStorage, WriteOptions,
+    StateOutputs, StateStorage, WriteOptions,
 };
 
 macro_rules! forward_storage {
@@ -71,6 +73,18 @@ macro_rules! forward_storage {
 
             async fn reseal(&self, options: ResealOptions) -> Result<u64> {
                 (**self).reseal(options).await
+            }
+
+            async fn read_outputs(&self, key: &Key) -> Result<Option<StateOutputs>> {
+                (**self).read_outputs(key).await
+            }
+
+            fn check(&self, options: CheckOptions) -> Results<'_, Health> {
+                (**self).check(options)
+            }
+
+            async fn repair(&self, key: &Key, options: RepairOptions) -> Result<Repair> {
+                (**self).repair(key, options).await
             }
 
             async fn get_latest_state(&self, query: &StateQuery) -> Result<Option<State>> {

@@ -56,8 +56,9 @@ pub(crate) async fn readable<S: StateStorage + ?Sized>(
         match storage.history(key, stretch).await {
             Ok(found) if found.is_empty() => break,
             Ok(found) => {
+                // A repair leaves gaps in the numbers.
+                (end, window) = (found[0].number().unwrap_or(end - window), window * 2);
                 revisions.extend(found.into_iter().rev());
-                (end, window) = (end - window, window * 2);
             }
             Err(error) if error.kind() != ErrorKind::Damaged => return Err(error),
             Err(_) if window > 1 => window /= 2,

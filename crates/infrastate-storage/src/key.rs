@@ -30,6 +30,10 @@ impl Kind {
         Err(Error::new(ErrorKind::InvalidInput, message))
     }
 
+    pub(crate) const fn from_static(name: &'static str) -> Self {
+        Self(Cow::Borrowed(name))
+    }
+
     /// The kind's name.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -92,6 +96,14 @@ impl Key {
     /// The key's number. It is the same on every backend, and its 53 bits fit a JSON reader's double.
     pub fn id(&self) -> StateId {
         id_of_digest(self.digest())
+    }
+
+    /// What its stack has after `stack`, if it belongs to that stack. That is nothing, except for an
+    /// instance's logs and plans, which are at `ID/0`, `ID/1` and so on.
+    pub(crate) fn rest_of_stack(&self, stack: &str) -> Option<&str> {
+        let rest = self.query.stack().strip_prefix(stack)?;
+        let is_attached = self.kind.as_str().starts_with("infrastate-instance-");
+        (rest.is_empty() || (is_attached && rest.starts_with('/'))).then_some(rest)
     }
 
     /// Part of the stored format.

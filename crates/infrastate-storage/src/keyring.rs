@@ -85,7 +85,7 @@ impl Keyring {
         self.keys().map(|key| hex::encode(key.id)).collect()
     }
 
-    fn keys(&self) -> impl Iterator<Item = &SealingKey> {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &SealingKey> {
         std::iter::once(&self.newest).chain(&self.older)
     }
 }

@@ -56,6 +56,7 @@
 //! ```
 //!
 //! A [`Keyring`] seals all that is stored, and [`fleet`] searches and copies many states at once.
+//! [`upkeep`] finds and repairs damage.
 //!
 //! # Write a backend
 //!
@@ -75,6 +76,7 @@ pub mod record;
 pub mod rules;
 #[cfg(feature = "proptest")]
 pub mod strategies;
+pub mod upkeep;
 
 mod backoff;
 mod blocking;
@@ -94,6 +96,7 @@ mod keyring;
 mod limits;
 mod memory;
 mod options;
+mod outputs;
 mod read_only;
 mod restore;
 mod states;
@@ -118,6 +121,7 @@ pub use options::{
     HistoryOptions, ListOptions, LockOptions, Precondition, PruneOptions, ReadOptions,
     RenewOptions, ResealOptions, WriteOptions,
 };
+pub use outputs::StateOutputs;
 pub use read_only::ReadOnly;
 pub use restore::RestoreOptions;
 pub use storage::{ListStream, StateStorage};

@@ -307,12 +307,13 @@ impl HistoryOptions {
 pub struct PruneOptions {
     keep: u64,
     keep_since: Option<DateTime<Utc>>,
+    erases_journal: bool,
 }
 
 impl PruneOptions {
     /// Keeps the newest `keep` revisions, and always the very newest. A removal counts as one.
     pub fn new(keep: u64) -> Self {
-        Self { keep: keep.max(1), keep_since: None }
+        Self { keep: keep.max(1), keep_since: None, erases_journal: true }
     }
 
     /// Also keeps everything from the first revision written at or after `time`.
@@ -320,6 +321,22 @@ impl PruneOptions {
     pub fn with_keep_since(mut self, time: DateTime<Utc>) -> Self {
         self.keep_since = Some(time);
         self
+    }
+
+    /// Whether to erase what the store keeps of deleted records, in its journal or its free space.
+    /// That is the default.
+    ///
+    /// On SQLite it rewrites the database, so turn it off for frequent housekeeping, and for all but
+    /// the last of many prunes.
+    #[must_use]
+    pub fn with_erase_journal(mut self, erases: bool) -> Self {
+        self.erases_journal = erases;
+        self
+    }
+
+    /// Whether what the store keeps of deleted records is erased too.
+    pub fn erases_journal(&self) -> bool {
+        self.erases_journal
     }
 
     /// How many of the newest revisions to keep: at least 1.

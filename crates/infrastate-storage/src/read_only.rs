@@ -4,10 +4,12 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use infrastate_model::{Lock, State, StateQuery};
 
+use crate::fleet::Results;
+use crate::upkeep::{CheckOptions, Health, Repair, RepairOptions};
 use crate::{
     Capabilities, Capability, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Limits,
     ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions,
-    Result, Revision, StateStorage, WriteOptions,
+    Result, Revision, StateOutputs, StateStorage, WriteOptions,
 };
 
 /// Wraps a storage so that writing, removing, pruning and locking fail with
@@ -80,6 +82,21 @@ impl<S: StateStorage> StateStorage for ReadOnly<S> {
 
     async fn reseal(&self, _: ResealOptions) -> Result<u64> {
         Err(refusal())
+    }
+
+    async fn read_outputs(&self, key: &Key) -> Result<Option<StateOutputs>> {
+        self.0.read_outputs(key).await
+    }
+
+    fn check(&self, options: CheckOptions) -> Results<'_, Health> {
+        self.0.check(options)
+    }
+
+    async fn repair(&self, key: &Key, options: RepairOptions) -> Result<Repair> {
+        if !options.is_dry_run() {
+            return Err(refusal().with_key(key));
+        }
+        self.0.repair(key, options).await
     }
 
     async fn get_latest_state(&self, query: &StateQuery) -> Result<Option<State>> {

@@ -61,17 +61,22 @@ pub trait RecordStore: Debug + Send + Sync {
         self.put(key, value, expected).await
     }
 
-    /// Erases the copies of replaced and deleted values that the store keeps for itself, as in a
-    /// journal. It changes no record, and by default does nothing.
+    /// Erases what the store keeps of replaced, deleted and half-written values, as in a journal or
+    /// a temporary file. It changes no record, and by default does nothing.
     ///
-    /// The engine calls it when old values must not be found again, such as after resealing.
+    /// The engine calls it when old values must not be found again, after a prune and after
+    /// resealing.
     async fn erase_old_values(&self) -> Result<()> {
         Ok(())
     }
 }
 
 /// S3 also reports a conflict with a rival put that then fails, so a refusal proves no record.
-async fn create<S: RecordStore + ?Sized>(store: &S, key: &str, value: Bytes) -> Result<()> {
+pub(crate) async fn create<S: RecordStore + ?Sized>(
+    store: &S,
+    key: &str,
+    value: Bytes,
+) -> Result<()> {
     if store.put(key, value, None).await? || store.get(key).await?.is_some() {
         return Ok(());
     }

@@ -105,7 +105,7 @@ pub(crate) async fn restore<S: StateStorage + ?Sized>(
 /// The bytes of `old`, with a serial above all that are `kept`.
 async fn raised(old: &Document, kept: &[Revision], options: &RestoreOptions) -> Result<Bytes> {
     let invalid = |message: String| Error::new(ErrorKind::InvalidState, message);
-    let highest = kept.iter().chain([old.revision()]).filter_map(Revision::serial).max();
+    let highest = kept.iter().chain([old.revision()]).filter_map(Revision::highest_serial).max();
     let serial = (highest.unwrap_or_default().checked_add(1))
         .ok_or_else(|| invalid("the state has had the highest possible serial".to_owned()))?;
     let (bytes, options) = (old.bytes().clone(), options.clone());

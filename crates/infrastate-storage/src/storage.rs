@@ -8,11 +8,12 @@ use bytes::Bytes;
 use futures_core::Stream;
 use infrastate_model::{Lock, State, StateId, StateQuery};
 
-#[cfg(doc)]
-use crate::ErrorKind;
+use crate::fleet::Results;
+use crate::upkeep::{self, CheckOptions, Health, Repair, RepairOptions};
 use crate::{
-    Capabilities, Document, HistoryOptions, Holder, Key, Limits, ListOptions, Listed, LockOptions,
-    PruneOptions, ReadOptions, RenewOptions, ResealOptions, Result, Revision, WriteOptions, states,
+    Capabilities, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Limits, ListOptions,
+    Listed, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions, Result, Revision,
+    StateOutputs, WriteOptions, states,
 };
 
 /// The entries of a listing. An error stands for one entry, and more may follow it.
@@ -24,6 +25,9 @@ pub type ListStream<'a> = Pin<Box<dyn Stream<Item = Result<Listed>> + Send + 'a>
 /// needs a [`Capability`](crate::Capability) which the backend lacks fails with
 /// [`ErrorKind::Unsupported`]. A change that fails has stored nothing, unless its error is
 /// [`ErrorKind::OutcomeUnknown`]. A change whose future is dropped is stored whole or not at all.
+///
+/// A storage that wraps another forwards the provided methods too, or it loses what the inner
+/// storage does in them.
 #[async_trait]
 pub trait StateStorage: Debug + Send + Sync {
     /// What this backend can do.
@@ -53,6 +57,9 @@ pub trait StateStorage: Debug + Send + Sync {
     async fn history(&self, key: &Key, options: HistoryOptions) -> Result<Vec<Revision>>;
 
     /// Deletes old revisions of `key` for good, and returns how many. It needs no lock.
+    ///
+    /// Nothing of them can be read from the store afterwards. [`upkeep::prune`] also erases the old
+    /// records of units and instances, which repeat some of a state's values.
     async fn prune(&self, key: &Key, options: PruneOptions) -> Result<u64>;
 
     /// Takes the lock on `key`, whether or not a document is there. It does not wait.
@@ -85,6 +92,35 @@ pub trait StateStorage: Debug + Send + Sync {
     /// Records that were not sealed are sealed too. Fails on a storage that has no keyring, and
     /// with [`ErrorKind::Unsupported`] on one that cannot seal.
     async fn reseal(&self, options: ResealOptions) -> Result<u64>;
+
+    /// The outputs of the latest state at `key`, or `None` if there is no state.
+    ///
+    /// An [`Engine`](crate::Engine) answers without reading the rest of the state. Fails as
+    /// [`read`](Self::read) does, and with [`ErrorKind::InvalidState`] if the state is encrypted.
+    async fn read_outputs(&self, key: &Key) -> Result<Option<StateOutputs>> {
+        StateOutputs::of_document(key, self.read(key, ReadOptions::new()).await?).await
+    }
+
+    /// Reads and verifies all that `options` cover, and yields what it finds in each document, in no
+    /// particular order. It changes nothing and takes no lock.
+    ///
+    /// Damage is reported in a [`Health`]. An error stands for a document that could not be checked,
+    /// such as one that needs another key, and more may follow it. By default this lists the states
+    /// and reads each revision. An [`Engine`](crate::Engine) reads every record of every kind.
+    fn check(&self, options: CheckOptions) -> Results<'_, Health> {
+        upkeep::reading::check(self, options)
+    }
+
+    /// Mends the document at `key`, so that it passes a [check](Self::check) and takes writes, and says
+    /// what is lost. The damaged records are kept aside until the next [prune](Self::prune).
+    ///
+    /// It can be interrupted and run again. Fails with [`ErrorKind::Locked`] if it would make another
+    /// revision the newest under someone else's lock, and by default with [`ErrorKind::Unsupported`].
+    async fn repair(&self, key: &Key, options: RepairOptions) -> Result<Repair> {
+        let _ = options;
+        let message = "this backend has nothing to repair a state from; push a good copy of it";
+        Err(Error::new(ErrorKind::Unsupported, message).with_key(key))
+    }
 
     /// The latest state at `query`, or `None` if there is none.
     ///

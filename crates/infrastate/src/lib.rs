@@ -106,6 +106,7 @@
 //! | To | See |
 //! |---|---|
 //! | Search or copy many states | [`storage::fleet`] |
+//! | Check, repair or prune a store | [`storage::upkeep`] |
 //! | Write a backend, and prove it | [`storage::record`], [`storage::backend`], [`storage::conformance`] |
 //! | Be the `http` backend of unmodified clients | [`server`] |
 //! | Deploy a graph of units, running only what changed | [`run`], [`run::tofu`] |

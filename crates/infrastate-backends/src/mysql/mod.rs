@@ -121,7 +121,13 @@ impl MysqlStore {
             let look = "SELECT engine FROM information_schema.tables
                         WHERE table_schema = DATABASE() AND table_name = ?";
             match store.query::<Option<String>>(look, vec![table.as_str().into()]).await?.pop() {
-                Some(Some(engine)) if engine == "InnoDB" => return Ok(()),
+                Some(Some(engine)) if engine == "InnoDB" => {
+                    if !read_only && let Err(error) = store.update_view(&config.table, &view).await
+                    {
+                        tracing::warn!("the view {view} shows only states of format 1: {error}");
+                    }
+                    return Ok(());
+                }
                 Some(_) => return Err(config_error(format!("{} is no InnoDB table", store.table))),
                 None => config.table.check_may_create(read_only, &store.table, store.server())?,
             }
@@ -133,6 +139,16 @@ impl MysqlStore {
         })
         .await?;
         Ok(store)
+    }
+
+    async fn update_view(&self, config: &TableConfig, view: &str) -> Result<()> {
+        let look = "SELECT view_definition FROM information_schema.views
+                    WHERE table_schema = DATABASE() AND table_name = ?";
+        let definition = self.query::<Option<String>>(look, vec![config.view().into()]).await?;
+        let definition = definition.into_iter().flatten().next().unwrap_or_default();
+        let Some(update) = config.view_update(&definition, SCHEMA) else { return Ok(()) };
+        let script = table::renamed(update, &self.table, view);
+        self.pool.run(&script, |connection, script| connection.query_drop(script.as_str())).await
     }
 
     /// Neither setting can be changed for one session.

@@ -23,7 +23,7 @@ SELECT
     JSON_UNQUOTE(JSON_EXTRACT(head, '$.holder.lock')) AS lock_document
 FROM (
     -- A plain head is JSON between a header of 14 bytes and a checksum of 16.
-    SELECT `key`, CASE WHEN LEFT(`value`, 6) = x'494653540100' THEN
+    SELECT `key`, CASE WHEN HEX(LEFT(`value`, 6)) IN ('494653540100', '494653540200') THEN
         CONVERT(SUBSTRING(`value`, 15, LENGTH(`value`) - 30) USING utf8mb4)
     END AS head,
     SUBSTRING(`value`, 6, 1) = x'01' AS sealed,

@@ -98,11 +98,21 @@ impl PostgresStore {
         let store = Self { pool, table };
         patiently(|| async {
             // Creating needs privileges even with IF NOT EXISTS, so look first.
-            let look = "SELECT to_regclass($1) IS NOT NULL, to_regnamespace($2) IS NOT NULL";
-            let rows =
-                store.query(look, &[(&store.table, Type::TEXT), (&schema, Type::TEXT)]).await?;
+            let look = "SELECT to_regclass($1) IS NOT NULL, to_regnamespace($2) IS NOT NULL,
+                               pg_get_viewdef(to_regclass($3)::oid)";
+            let names: &Parameters<'_> =
+                &[(&store.table, Type::TEXT), (&schema, Type::TEXT), (&view, Type::TEXT)];
+            let rows = store.query(look, names).await?;
             let has = |index| rows.iter().any(|row| row.try_get(index).unwrap_or(false));
             if has(0) {
+                let definition = rows.first().and_then(|row| row.try_get(2).ok());
+                let update = definition.and_then(|it| config.table.view_update(it, SCHEMA));
+                if let Some(update) = update.filter(|_| !read_only)
+                    && let Err(error) =
+                        store.create(&table::renamed(update, &store.table, &view)).await
+                {
+                    tracing::warn!("the view {view} shows only states of format 1: {error}");
+                }
                 return Ok(());
             }
             config.table.check_may_create(read_only, &store.table, store.server())?;

@@ -23,7 +23,7 @@ SELECT
 FROM (
     -- A plain head is JSON between a header of 14 bytes and a checksum of 16.
     -- Text cannot hold a NUL, so one in a name is shown as \0.
-    SELECT key, CASE WHEN substring(value FOR 6) = decode('494653540100', 'hex') THEN
+    SELECT key, CASE WHEN encode(substring(value FOR 6), 'hex') IN ('494653540100', '494653540200') THEN
         replace(replace(
             convert_from(substring(value FROM 15 FOR length(value) - 30), 'UTF8'),
             E'\\\\', E'\\u005c'), E'\\u0000', E'\\u005c0')::jsonb

@@ -3,6 +3,7 @@
 //! Processes on one machine may share the database. It must not be on a network file system.
 
 mod disk;
+mod erase;
 mod journal;
 mod unshared;
 
@@ -179,9 +180,12 @@ impl SqliteStore {
 impl RecordStore for SqliteStore {
     async fn get(&self, key: &str) -> Result<Option<Record>> {
         let key = key.to_owned();
+        // An edit by hand can turn a value into text, which is damage to that one record.
         self.run_on(self.warmest().await, move |connection| {
             connection
-                .prepare("SELECT value, version FROM infrastate_records WHERE key = ?1")?
+                .prepare(
+                    "SELECT CAST(value AS BLOB), version FROM infrastate_records WHERE key = ?1",
+                )?
                 .query_row([key], |row| {
                     let version = Version::new(row.get::<_, i64>(1)?.to_string());
                     Ok(Record::new(row.get::<_, Vec<u8>>(0)?, version))
@@ -211,7 +215,7 @@ impl RecordStore for SqliteStore {
         let entries = self.run(&self.reader, move |connection| {
             connection
                 .prepare(
-                    "SELECT key, CASE WHEN ?3 THEN value END FROM infrastate_records
+                    "SELECT key, CASE WHEN ?3 THEN CAST(value AS BLOB) END FROM infrastate_records
                      WHERE key > ?1 AND key < ?2 ORDER BY key LIMIT ?4",
                 )?
                 .query_map(params![after, end, wants_values, PAGE_LENGTH as i64], |row| {
@@ -247,12 +251,8 @@ impl RecordStore for SqliteStore {
         .await
     }
 
-    /// Until a checkpoint, old values stay in the database file, and until it is emptied, in the WAL.
     async fn erase_old_values(&self) -> Result<()> {
-        let is_busy = self.run(&self.writer, |connection| {
-            connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))
-        });
-        if !is_busy.await? {
+        if self.run(&self.writer, erase::erase_old_values).await? {
             return Ok(());
         }
         let message = format!("another process keeps old records in {}-wal", self.path.display());

@@ -4,9 +4,9 @@ use std::time::SystemTime;
 
 use infrastate_backends::file::FileStore;
 use infrastate_storage::record::RecordStore;
-use infrastate_storage::{ErrorKind, ListOptions, Result, StateStorageExt};
+use infrastate_storage::{ErrorKind, ListOptions, ResealOptions, Result, StateStorageExt};
 
-use crate::on_disk::{OnDisk, Place, assert_fails, tests_for};
+use crate::on_disk::{OnDisk, Place, assert_fails, sealed, tests_for};
 
 impl OnDisk for FileStore {
     const SCHEME: &str = "file";
@@ -46,6 +46,19 @@ async fn only_old_unfinished_files_are_deleted() {
     File::create(&recent).unwrap();
     place.open().await.unwrap();
     assert_eq!((old.exists(), recent.exists()), (false, true));
+}
+
+#[tokio::test]
+async fn resealing_erases_the_files_of_killed_writers_and_spares_a_live_one() {
+    let place = Place::new::<FileStore>();
+    place.filled().await;
+    let [killed, live] = ["killed", "live"].map(|name| place.path.join("_unfinished").join(name));
+    fs::write(&killed, "in clear").unwrap();
+    let writer = File::create(&live).unwrap();
+    writer.lock().unwrap();
+    let sealed = place.open_with(sealed()).await.unwrap();
+    sealed.reseal(ResealOptions::new()).await.unwrap();
+    assert_eq!((killed.exists(), live.exists()), (false, true));
 }
 
 #[tokio::test]

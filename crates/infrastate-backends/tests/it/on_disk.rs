@@ -11,6 +11,7 @@ use infrastate_model::{Lock, StateQuery};
 use infrastate_storage::backend::OpenOptions;
 use infrastate_storage::conformance::{StorageKit, StoreKit};
 use infrastate_storage::record::{PageRequest, RecordStore};
+use infrastate_storage::upkeep::RepairOptions;
 use infrastate_storage::{
     Bytes, ErrorKind, Key, ListOptions, LockOptions, PruneOptions, ReadOptions, ResealOptions,
     Result, StateStorage, StateStorageExt, WriteOptions, strategies,
@@ -120,7 +121,7 @@ impl Place {
             let mut windows = contents.values().flat_map(|bytes| bytes.windows(text.len()));
             windows.any(|window| window == text.as_bytes())
         };
-        ["secret-project", "secret-lineage", "IFST\x01\x00"].into_iter().filter(holds).collect()
+        ["secret-project", "secret-lineage", "IFST\x02\x00"].into_iter().filter(holds).collect()
     }
 }
 
@@ -132,7 +133,7 @@ pub(crate) fn state(serial: u64) -> Bytes {
     format!(r#"{{"version": 4, "serial": {serial}, "lineage": "secret-lineage"}}"#).into()
 }
 
-fn sealed() -> OpenOptions {
+pub(crate) fn sealed() -> OpenOptions {
     OpenOptions::new().with_attribute("keyring", KEYRING)
 }
 
@@ -245,33 +246,34 @@ pub(crate) async fn handles_open_a_new_store_at_once<S: OnDisk>() {
     }
 }
 
-/// The keys of the newest body and of the head.
-async fn newest_records(store: &impl RecordStore) -> [String; 2] {
+/// The keys of the newest body, of its copy and of the head.
+async fn newest_records(store: &impl RecordStore) -> [String; 3] {
     let last = async |prefix| {
         let page = store.list(&PageRequest::new(prefix)).await.unwrap();
         page.entries().iter().map(|(key, _)| key.clone()).max().unwrap()
     };
-    [last("b/").await, last("h/").await]
+    [last("b/").await, last("c/").await, last("h/").await]
 }
 
 pub(crate) async fn a_damaged_record_is_reported<S: OnDisk>() {
     let place = Place::new::<S>();
     let (storage, store) = (place.filled().await, S::open_at(place.path.clone()).await.unwrap());
-    let replace = async |record_key: &str, value: Vec<u8>| {
-        let stored = store.get(record_key).await.unwrap().unwrap();
-        assert!(store.put(record_key, value.into(), Some(stored.version())).await.unwrap());
-    };
     for record_key in newest_records(&store).await {
         let sound = store.get(&record_key).await.unwrap().unwrap().value().to_vec();
         let mut flipped = sound.clone();
         flipped[sound.len() / 2] ^= 1;
         for damaged in [flipped, sound[..sound.len() - 1].to_vec(), Vec::new()] {
-            replace(&record_key, damaged).await;
-            assert_fails(storage.get(&key()).await, ErrorKind::Damaged, &record_key);
-            let pruned = storage.prune(&key(), PruneOptions::new(1)).await;
-            assert_fails(pruned, ErrorKind::Damaged, &record_key);
+            let stored = store.get(&record_key).await.unwrap().unwrap();
+            assert!(store.put(&record_key, damaged.into(), Some(stored.version())).await.unwrap());
+            if record_key.starts_with("h/") {
+                assert_fails(storage.get(&key()).await, ErrorKind::Damaged, &record_key);
+                let pruned = storage.prune(&key(), PruneOptions::new(1)).await;
+                assert_fails(pruned, ErrorKind::Damaged, &record_key);
+            }
+            let repair = storage.repair(&key(), RepairOptions::new()).await.unwrap();
+            assert_eq!(repair.health.faults()[0].record(), Some(&*record_key));
+            assert_eq!(storage.get(&key()).await.unwrap().unwrap().bytes(), &state(2));
         }
-        replace(&record_key, sound).await;
     }
     assert!(storage.read(&key(), ReadOptions::new().with_revision(1)).await.unwrap().is_some());
 }
@@ -279,7 +281,9 @@ pub(crate) async fn a_damaged_record_is_reported<S: OnDisk>() {
 pub(crate) async fn a_deleted_record_is_reported<S: OnDisk>() {
     let place = Place::new::<S>();
     let (storage, store) = (place.filled().await, S::open_at(place.path.clone()).await.unwrap());
-    for record_key in newest_records(&store).await {
+    let [body, copy, head] = newest_records(&store).await;
+    store.delete(&copy).await.unwrap();
+    for record_key in [body, head] {
         store.delete(&record_key).await.unwrap();
         assert_fails(storage.get(&key()).await, ErrorKind::Damaged, &record_key);
     }

@@ -1,5 +1,6 @@
 //! The verbs, one file each.
 
+mod check;
 mod copy;
 mod destroy;
 mod diff;
@@ -15,6 +16,7 @@ mod pull;
 mod push;
 mod refresh;
 mod remove;
+mod repair;
 mod reseal;
 mod resources;
 mod restore;
@@ -42,6 +44,8 @@ pub(crate) enum Verb {
     Restore(restore::Restore),
     Remove(remove::Remove),
     Prune(prune::Prune),
+    Check(check::Check),
+    Repair(repair::Repair),
     Lock(lock::Lock),
     Unlock(unlock::Unlock),
     Reseal(reseal::Reseal),
@@ -69,6 +73,8 @@ impl Verb {
             Self::Restore(verb) => verb.run(globals).await,
             Self::Remove(verb) => verb.run(globals).await,
             Self::Prune(verb) => verb.run(globals).await,
+            Self::Check(verb) => verb.run(globals).await,
+            Self::Repair(verb) => verb.run(globals).await,
             Self::Lock(verb) => verb.run(globals).await,
             Self::Unlock(verb) => verb.run(globals).await,
             Self::Reseal(verb) => verb.run(globals).await,

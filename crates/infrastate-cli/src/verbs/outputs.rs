@@ -24,14 +24,20 @@ pub(crate) struct Outputs {
 
 impl Outputs {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let summary = self.passphrase.open(self.source.load(globals).await?, Loaded::summary)?;
+        let outputs = match self.source.stored_outputs(globals).await? {
+            Some(outputs) => outputs,
+            None => {
+                let state = self.source.load(globals).await?;
+                self.passphrase.open(state, Loaded::summary)?.outputs().clone()
+            }
+        };
         if self.json {
-            return output::json_text(&summary.outputs().to_json());
+            return output::json_text(&outputs.to_json());
         }
-        if summary.outputs().is_empty() {
+        if outputs.is_empty() {
             output::note("the state has no outputs");
         }
-        output::lines(summary.outputs().iter().map(|(name, each)| self.line(name, each)))
+        output::lines(outputs.iter().map(|(name, each)| self.line(name, each)))
     }
 
     fn line(&self, name: &str, output: &Output) -> String {

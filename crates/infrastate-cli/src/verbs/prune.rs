@@ -1,13 +1,13 @@
 use chrono::{DateTime, Utc};
 use clap::Args;
-use infrastate::storage::{HistoryOptions, PruneOptions};
+use infrastate::storage::{PruneOptions, upkeep};
 
 use crate::failure::Result;
 use crate::globals::{Globals, Names};
 use crate::output;
 use crate::source::no_state;
 
-/// Delete a state's old revisions for good
+/// Erase a state's old revisions, and the old records of units and instances that repeat them
 #[derive(Args)]
 pub(crate) struct Prune {
     #[command(flatten)]
@@ -24,13 +24,21 @@ impl Prune {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         let key = self.names.key(globals)?;
         let storage = globals.open_existing().await?;
-        if storage.history(&key, HistoryOptions::new().with_limit(1)).await?.is_empty() {
-            return Err(no_state(&key));
-        }
         let options = PruneOptions::new(self.keep);
         let options = self.keep_since.into_iter().fold(options, PruneOptions::with_keep_since);
-        let pruned = storage.prune(&key, options).await?;
-        output::note(format!("pruned {} of {key}", output::counted(pruned, "revision")));
+        let pruned = upkeep::prune(&storage, key.query(), options).await?;
+        if pruned.is_empty() {
+            return Err(no_state(&key));
+        }
+        let (state, records): (Vec<_>, Vec<_>) = pruned.iter().partition(|it| it.key == key);
+        let [revisions, records] =
+            [state, records].map(|all| all.iter().map(|it| it.revisions).sum());
+        let mut note = format!("pruned {} of {key}", output::counted(revisions, "revision"));
+        if records > 0 {
+            note +=
+                &format!(", and {} of units or instances", output::counted(records, "old record"));
+        }
+        output::note(note);
         Ok(())
     }
 }

@@ -15,6 +15,7 @@ mod project_stores;
 mod projects;
 #[cfg(unix)]
 mod races;
+mod repair;
 mod restoring;
 mod sandbox;
 mod serve;

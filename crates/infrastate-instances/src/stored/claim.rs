@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use infrastate_model::Lock;
-use infrastate_storage::{self as storage, GuardOptions, LockGuard, StateStorageExt, Version};
+use infrastate_storage::{
+    self as storage, GuardOptions, LockGuard, PruneOptions, StateStorageExt, Version,
+};
 use tokio::time::{Instant, sleep};
 
 use super::{Attachment, KEPT_RECORD_REVISIONS, Outcome, Place, Record};
@@ -140,10 +142,10 @@ impl Claim {
         let place = &self.place;
         let options = place.write_options(Some(&self.version)).with_lock_id(self.lease.id());
         place.storage.remove(&place.record, options).await?;
-        place.prune(&place.record, 1).await;
         for attachment in Attachment::all(self.record.tasks().count()) {
             place.detach(attachment, u64::MAX).await;
         }
+        place.prune_with(&place.record, PruneOptions::new(1)).await;
         Ok(())
     }
 }

@@ -108,10 +108,15 @@ impl Place {
         Ok(self.storage.get(&self.state).await?.map(|state| state.version().clone()))
     }
 
-    /// What this fails to delete, the next one does.
+    /// This runs for every piece of a log, which is too often to rewrite a database.
     async fn prune(&self, key: &Key, keep: u64) {
+        self.prune_with(key, PruneOptions::new(keep).with_erase_journal(false)).await;
+    }
+
+    /// What this fails to delete, the next one does.
+    async fn prune_with(&self, key: &Key, options: PruneOptions) {
         if self.storage.capabilities().has(Capability::History)
-            && let Err(error) = self.storage.prune(key, PruneOptions::new(keep)).await
+            && let Err(error) = self.storage.prune(key, options).await
         {
             tracing::warn!("cannot prune: {error}");
         }

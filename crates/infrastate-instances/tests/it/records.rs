@@ -84,9 +84,9 @@ async fn what_is_stored_is_bounded_and_deletion_erases_it() {
     // It waits for the last task to have tidied up.
     manager.unlock(id, "none").await.unwrap();
     assert_eq!(kept(&site).await, [(1, 4), (32, 32), (5, 4), (5, 4)]);
-    // A head, a name and a body for each key, and the pages of history and bases of deltas that come and go.
+    // A head, a name, a body and its copy for each key, and the pages of history that come and go.
     let page = site.store.list(&PageRequest::new("")).await.unwrap();
-    assert!(page.cursor().is_none() && page.entries().len() <= 4 * 43, "{}", page.entries().len());
+    assert!(page.cursor().is_none() && page.entries().len() <= 5 * 43, "{}", page.entries().len());
 
     let detail = manager.get(id).await.unwrap();
     assert_eq!((detail.tasks.len(), detail.tasks[0].id), (32, 15));

@@ -6,10 +6,12 @@
 use std::sync::Arc;
 
 use infrastate_model::Lock;
+use infrastate_storage::fleet::Results;
+use infrastate_storage::upkeep::{CheckOptions, Health, Repair, RepairOptions};
 use infrastate_storage::{
     Bytes, Capabilities, Document, Error, HistoryOptions, Holder, Key, Limits, ListOptions,
     ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions, Result,
-    Revision, StateStorage, Version, WriteOptions, async_trait,
+    Revision, StateOutputs, StateStorage, Version, WriteOptions, async_trait,
 };
 use tokio::sync::Mutex;
 
@@ -127,6 +129,18 @@ impl StateStorage for Watched {
 
     async fn reseal(&self, options: ResealOptions) -> Result<u64> {
         self.storage.reseal(options).await
+    }
+
+    async fn read_outputs(&self, key: &Key) -> Result<Option<StateOutputs>> {
+        self.storage.read_outputs(key).await
+    }
+
+    fn check(&self, options: CheckOptions) -> Results<'_, Health> {
+        self.storage.check(options)
+    }
+
+    async fn repair(&self, key: &Key, options: RepairOptions) -> Result<Repair> {
+        self.storage.repair(key, options).await
     }
 
     async fn renew(&self, key: &Key, lock_id: &str, options: RenewOptions) -> Result<()> {

@@ -55,7 +55,9 @@ impl Engine {
         let record = match self.records.get(&record_key).await? {
             Some(record) => record,
             None => match self.look_for_traces(key).await? {
-                (_, true) => self.records.get(&record_key).await?.ok_or_else(|| head::lost(key))?,
+                (_, true) => {
+                    self.records.get(&record_key).await?.ok_or_else(|| head::lost(&record_key))?
+                }
                 (is_marked, false) => {
                     let head = Head::new(key, self.tuning.page_length);
                     return Ok(Loaded { head, version: None, needs_marker: !is_marked });
@@ -69,12 +71,13 @@ impl Engine {
     /// Whether the store is marked, and whether `key` has had a head. That is created before the name
     /// record and the first body, so either proves it.
     async fn look_for_traces(&self, key: &Key) -> Result<(bool, bool)> {
-        let (records, name_key) = (&self.records, layout::name(key));
-        let mut bodies = records.keys(layout::bodies_of(key));
-        let (is_marked, name, body) =
-            future::try_join3(records.is_marked(), records.get(&name_key), bodies.try_next())
-                .await?;
-        Ok((is_marked, name.is_some() || body.is_some()))
+        let records = &self.records;
+        let (name_key, old_name_key) = (layout::name(key), layout::name_in_format_1(key));
+        let names = future::try_join(records.get(&name_key), records.get(&old_name_key));
+        let mut bodies = records.keys(layout::folder(layout::BODIES, key));
+        let (is_marked, (name, old_name), body) =
+            future::try_join3(records.is_marked(), names, bodies.try_next()).await?;
+        Ok((is_marked, name.or(old_name).is_some() || body.is_some()))
     }
 
     pub(super) fn open_head(&self, record_key: &str, record: &Bytes) -> Result<(Key, Head)> {
@@ -98,8 +101,10 @@ impl Engine {
         let mut may_still_land = false;
         let mut reason_to_stop: Option<Error> = None;
         loop {
+            // A name record with no head means damage, so it comes with the head's second put.
+            let needs_name = loaded.version.is_some() && loaded.head.epoch.is_empty();
             let doubted = move |error| if may_still_land { outcome_unknown(error) } else { error };
-            let (mut head, creates, output) =
+            let (mut head, mut creates, output) =
                 match transaction.step(loaded.head.clone()).await.map_err(doubted)? {
                     Step::Done(output) => return Ok(output),
                     Step::Put { head, creates, output } => (*head, creates, Some(output)),
@@ -110,6 +115,12 @@ impl Engine {
             }
             if loaded.needs_marker {
                 self.records.mark().await.map_err(doubted)?;
+            }
+            if needs_name {
+                creates.push(self.records.name_record(key).map_err(doubted)?);
+                if head.epoch.is_empty() {
+                    head.epoch = Head::new_epoch().map_err(doubted)?;
+                }
             }
             head.counter += 1;
             let value = self.records.wrap_json(&record_key, &head).map_err(doubted)?;
@@ -142,7 +153,7 @@ impl Engine {
     }
 }
 
-fn is_transient(error: &Error) -> bool {
+pub(super) fn is_transient(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::OutcomeUnknown)
 }
 

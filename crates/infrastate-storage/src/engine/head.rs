@@ -1,18 +1,21 @@
-//! What heads and pages hold. Their JSON is part of the stored format.
+//! What a head holds. Its JSON is part of the stored format.
 
 use chrono::{DateTime, Utc};
 use infrastate_model::Lock;
 use serde::{Deserialize, Serialize};
 
+use super::entry::{Entry, HIGHEST_NUMBER, are_sound, is_hex};
 use super::names::Names;
+use super::outputs::KeptOutputs;
 use super::{envelope, layout};
-use crate::document::Content;
 use crate::key::digest_names;
-use crate::{Error, Holder, Key, Revision, Version};
+use crate::{Error, Holder, Key, Result};
+
+/// The random bytes in an epoch, and in the ID of a page or of a record of outputs.
+pub(super) const ID_BYTES: usize = 8;
 
 const RELEASED_LOCKS_KEPT: usize = 8;
-const LONGEST_CHAIN: usize = 3;
-const NONCE_DIGITS: usize = 32;
+const LONGEST_PAGE: u64 = 1 << 16;
 
 /// The fields that a later release added, which are written back as they were read.
 pub(super) type LaterFields = std::collections::BTreeMap<String, serde_json::Value>;
@@ -24,14 +27,23 @@ pub(super) struct Head {
     names: Names,
     /// Raised by every put, so that a version made from content never comes back.
     pub(super) counter: u64,
+    /// Replaced by every prune and repair. It is empty until the document has its name record.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(super) epoch: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) holder: Option<Held>,
     released: Vec<Released>,
     /// The oldest kept revision.
     pub(super) floor: u64,
     pub(super) page_length: u64,
+    /// The IDs of the newest pages, oldest first. Any before them are of format 1.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) pages: Vec<String>,
     /// The revisions after the last full page, oldest first.
     pub(super) entries: Vec<Entry>,
+    /// Those of the newest revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) outputs: Option<KeptOutputs>,
     #[serde(flatten)]
     later: LaterFields,
 }
@@ -55,47 +67,15 @@ struct Released {
     created: String,
 }
 
-/// One revision.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub(super) struct Entry {
-    pub(super) revision: u64,
-    /// Tells a writer its own entry from a rival's with the same number and content.
-    pub(super) nonce: String,
-    pub(super) time: DateTime<Utc>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) operator: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) lock_id: Option<String>,
-    /// Absent for a removal.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) content: Option<Content>,
-    /// A full body, and then each delta on the body before it.
-    pub(super) chain: Vec<Body>,
-    /// The stored size of all checkpoint deltas since the chain's full body.
-    pub(super) checkpoint_bytes: u64,
-    #[serde(flatten)]
-    pub(super) later: LaterFields,
-}
-
-/// One zstd frame, cut into parts.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Body {
-    pub(super) revision: u64,
-    pub(super) nonce: String,
-    pub(super) parts: u32,
-    /// Bytes in the frame.
-    pub(super) stored: u64,
-    /// Bytes in the document that the frame gives.
-    pub(super) size: u64,
-}
-
 impl Head {
     /// The head of a document that has no record yet.
     pub(super) fn new(key: &Key, page_length: u64) -> Self {
         Self {
             names: Names::of(key),
             counter: 0,
+            epoch: String::new(),
+            pages: Vec::new(),
+            outputs: None,
             holder: None,
             released: Vec::new(),
             floor: 1,
@@ -112,15 +92,28 @@ impl Head {
 
     /// What the engine's arithmetic relies on.
     fn is_sound(&self) -> bool {
-        const HIGHEST: u64 = 1 << 62;
         let first = self.first_inline();
-        (1..=HIGHEST).contains(&first)
-            && (1..=HIGHEST).contains(&self.page_length)
-            && self.counter <= HIGHEST
+        (1..=HIGHEST_NUMBER).contains(&first)
+            && (1..=LONGEST_PAGE).contains(&self.page_length)
+            && self.counter <= HIGHEST_NUMBER
             && (first - 1).is_multiple_of(self.page_length)
             && self.entries.len() as u64 <= self.page_length
             && are_sound(&self.entries, first)
             && (1..=self.newest_number().max(1)).contains(&self.floor)
+            && !self.newest().is_some_and(|newest| newest.gone)
+            && self.pages.len() as u64 <= self.inline_page()
+            && self.pages.iter().all(|id| is_hex(id, ID_BYTES))
+            && self.outputs.iter().all(KeptOutputs::is_sound)
+    }
+
+    /// Takes from `old` all that is not about revisions.
+    pub(super) fn succeed(&mut self, old: &Self) {
+        let Self { counter, holder, released, later, .. } = old.clone();
+        (self.counter, self.holder, self.released, self.later) = (counter, holder, released, later);
+    }
+
+    pub(super) fn new_epoch() -> Result<String> {
+        envelope::nonce::<ID_BYTES>()
     }
 
     pub(super) fn newest(&self) -> Option<&Entry> {
@@ -133,13 +126,42 @@ impl Head {
     }
 
     /// The oldest revision that is in no page.
-    pub(super) fn first_inline(&self) -> u64 {
+    fn first_inline(&self) -> u64 {
         self.entries.first().map_or(1, |entry| entry.revision)
     }
 
     /// The index of the page that holds `revision`, or will.
     pub(super) fn page_of(&self, revision: u64) -> u64 {
         (revision - 1) / self.page_length
+    }
+
+    /// The first revision of the page that holds `revision`.
+    pub(super) fn start_of_page(&self, revision: u64) -> u64 {
+        self.page_of(revision) * self.page_length + 1
+    }
+
+    /// The index of the page that the head's own entries will fill.
+    pub(super) fn inline_page(&self) -> u64 {
+        self.page_of(self.first_inline())
+    }
+
+    /// `index` is below the [inline page](Self::inline_page).
+    pub(super) fn page_key(&self, key: &Key, index: u64) -> String {
+        let place = index.checked_sub(self.inline_page() - self.pages.len() as u64);
+        let id = place.and_then(|place| self.pages.get(place as usize));
+        layout::page(key, index, id.map(String::as_str))
+    }
+
+    pub(super) fn names_all_pages(&self) -> bool {
+        self.pages.len() as u64 >= self.kept_pages()
+    }
+
+    pub(super) fn forget_pruned_pages(&mut self) {
+        self.pages.drain(..(self.pages.len() as u64).saturating_sub(self.kept_pages()) as usize);
+    }
+
+    fn kept_pages(&self) -> u64 {
+        self.inline_page() - self.page_of(self.floor)
     }
 
     pub(super) fn holder(&self) -> Option<Holder> {
@@ -191,46 +213,12 @@ impl Released {
     }
 }
 
-impl Entry {
-    /// A checksum does not vouch for this, since anyone who can write to the store can make one.
-    fn is_sound(&self) -> bool {
-        // A body's nonce becomes part of a record key, which a store may use as a path.
-        let is_sound = |body: &Body| {
-            body.revision <= self.revision
-                && body.nonce.len() == NONCE_DIGITS
-                && body.nonce.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
-        };
-        self.content.is_none() == self.chain.is_empty()
-            && self.chain.len() <= LONGEST_CHAIN
-            && self.chain.iter().all(is_sound)
-    }
-
-    pub(super) fn to_revision(&self) -> Revision {
-        let version = Version::new(format!("{}-{}", self.revision, self.nonce));
-        let mut revision = Revision::from_content(version, self.content.clone())
-            .with_number(self.revision)
-            .with_time(self.time);
-        if let Some(operator) = &self.operator {
-            revision = revision.with_operator(operator);
-        }
-        if let Some(lock_id) = &self.lock_id {
-            revision = revision.with_lock_id(lock_id);
-        }
-        revision
-    }
-}
-
-/// Whether `entries` are numbered from `first` on, and each can be followed safely.
-pub(super) fn are_sound(entries: &[Entry], first: u64) -> bool {
-    entries.iter().zip(first..).all(|(entry, number)| entry.revision == number && entry.is_sound())
-}
-
 pub(super) fn damaged(key: &Key, fault: &str) -> Error {
-    envelope::damaged(&layout::head(key), fault).with_key(key)
+    envelope::damaged(&layout::head(key), fault)
 }
 
-pub(super) fn lost(key: &Key) -> Error {
-    damaged(key, "is missing, though the document has been written")
+pub(super) fn lost(head_key: &str) -> Error {
+    envelope::damaged(head_key, "is missing, though other records of its document are there")
 }
 
 fn digest(text: &str) -> String {

@@ -1,31 +1,32 @@
 //! Listing documents.
+//!
+//! The name records are listed first. A head is created before its name record, so a name that the
+//! listing of heads does not match belongs to a head that is lost.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, future, stream};
 
-use super::names::Names;
-use super::{Engine, envelope, head, layout};
+use super::{Engine, advised, at, head, layout};
 use crate::record::{PARALLEL_REQUESTS, PageRequest};
-use crate::{Error, ListOptions, ListStream, Listed, Result};
+use crate::{Error, ErrorKind, ListOptions, ListStream, Listed, Result};
 
-/// The keys of the heads that the store has listed. `None` once its listing has broken off.
+/// The key of each name record whose head has not been listed yet, by the key of that head.
 #[derive(Clone)]
-struct Seen(Arc<Mutex<Option<HashSet<String>>>>);
+struct Unmatched(Arc<Mutex<HashMap<String, String>>>);
 
-impl Seen {
-    fn keys(&self) -> MutexGuard<'_, Option<HashSet<String>>> {
+impl Unmatched {
+    fn names(&self) -> MutexGuard<'_, HashMap<String, String>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
 
-    fn note(&self, entry: &Result<(String, Option<Bytes>)>) {
-        match (&mut *self.keys(), entry) {
-            (Some(keys), Ok((record_key, _))) => drop(keys.insert(record_key.clone())),
-            (keys, _) => *keys = None,
-        }
-    }
+struct Candidate {
+    head_key: String,
+    value: Option<Bytes>,
+    name_key: Option<String>,
 }
 
 impl Engine {
@@ -34,77 +35,86 @@ impl Engine {
     pub(super) fn list_heads(
         &self,
         options: ListOptions,
-        is_wanted: impl Fn(&str) -> bool + Copy + Send + 'static,
+        is_wanted: impl Fn(&str) -> bool + Send + 'static,
     ) -> ListStream<'_> {
         let prefix = match options.tenant().filter(|_| !options.includes_every_kind()) {
             Some(tenant) => layout::heads_of(options.kind(), tenant),
             None => layout::HEADS.to_owned(),
         };
-        let seen = Seen(Arc::new(Mutex::new(Some(HashSet::new()))));
-        let lost = self.lost_heads(&prefix, seen.clone(), options.clone(), is_wanted);
-        let found = (self.records.list(PageRequest::new(prefix).with_values(true)))
-            .inspect(move |entry| seen.note(entry))
-            .try_filter(move |(record_key, _)| future::ready(is_wanted(record_key)))
-            .map(move |entry| self.list_head(entry))
-            .buffered(PARALLEL_REQUESTS)
-            .try_filter_map(move |listed| {
-                future::ok(listed.filter(|listed| {
-                    options.matches(listed.key())
-                        && (options.includes_removed() || !listed.revision().is_removal())
-                }))
-            });
-        found.chain(lost).boxed()
-    }
-
-    /// Errors only. It is polled once `seen` is complete.
-    fn lost_heads(
-        &self,
-        prefix: &str,
-        seen: Seen,
-        options: ListOptions,
-        is_wanted: impl Fn(&str) -> bool + Send + 'static,
-    ) -> ListStream<'_> {
-        let (names, options) = (layout::names_of(prefix), Arc::new(options));
-        let checks = async move {
-            let Some(seen) = seen.keys().take() else { return Ok(stream::empty().boxed()) };
-            self.records.check_layout().await?;
-            let unseen = self.records.keys(names).try_filter(move |name_key| {
-                let head_key = layout::head_of_name(name_key);
-                future::ready(!seen.contains(&head_key) && is_wanted(&head_key))
-            });
-            let checks =
-                unseen.and_then(move |name_key| self.check_head(name_key, options.clone()));
-            Ok::<_, Error>(checks.boxed())
+        let project = options.project().map(layout::project_digest);
+        let may_match = move |candidate: &Candidate| {
+            let digests = candidate.name_key.as_ref().zip(project.as_ref());
+            is_wanted(&candidate.head_key)
+                && !digests
+                    .is_some_and(|(name, project)| layout::is_of_other_project(name, project))
         };
-        let faults = stream::once(checks).try_flatten();
-        faults.filter_map(|checked| future::ready(checked.err().map(Err))).boxed()
+        let options = Arc::new(options);
+        let listed = (stream::once(self.candidates(prefix)).try_flatten())
+            .try_filter(move |candidate| future::ready(may_match(candidate)))
+            .map(move |candidate| self.list_head(candidate, options.clone()))
+            .buffered(PARALLEL_REQUESTS)
+            .try_filter_map(future::ok);
+        listed.boxed()
     }
 
-    /// Looks again, since the document may have been created after the heads were listed.
-    async fn check_head(&self, name_key: String, options: Arc<ListOptions>) -> Result<()> {
-        if self.records.get(&layout::head_of_name(&name_key)).await?.is_some() {
-            return Ok(());
-        }
-        let Some(record) = self.records.get(&name_key).await? else { return Ok(()) };
-        let names: Names = self.records.open_json(&name_key, record.value())?;
-        let key =
-            names.to_key().ok_or_else(|| envelope::damaged(&name_key, "names no document"))?;
-        if options.matches(&key) { Err(head::lost(&key)) } else { Ok(()) }
+    /// Every head under `prefix`, and then those that only a name record tells of.
+    async fn candidates(&self, prefix: String) -> Result<stream::BoxStream<'_, Result<Candidate>>> {
+        let names = self.records.names(layout::names_of(&prefix));
+        let (names, ()) = future::try_join(names, self.records.check_layout()).await?;
+        let unmatched = Unmatched(Arc::new(Mutex::new(names)));
+        let lost = unmatched.clone();
+        let found =
+            self.records.list(PageRequest::new(prefix).with_values(true)).map(move |entry| {
+                // A listing that breaks off proves nothing about the other heads.
+                let (head_key, value) = entry.inspect_err(|_| unmatched.names().clear())?;
+                Ok(Candidate { name_key: unmatched.names().remove(&head_key), head_key, value })
+            });
+        let lost = stream::once(async move {
+            let candidate = |(head_key, name_key)| {
+                Ok(Candidate { head_key, value: None, name_key: Some(name_key) })
+            };
+            stream::iter(std::mem::take(&mut *lost.names()).into_iter().map(candidate))
+        });
+        Ok(found.chain(lost.flatten()).boxed())
     }
 
-    async fn list_head(&self, entry: Result<(String, Option<Bytes>)>) -> Result<Option<Listed>> {
-        let (record_key, mut value) = entry?;
+    async fn list_head(
+        &self,
+        candidate: Result<Candidate>,
+        options: Arc<ListOptions>,
+    ) -> Result<Option<Listed>> {
+        let Candidate { head_key, mut value, name_key } = candidate?;
         if value.is_none() {
-            value = self.records.get(&record_key).await?.map(|record| record.value().clone());
+            value = self.records.get(&head_key).await?.map(|record| record.value().clone());
         }
-        let Some(value) = value else { return Ok(None) };
-        let (key, head) = self.open_head(&record_key, &value)?;
-        Ok(head.newest().map(|newest| {
-            let listed = Listed::new(key, newest.to_revision());
-            match head.holder() {
-                Some(holder) => listed.with_holder(holder),
-                None => listed,
-            }
+        let (key, head) = match value.map(|value| self.open_head(&head_key, &value)) {
+            Some(Ok(opened)) => opened,
+            Some(Err(error)) => return self.report(error, name_key, &options).await,
+            None if name_key.is_none() => return Ok(None),
+            None => return self.report(head::lost(&head_key), name_key, &options).await,
+        };
+        let newest = head.newest().filter(|newest| {
+            options.matches(&key) && (options.includes_removed() || newest.content.is_some())
+        });
+        Ok(newest.map(|newest| {
+            head.holder()
+                .into_iter()
+                .fold(Listed::new(key, newest.to_revision()), Listed::with_holder)
         }))
+    }
+
+    /// Says whose head the `error` is about, or drops it if the listing is not about that document.
+    async fn report(
+        &self,
+        error: Error,
+        name_key: Option<String>,
+        options: &ListOptions,
+    ) -> Result<Option<Listed>> {
+        let Some(name_key) = name_key else { return Err(advised(error)) };
+        match self.records.read_name(&name_key).await {
+            Ok(Some(key)) if options.matches(&key) => Err(at(&key)(error)),
+            Ok(Some(_)) if error.kind() == ErrorKind::Damaged => Ok(None),
+            _ => Err(advised(error)),
+        }
     }
 }

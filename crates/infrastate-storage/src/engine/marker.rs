@@ -4,16 +4,17 @@
 //! the marker's envelope can tell that the store is a later release's, or is sealed with a key that
 //! this process lacks.
 
+use super::layout;
 use super::records::{Records, retry};
-use super::{envelope, layout};
-use crate::Result;
+use crate::{ErrorKind, Result};
 
 impl Records {
     /// Fails if a later release keeps documents where this one does not look.
     pub(super) async fn check_layout(&self) -> Result<()> {
-        match self.get(layout::MARKER).await? {
-            Some(marker) => envelope::sealed_with(layout::MARKER, marker.value()).map(drop),
-            None => Ok(()),
+        let Some(marker) = self.get(layout::MARKER).await? else { return Ok(()) };
+        match self.open(layout::MARKER, marker.value()) {
+            Err(error) if error.kind() == ErrorKind::NewerFormat => Err(error),
+            _ => Ok(()),
         }
     }
 

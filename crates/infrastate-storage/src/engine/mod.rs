@@ -1,22 +1,31 @@
 //! Locks, fencing, history, compression and sealing over a record store.
 //!
 //! A document is one *head*, which only a conditional put changes, and immutable *bodies* and
-//! *pages*. Putting the head is the only commit. `docs/storage-format.md` has the layout.
+//! *pages*. Putting the head is the only commit. Each body is stored twice and carries its entry, so that
+//! any one record can be made again from the others. `docs/storage-format.md` has the layout.
 
 mod body;
+mod check;
 mod commit;
 mod delta;
+mod entry;
 mod envelope;
 mod frame;
 mod head;
+mod label;
 mod layout;
 mod list;
 mod locks;
 mod marker;
 mod names;
+mod outputs;
+mod pages;
 mod prune;
 mod read;
 mod records;
+mod repair;
+mod reseal;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod tuning;
@@ -30,12 +39,14 @@ use infrastate_model::{Lock, StateId};
 
 use self::records::Records;
 use self::tuning::Tuning;
+use crate::fleet::Results;
 use crate::record::RecordStore;
 use crate::rules::{self, Change, Draft};
+use crate::upkeep::{CheckOptions, Health, Repair, RepairOptions};
 use crate::{
-    Capabilities, Document, Error, HistoryOptions, Holder, Key, Keyring, Limits, ListOptions,
-    ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions, Result,
-    Revision, StateStorage, WriteOptions, states,
+    Capabilities, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Keyring, Limits,
+    ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions,
+    Result, Revision, StateOutputs, StateStorage, WriteOptions, states,
 };
 
 /// The [`StateStorage`] that a [`RecordStore`] becomes, with every [capability](crate::Capability).
@@ -82,7 +93,14 @@ impl Engine {
 }
 
 fn at(key: &Key) -> impl FnOnce(Error) -> Error {
-    move |error| error.with_key(key)
+    move |error| advised(error).with_key(key)
+}
+
+fn advised(error: Error) -> Error {
+    if error.kind() != ErrorKind::Damaged {
+        return error;
+    }
+    error.with_advice("`infrastate check` shows what is whole, and `infrastate repair` mends it")
 }
 
 #[async_trait]
@@ -104,7 +122,7 @@ impl StateStorage for Engine {
     async fn write(&self, key: &Key, bytes: Bytes, options: WriteOptions) -> Result<Revision> {
         let draft = Draft::new(key, bytes, self.limits).await?;
         let revision = self.change(key, Change::Write(&draft), &options).await.map_err(at(key))?;
-        revision.ok_or_else(|| head::damaged(key, "has lost its newest revision"))
+        revision.ok_or_else(|| at(key)(head::damaged(key, "has lost its newest revision")))
     }
 
     #[tracing::instrument(level = "debug", skip_all, fields(%key))]
@@ -149,7 +167,21 @@ impl StateStorage for Engine {
 
     #[tracing::instrument(level = "debug", skip_all)]
     async fn reseal(&self, _: ResealOptions) -> Result<u64> {
-        self.records.reseal().await
+        self.reseal_all().await
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
+    async fn read_outputs(&self, key: &Key) -> Result<Option<StateOutputs>> {
+        self.read_newest_outputs(key).await.map_err(at(key))
+    }
+
+    fn check(&self, options: CheckOptions) -> Results<'_, Health> {
+        self.check_all(options)
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
+    async fn repair(&self, key: &Key, options: RepairOptions) -> Result<Repair> {
+        self.repair_document(key, &options).await.map_err(|error| error.with_key(key))
     }
 
     async fn delete(&self, id: StateId) -> Result<()> {

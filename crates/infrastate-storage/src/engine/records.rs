@@ -1,8 +1,10 @@
 //! The store as the engine sees it: retried, unpaged, and with envelopes taken off and put on.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
@@ -11,8 +13,8 @@ use serde::de::DeserializeOwned;
 use super::{envelope, layout};
 use crate::backoff::Backoff;
 use crate::blocking::compute;
-use crate::record::{PageRequest, Record, RecordStore};
-use crate::{Error, ErrorKind, Keyring, Result};
+use crate::record::{self, PARALLEL_REQUESTS, PageRequest, Record, RecordStore};
+use crate::{Error, ErrorKind, Key, Keyring, Result};
 
 #[derive(Clone, Debug)]
 pub(super) struct Records {
@@ -25,8 +27,51 @@ impl Records {
         retry(|| self.store.get(record_key)).await
     }
 
-    pub(super) async fn delete(&self, record_key: String) -> Result<()> {
-        retry(|| self.store.delete(&record_key)).await
+    /// What the record at `record_key` holds, if there is one.
+    pub(super) async fn payload(&self, record_key: &str) -> Result<Option<Bytes>> {
+        let Some(record) = self.get(record_key).await? else { return Ok(None) };
+        let (records, record_key) = (self.clone(), record_key.to_owned());
+        compute(record.value().len() as u64, move || {
+            records.open(&record_key, record.value()).map(Some)
+        })
+        .await
+    }
+
+    pub(super) async fn create_all(&self, records: Vec<(String, Bytes)>) -> Result<()> {
+        let create = |(record_key, value): (String, Bytes)| async move {
+            retry(|| record::create(&*self.store, &record_key, value.clone())).await
+        };
+        stream::iter(records).map(Ok).try_for_each_concurrent(PARALLEL_REQUESTS, create).await
+    }
+
+    pub(super) async fn delete_all(&self, record_keys: BTreeSet<String>) -> Result<()> {
+        let delete =
+            |record_key: String| async move { retry(|| self.store.delete(&record_key)).await };
+        stream::iter(record_keys).map(Ok).try_for_each_concurrent(PARALLEL_REQUESTS, delete).await
+    }
+
+    /// Deletes records that nothing needs. Any that stay are left to the next prune.
+    pub(super) fn discard(
+        &self,
+        record_keys: impl IntoIterator<Item = String>,
+    ) -> BoxFuture<'_, ()> {
+        let delete = move |record_key: String| async move {
+            if let Err(error) = self.store.delete(&record_key).await {
+                tracing::debug!(%error, "leaving a record to the next prune");
+            }
+        };
+        let record_keys = Vec::from_iter(record_keys);
+        Box::pin(stream::iter(record_keys).for_each_concurrent(PARALLEL_REQUESTS, delete))
+    }
+
+    pub(super) async fn erase_old_values(&self) -> Result<()> {
+        retry(|| self.store.erase_old_values()).await
+    }
+
+    /// The keys of all records of `key` but its head and its name.
+    pub(super) async fn keys_of(&self, key: &Key) -> Result<BTreeSet<String>> {
+        let folders = layout::FOLDERS.map(|folder| self.keys(layout::folder(folder, key)));
+        stream::select_all(folders).try_collect().await
     }
 
     /// Every key that `request` covers. It ends after an error.
@@ -60,10 +105,7 @@ impl Records {
     }
 
     pub(super) fn wrap_json(&self, record_key: &str, value: &impl Serialize) -> Result<Bytes> {
-        let json = serde_json::to_vec(value).map_err(|cause| {
-            Error::new(ErrorKind::Other, format!("cannot encode {record_key}")).with_source(cause)
-        })?;
-        self.wrap(record_key, &json)
+        self.wrap(record_key, &to_json(value)?)
     }
 
     pub(super) fn open_json<T: DeserializeOwned>(
@@ -71,65 +113,32 @@ impl Records {
         record_key: &str,
         record: &Bytes,
     ) -> Result<T> {
-        serde_json::from_slice(&self.open(record_key, record)?).map_err(|cause| {
-            envelope::damaged(record_key, &format!("is malformed at byte {}", cause.column()))
-        })
+        from_json(record_key, &self.open(record_key, record)?)
     }
+}
 
-    /// Goes on past a record that does not open, and reports the first such at the end.
-    pub(super) async fn reseal(&self) -> Result<u64> {
-        let Some(keyring) = &self.keyring else {
-            return Err(Error::new(ErrorKind::MissingKey, "resealing needs a keyring"));
-        };
-        self.check_layout().await?;
-        let keyring = Arc::new(Keyring::clone(keyring).with_accept_unsealed(true));
-        let (mut rewritten, mut first_fault) = (0, None);
-        for prefix in [layout::MARKERS, layout::BODIES, layout::PAGES, layout::NAMES, layout::HEADS]
-        {
-            let mut keys = self.keys(prefix);
-            while let Some(record_key) = keys.try_next().await? {
-                match self.reseal_record(&record_key, &keyring).await {
-                    Ok(changed) => rewritten += u64::from(changed),
-                    Err(error) if is_about_one_record(&error) => {
-                        first_fault = first_fault.or(Some(error));
-                    }
-                    Err(error) => return Err(error),
-                }
-            }
-        }
-        retry(|| self.store.erase_old_values()).await?;
-        first_fault.map_or(Ok(rewritten), Err)
-    }
+pub(super) fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(value)
+        .map_err(|cause| Error::new(ErrorKind::Other, "cannot encode a record").with_source(cause))
+}
 
-    /// The payload stays the same, so this is safe beside every other operation.
-    async fn reseal_record(&self, record_key: &str, keyring: &Arc<Keyring>) -> Result<bool> {
-        let mut contention = Backoff::contention();
-        while let Some(record) = self.get(record_key).await? {
-            if envelope::sealed_with(record_key, record.value())? == Some(keyring.newest().id) {
-                break;
-            }
-            let (key, old, keyring) =
-                (record_key.to_owned(), record.value().clone(), keyring.clone());
-            let new = compute(old.len() as u64, move || {
-                envelope::wrap(&key, &envelope::open(&key, &old, Some(&keyring))?, Some(&keyring))
-            })
-            .await?;
-            if retry(|| self.store.put(record_key, new.clone(), Some(record.version()))).await? {
-                return Ok(true);
-            }
-            if !contention.pause().await {
-                return Err(contended());
-            }
+/// The envelope has vouched for `json`, so what this release does not know in it is a later one's.
+pub(super) fn from_json<T: DeserializeOwned>(record_key: &str, json: &[u8]) -> Result<T> {
+    serde_json::from_slice(json).map_err(|cause| {
+        let (reason, place) = (cause.to_string(), cause.column());
+        if reason.starts_with("unknown field") || reason.starts_with("unknown variant") {
+            let novelty = format!("a field or a value of a later release at byte {place}");
+            return envelope::newer(record_key, &novelty);
         }
-        Ok(false)
-    }
+        envelope::damaged(record_key, &format!("is malformed at byte {place}"))
+    })
 }
 
 pub(super) fn contended() -> Error {
     Error::new(ErrorKind::Unavailable, "gave up after losing many races with other writers")
 }
 
-fn is_about_one_record(error: &Error) -> bool {
+pub(super) fn is_about_one_record(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Damaged | ErrorKind::MissingKey | ErrorKind::NewerFormat)
 }
 

@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
+/// A record holds up to 8 MiB, and the last part of a body needs room for its label.
+pub(super) const LARGEST_PART: usize = (8 << 20) - (64 << 10);
+
 /// Tests shrink these, to reach pages, parts and deltas with a few small writes.
 #[derive(Clone)]
 pub(super) struct Tuning {
@@ -16,6 +19,8 @@ pub(super) struct Tuning {
     pub(super) checkpoint_interval: u64,
     /// A smaller document is stored whole, which saves fetching its bases.
     pub(super) smallest_delta: u64,
+    /// Longer outputs get a record of their own.
+    pub(super) longest_inline_outputs: usize,
     pub(super) clock: Arc<dyn Fn() -> DateTime<Utc> + Send + Sync>,
 }
 
@@ -29,7 +34,8 @@ impl Default for Tuning {
     fn default() -> Self {
         Self {
             page_length: 16,
-            part_size: 8 << 20,
+            part_size: LARGEST_PART,
+            longest_inline_outputs: 4 << 10,
             checkpoint_interval: 10,
             smallest_delta: 4 << 10,
             clock: Arc::new(Utc::now),

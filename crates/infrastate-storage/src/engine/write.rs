@@ -2,11 +2,12 @@
 
 use bytes::Bytes;
 
-use super::body::NewBody;
+use super::Engine;
+use super::body::Encoded;
 use super::commit::{Step, Transaction, outcome_unknown};
-use super::head::{Entry, Head, LaterFields};
-use super::names::Names;
-use super::{Engine, envelope, layout};
+use super::entry::Entry;
+use super::head::Head;
+use super::outputs::KeptOutputs;
 use crate::document::bounded;
 use crate::rules::{self, Change, Situation};
 use crate::{Error, ErrorKind, Key, Result, Revision, WriteOptions};
@@ -23,7 +24,15 @@ struct Write<'a> {
 #[derive(Clone)]
 struct Proposal {
     entry: Entry,
-    parts: Vec<(String, Bytes)>,
+    /// The ID of the page that takes the head's entries, if the head is full.
+    page: Option<String>,
+    outputs: Option<KeptOutputs>,
+    records: Vec<(String, Bytes)>,
+    /// The record of outputs that nothing needs once this is committed.
+    replaces: Option<String>,
+    /// Those of the head that it was last put over.
+    epoch: String,
+    counter: u64,
 }
 
 impl Engine {
@@ -34,11 +43,14 @@ impl Engine {
         change: Change<'_>,
         options: &WriteOptions,
     ) -> Result<Option<Revision>> {
-        self.commit(key, Write { engine: self, key, change, options, proposal: None }).await
+        let mut write = Write { engine: self, key, change, options, proposal: None };
+        let revision = self.commit(key, &mut write).await?;
+        self.records.discard(write.proposal.and_then(|stored| stored.replaces)).await;
+        Ok(revision)
     }
 }
 
-impl Transaction for Write<'_> {
+impl Transaction for &mut Write<'_> {
     type Output = Option<Revision>;
 
     async fn step(&mut self, mut head: Head) -> Result<Step<Self::Output>> {
@@ -51,8 +63,12 @@ impl Transaction for Write<'_> {
         let holder = head.holder();
         let situation = Situation::new(stored.as_ref(), holder.as_ref())
             .with_holder_has_written(head.holder.as_ref().is_some_and(|held| held.has_written));
-        let verdict = rules::check(self.key, self.change, self.options, situation)?;
-        if !verdict.changes_something() && !self.repairs(&head).await? {
+        let verdict = rules::check(self.key, self.change, self.options, situation);
+        if verdict.is_err() && self.proposal.as_ref().is_some_and(|it| it.counter != head.counter) {
+            self.withdraw().await;
+        }
+        if !verdict?.changes_something() && !self.repairs(&head).await? {
+            self.proposal = None;
             return Ok(Step::Done(stored));
         }
         if head.counter == 0 {
@@ -60,76 +76,95 @@ impl Transaction for Write<'_> {
         }
 
         let proposal = match self.proposal.take() {
-            Some(kept) => kept,
+            Some(kept) => Proposal { counter: head.counter, ..kept },
             None => self.propose(&head).await?,
         };
-        let Proposal { entry, parts: mut creates } = self.proposal.insert(proposal).clone();
-        if head.entries.is_empty() {
-            let name_key = layout::name(self.key);
-            let name = self.engine.records.wrap_json(&name_key, &Names::of(self.key))?;
-            creates.push((name_key, name));
-        }
-        if head.entries.len() as u64 == head.page_length {
-            // These entries are committed, so every rival would create the same page.
-            let page_key = layout::page(self.key, head.page_of(head.first_inline()));
-            let page =
-                self.engine.records.wrap_json(&page_key, &std::mem::take(&mut head.entries))?;
-            creates.push((page_key, page));
+        let Proposal { entry, page, outputs, records, .. } = self.proposal.insert(proposal).clone();
+        if let Some(id) = page {
+            head.pages.push(id);
+            head.entries.clear();
         }
         if let Some(held) = &mut head.holder {
             held.has_written = true;
         }
         let output = Some(entry.to_revision());
         head.entries.push(entry);
-        Ok(Step::Put { head: Box::new(head), creates, output })
+        head.outputs = outputs;
+        Ok(Step::Put { head: Box::new(head), creates: records, output })
     }
 }
 
 impl Write<'_> {
-    /// Returns our revision if an earlier put landed. Drops the proposal if a rival took its number,
-    /// and leaves that body to the pruner.
+    /// Returns our revision if an earlier put landed. Withdraws the proposal if a rival took its
+    /// number, or if a new epoch has begun, in which its records or its bases may be deleted.
     async fn settle(&mut self, head: &Head) -> Result<Option<Revision>> {
-        let is_decided = |proposal: &mut Proposal| proposal.entry.revision <= head.newest_number();
-        let Some(Proposal { entry: ours, .. }) = self.proposal.take_if(is_decided) else {
+        let Some(Proposal { entry: ours, epoch, .. }) = &self.proposal else { return Ok(None) };
+        if ours.revision <= head.newest_number() {
+            let winner = self.engine.find_entry(self.key, head, ours.revision).await?;
+            let Some(winner) = winner.filter(|winner| !winner.nonce.is_empty()) else {
+                let message = format!("the entry of revision {} is gone", ours.revision);
+                return Err(Error::new(ErrorKind::Pruned, message));
+            };
+            if winner.nonce == ours.nonce {
+                return Ok(Some(ours.to_revision()));
+            }
+        } else if *epoch == head.epoch {
             return Ok(None);
-        };
-        let Ok(winner) = self.engine.fetch_entry(self.key, head, ours.revision).await? else {
-            let message = format!("the entry of revision {} is gone", ours.revision);
-            return Err(Error::new(ErrorKind::Pruned, message));
-        };
-        Ok((winner.nonce == ours.nonce).then(|| winner.to_revision()))
+        }
+        self.withdraw().await;
+        Ok(None)
+    }
+
+    /// Deletes the records of a proposal that did not land and no longer can. If they stayed, the
+    /// repair of a lost head could take them for the newest revision.
+    async fn withdraw(&mut self) {
+        let records = self.proposal.take().map(|it| it.records).unwrap_or_default();
+        self.engine.records.discard(records.into_iter().map(|(record_key, _)| record_key)).await;
     }
 
     /// Writing the same bytes again is how someone with a good copy mends a damaged revision.
     async fn repairs(&self, head: &Head) -> Result<bool> {
-        let (Change::Write(_), Some(newest)) = (self.change, head.newest()) else {
+        if !matches!(self.change, Change::Write(_)) {
             return Ok(false);
-        };
-        match self.engine.fetch_document(self.key, newest).await {
-            Ok(fetched) => Ok(fetched.is_err()),
+        }
+        match self.engine.read_from(self.key, head.clone(), None).await {
+            Ok(_) => Ok(false),
             Err(error) if error.kind() == ErrorKind::Damaged => Ok(true),
             Err(error) => Err(error),
         }
     }
 
     async fn propose(&self, head: &Head) -> Result<Proposal> {
-        let mut entry = Entry {
-            revision: head.newest_number() + 1,
-            nonce: hex::encode(envelope::random::<16>()?),
-            time: self.options.time().unwrap_or_else(|| self.engine.tuning.now()),
-            operator: self.options.operator().map(bounded),
-            lock_id: self.options.lock_id().map(bounded),
-            content: None,
-            chain: Vec::new(),
-            checkpoint_bytes: 0,
-            later: LaterFields::new(),
+        let Self { engine, key, options, .. } = *self;
+        let draft = match self.change {
+            Change::Write(draft) => Some(draft),
+            Change::Remove => None,
         };
-        let Change::Write(draft) = self.change else {
-            return Ok(Proposal { entry, parts: Vec::new() });
+        let content = draft.map(|draft| draft.content().clone());
+        let entry = Entry {
+            operator: options.operator().map(bounded),
+            lock_id: options.lock_id().map(bounded),
+            ..Entry::after(head.newest(), content, options.time(), engine.tuning.now())?
         };
-        let NewBody { chain, checkpoint_bytes, parts } =
-            self.engine.new_body(self.key, head.newest(), &entry, draft.bytes()).await?;
-        entry = Entry { content: Some(draft.content().clone()), chain, checkpoint_bytes, ..entry };
-        Ok(Proposal { entry, parts })
+        let (Encoded { entry, mut records }, (outputs, outputs_record)) = match draft {
+            None => (engine.encode_removal(key, entry)?, (None, None)),
+            Some(draft) => {
+                let (bytes, nonce) = (draft.bytes(), entry.nonce.clone());
+                let outputs =
+                    engine.keep_outputs(key, &entry, bytes, head.outputs.as_ref()).await?;
+                (engine.encode(key, head.newest(), entry, nonce, bytes).await?, outputs)
+            }
+        };
+        records.extend(outputs_record);
+        let mut page = None;
+        if head.entries.len() as u64 == head.page_length {
+            let (id, record) = engine.new_page(key, head, &head.entries)?;
+            records.push(record);
+            page = Some(id);
+        }
+        let replaced = head.outputs.as_ref().filter(|_| head.outputs != outputs);
+        let replaces = replaced.and_then(|replaced| replaced.record_key(key));
+        let (epoch, counter) = (head.epoch.clone(), head.counter);
+        Ok(Proposal { entry, page, outputs, records, replaces, epoch, counter })
     }
 }

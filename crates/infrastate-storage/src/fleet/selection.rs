@@ -6,9 +6,6 @@ use infrastate_model::StateQuery;
 use super::Copier;
 use crate::{Capability, Key, ListOptions, Result, StateStorageExt};
 
-/// An instance keeps its logs and plans under these kinds, at the stacks `ID/0`, `ID/1` and so on.
-const ATTACHMENT_KINDS: &str = "infrastate-instance-";
-
 /// A document's key in the source and in the destination, or why it could not be listed.
 pub(super) type Selected = Result<(Key, Key)>;
 
@@ -58,9 +55,7 @@ async fn list(copier: &Copier, mut options: ListOptions) -> Vec<Selected> {
 
 /// What follows the stack of `query` in that of `key`, if the two are of one stack.
 fn rest_of_stack<'a>(key: &'a Key, query: &StateQuery) -> Option<&'a str> {
-    let rest = key.query().stack().strip_prefix(query.stack())?;
-    let is_attachment = key.kind().as_str().starts_with(ATTACHMENT_KINDS) && rest.starts_with('/');
-    (is_same_project(key.query(), query) && (rest.is_empty() || is_attachment)).then_some(rest)
+    key.rest_of_stack(query.stack()).filter(|_| is_same_project(key.query(), query))
 }
 
 fn is_same_project(a: &StateQuery, b: &StateQuery) -> bool {

@@ -18,7 +18,7 @@ fn state(serial: u64) -> Bytes {
     format!(r#"{{"version": 4, "serial": {serial}, "lineage": "a", "filler": "{filler}"}}"#).into()
 }
 
-/// A storage that has lost the first record whose key `is_lost`.
+/// A storage that has lost the first record whose key `is_lost`, and its copy.
 async fn with_loss(is_lost: impl Fn(&str) -> bool) -> Engine {
     let store = Arc::new(MemoryStore::new());
     let storage = Engine::new(store.clone());
@@ -28,6 +28,10 @@ async fn with_loss(is_lost: impl Fn(&str) -> bool) -> Engine {
     let records = store.list(&PageRequest::new("")).await.unwrap();
     let (lost, _) = records.entries().iter().find(|(key, _)| is_lost(key)).unwrap();
     store.delete(lost).await.unwrap();
+    store
+        .delete(&lost.strip_prefix("b/").map_or(lost.clone(), |it| format!("c/{it}")))
+        .await
+        .unwrap();
     storage
 }
 

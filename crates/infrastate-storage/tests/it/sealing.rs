@@ -35,7 +35,7 @@ async fn assert_whole(storage: &Engine) {
 
 async fn shows_text(store: &MemoryStore) -> bool {
     let mut raw = String::new();
-    for prefix in ["h/", "n/", "p/", "b/"] {
+    for prefix in ["h/", "n/", "p/", "b/", "c/"] {
         for (_, value) in store.list(&PageRequest::new(prefix)).await.unwrap().entries() {
             raw.push_str(&String::from_utf8_lossy(value.as_ref().unwrap()));
         }
@@ -52,7 +52,7 @@ async fn a_plain_store_is_sealed_and_its_key_rotated() {
     assert_snapshot!(with(Keyring::new(&OLD)).get(&key()).await.unwrap_err(), @"state shop/prod: the record h/f4ecbce79d3bc1b2/8998b4514b81ab3792b03041a586046d is not sealed, but a keyring was given; reseal the storage, or set accept_unsealed");
     assert_whole(&with(Keyring::new(&OLD).with_accept_unsealed(true))).await;
 
-    assert_eq!(with(Keyring::new(&OLD)).reseal(ResealOptions::new()).await.unwrap(), 24);
+    assert_eq!(with(Keyring::new(&OLD)).reseal(ResealOptions::new()).await.unwrap(), 44);
     assert!(!shows_text(&store).await);
     assert_snapshot!(Engine::new(store.clone()).get(&key()).await.unwrap_err(), @"state shop/prod: the record h/f4ecbce79d3bc1b2/8998b4514b81ab3792b03041a586046d is sealed with the key aabdd4a0e10f239d, and no keyring was given");
     assert_snapshot!(with(Keyring::new(&NEW)).get(&key()).await.unwrap_err(), @"state shop/prod: the record h/f4ecbce79d3bc1b2/8998b4514b81ab3792b03041a586046d is sealed with the key aabdd4a0e10f239d, and the keyring has only c7ac4974e996385f");
@@ -66,7 +66,7 @@ async fn a_plain_store_is_sealed_and_its_key_rotated() {
             both.reseal(ResealOptions::new()).await.unwrap(),
             both.reseal(ResealOptions::new()).await.unwrap()
         ),
-        (24, 0)
+        (44, 0)
     );
     assert_whole(&with(Keyring::new(&NEW))).await;
 }

@@ -4,6 +4,7 @@ use futures_util::future::join_all;
 use infrastate_backends::{mysql, postgres};
 use infrastate_model::{Lock, StateQuery};
 use infrastate_storage::{ErrorKind, Key, Kind, LockOptions, ReadOptions, WriteOptions};
+use infrastate_test_support::data;
 
 use super::database::{Database, Product};
 use super::{KEYRING, key, on_both_databases, open, read, refused, state, write};
@@ -144,11 +145,21 @@ async fn the_view_shows_the_states(product: Product) {
     assert_eq!(sealed, ["-|-"]);
     assert_eq!(session.run("SELECT * FROM infrastate_states").await.len(), odd_names.len() + 2);
 
-    let newer = product.pick("decode('494653540200', 'hex')", "x'494653540200'");
+    // The view of format 1 is replaced when a writer opens the store.
+    let released =
+        data::read(product.pick("stores/format-1/postgres.sql", "stores/format-1/mysql.sql"));
+    let released = String::from_utf8(released).unwrap();
+    session.run(&released[released.find("CREATE OR REPLACE VIEW").unwrap()..]).await;
+    let named = "SELECT stack FROM infrastate_states WHERE tenant = 'acme'";
+    assert_eq!(session.run(named).await, [""; 0]);
+    open(&database.url("")).await;
+    assert_eq!(session.run(named).await, ["prod"]);
+
+    let newer = product.pick("decode('494653540300', 'hex')", "x'494653540300'");
     session.run(&format!("INSERT INTO infrastate_records VALUES ('h/new', 1, {newer})")).await;
     let sql = "SELECT record_key, format_version FROM infrastate_states
                WHERE project IS NULL AND NOT sealed";
-    assert_eq!(session.run(sql).await, ["h/new|2"]);
+    assert_eq!(session.run(sql).await, ["h/new|3"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

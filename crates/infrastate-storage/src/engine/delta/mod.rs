@@ -31,3 +31,10 @@ impl Span {
 pub(super) fn encode(base: &[u8], document: &[u8]) -> Result<Vec<u8>> {
     frame::compress(&instructions::write(document, &matcher::find_copies(base, document)?))
 }
+
+/// The size of the document that `content` gives on a base of `base_size`, if it is a delta's.
+pub(super) fn size_of_result(content: &[u8], base_size: u64) -> Option<u64> {
+    let mut size = 0_u64;
+    instructions::read(content, base_size, |piece| size = size.saturating_add(piece.len() as u64))?;
+    Some(size)
+}

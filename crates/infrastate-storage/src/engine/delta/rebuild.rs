@@ -14,6 +14,7 @@ use crate::buffer::{Buffer, out_of_memory};
 use crate::engine::frame;
 
 /// A body, put together from its parts.
+#[derive(Clone)]
 pub(in crate::engine) struct Frame {
     pub(in crate::engine) bytes: Bytes,
     /// Bytes in the document that it gives.

@@ -1,6 +1,6 @@
 //! The weakest store that keeps the contract.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -29,6 +29,23 @@ impl Disk {
 
     pub(super) fn keys(&self, prefix: &str) -> Vec<String> {
         self.0.lock().unwrap().keys().filter(|key| key.starts_with(prefix)).cloned().collect()
+    }
+
+    /// The revision of each body, in order.
+    pub(super) fn bodies(&self) -> Vec<u64> {
+        let keys = [self.keys("b/"), self.keys("c/")].concat();
+        let bodies = keys.iter().filter_map(|part| crate::engine::layout::body_of_part(part));
+        let bodies: BTreeSet<_> = bodies.map(|(revision, nonce, _)| (revision, nonce)).collect();
+        bodies.into_iter().map(|(revision, _)| revision).collect()
+    }
+
+    /// Another disk with the records that this one has now.
+    pub(super) fn snapshot(&self) -> Self {
+        Self(Arc::new(Mutex::new(self.records())))
+    }
+
+    pub(super) fn records(&self) -> BTreeMap<String, Bytes> {
+        self.0.lock().unwrap().clone()
     }
 
     pub(super) fn set(&self, key: &str, value: impl Into<Bytes>) {

@@ -1,5 +1,6 @@
 //! A store that stalls, repeats puts, lands them late, loses replies, and crashes its caller.
 
+use std::cell::RefCell;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use tokio::time::sleep;
 
 use super::referee::Referee;
 use super::scripted::timeout;
+use super::variants::Variant;
 use crate::record::{Page, PageRequest, Record, RecordStore};
 use crate::{Result, Version};
 
@@ -19,7 +21,21 @@ pub(super) const QUIET: Duration = Duration::from_secs(600);
 #[derive(Clone, Debug)]
 pub(super) struct Dice(Arc<Mutex<blake3::OutputReader>>);
 
+thread_local! {
+    static NONCES: RefCell<Option<Dice>> = const { RefCell::new(None) };
+}
+
+/// Nonces decide the order of keys and so of requests, which a run must be able to repeat.
+pub(in crate::engine) fn repeatable_bytes<const N: usize>() -> Option<[u8; N]> {
+    NONCES.with_borrow(|dice| dice.as_ref().map(|dice| [(); N].map(|()| dice.below(256) as u8)))
+}
+
 impl Dice {
+    /// Makes these dice the source of this thread's nonces.
+    pub(super) fn make_nonces(&self) {
+        NONCES.set(Some(self.clone()));
+    }
+
     pub(super) fn new(run: u64) -> Self {
         Self(Arc::new(Mutex::new(blake3::Hasher::new().update(&run.to_le_bytes()).finalize_xof())))
     }
@@ -46,11 +62,17 @@ pub(super) struct Faulty {
     pub(super) dice: Dice,
     /// How many requests in a hundred fail before they arrive.
     pub(super) loss: u64,
+    /// Whether every request arrives at once, and is answered.
+    pub(super) is_steady: bool,
+    pub(super) variant: Option<Variant>,
 }
 
 impl Faulty {
     /// One leg of a request. A crash is a leg that never ends, so its caller takes no further step.
     async fn travel(&self) -> Result<()> {
+        if self.is_steady {
+            return Ok(());
+        }
         if self.dice.below(200) == 0 {
             self.referee.count("crashes");
             std::future::pending::<()>().await;
@@ -64,6 +86,9 @@ impl Faulty {
         self.travel().await?;
         let referee = self.referee.clone();
         let land = move || referee.watch(&change);
+        if self.is_steady {
+            return Ok(land());
+        }
         if self.dice.percent(5) {
             self.referee.count("late requests");
             let delay = self.dice.delay() * 10;
@@ -93,8 +118,21 @@ impl RecordStore for Faulty {
     }
 
     async fn put(&self, key: &str, value: Bytes, expected: Option<&Version>) -> Result<bool> {
-        let put = self.referee.disk.prepare(key, value, expected);
-        self.deliver(move || put.land()).await
+        let (disk, is_page) = (self.referee.disk.clone(), key.starts_with("p/"));
+        let (key, value) = match self.variant {
+            Some(variant) => variant.distort(key, &value),
+            None => (key.to_owned(), value),
+        };
+        let put = disk.prepare(&key, value, expected);
+        let overwrites = self.variant == Some(Variant::UnconditionalPuts) && key.starts_with("h/");
+        let land = move || {
+            if overwrites {
+                disk.unset(&key);
+            }
+            put.land()
+        };
+        // A variant's page may be there already under the key that it was given.
+        Ok(self.deliver(land).await? || (is_page && self.variant == Some(Variant::SharedPages)))
     }
 
     async fn delete(&self, key: &str) -> Result<()> {

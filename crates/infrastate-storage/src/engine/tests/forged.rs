@@ -27,6 +27,7 @@ async fn an_unsound_head_is_damage_to_a_read_and_to_a_listing() {
         ("/entries/0/chain", json!([])),
         ("/entries/0/chain", json!(vec![body; 4])),
         ("/entries/0/chain/0/revision", json!(2)),
+        ("/outputs/record/id", json!("/../../../../../")),
         ("/entries/0/chain/0/nonce", json!("/../../../../../../../../../../x")),
     ] {
         let engine = with_head(|_, head| *head.pointer_mut(field).unwrap() = value).await;

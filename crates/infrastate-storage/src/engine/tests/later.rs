@@ -9,12 +9,13 @@ use super::disk::Disk;
 use super::scripted::Scripted;
 use super::{key, small_engine, state};
 use crate::engine::{envelope, layout};
+use crate::upkeep::RepairOptions;
 use crate::{
     Engine, ErrorKind, ListOptions, LockOptions, RenewOptions, StateStorage, StateStorageExt,
     WriteOptions,
 };
 
-const NEWER_MARKER: &[u8] = b"IFST\x02\0\0\0\0\0\0\0\0\0";
+const NEWER_MARKER: &[u8] = b"IFST\x03\0\0\0\0\0\0\0\0\0";
 
 async fn written() -> (Disk, Engine) {
     let disk = Disk::default();
@@ -39,10 +40,8 @@ fn add_field(disk: &Disk, object: &str, value: &Value) {
 async fn a_newer_record_is_refused_by_name() {
     let (disk, engine) = written().await;
     let head = &disk.keys("h/")[0];
-    let mut bytes = disk.value(head).unwrap().to_vec();
-    bytes[4] = 2;
-    disk.set(head, bytes);
-    insta::assert_snapshot!(engine.get(&key()).await.unwrap_err(), @"state shop/prod: the record h/f4ecbce79d3bc1b2/8998b4514b81ab3792b03041a586046d has format version 2, and this release reads up to 1; upgrade infrastate");
+    disk.set(head, envelope::wrap_as(3, head, b"{}", None).unwrap());
+    insta::assert_snapshot!(engine.get(&key()).await.unwrap_err(), @"state shop/prod: the record h/f4ecbce79d3bc1b2/8998b4514b81ab3792b03041a586046d has format version 3, and this release reads up to 2; upgrade infrastate");
 }
 
 #[tokio::test]
@@ -85,14 +84,13 @@ async fn fields_added_to_a_head_its_holder_and_its_entries_are_kept() {
         let options = WriteOptions::new().with_lock_id(lock.id());
         engine.write(&key(), state(serial, ""), options).await.unwrap();
     }
-    let (head, page) =
-        (payload(&disk, &layout::head(&key())), payload(&disk, &layout::page(&key(), 0)));
+    let (head, page) = (payload(&disk, &layout::head(&key())), payload(&disk, &disk.keys("p/")[0]));
     assert_eq!([&head["added"], &head["holder"]["added"], &page[0]["added"]], [&added; 3]);
     assert_eq!(page[1].get("added"), None);
 }
 
 #[tokio::test]
-async fn a_field_added_anywhere_else_stops_a_write() {
+async fn a_field_added_anywhere_else_is_a_newer_format_and_no_damage() {
     for object in
         ["/entries/0/content", "/entries/0/content/state", "/entries/0/chain/0", "/released/0"]
     {
@@ -101,6 +99,9 @@ async fn a_field_added_anywhere_else_stops_a_write() {
         engine.unlock(&key(), lock.id()).await.unwrap();
         add_field(&disk, object, &json!(1));
         let refusal = engine.write(&key(), state(2, ""), WriteOptions::new()).await.unwrap_err();
-        assert_eq!(refusal.kind(), ErrorKind::Damaged, "{object}");
+        let before = disk.keys("");
+        let repair = engine.repair(&key(), RepairOptions::new()).await.unwrap_err();
+        assert_eq!([refusal.kind(), repair.kind()], [ErrorKind::NewerFormat; 2], "{object}");
+        assert_eq!(disk.keys(""), before);
     }
 }

@@ -1,14 +1,18 @@
 //! The engine over stores that misbehave.
 
 mod damage;
+mod disasters;
 mod disk;
 mod faulty;
 mod forged;
 mod later;
+mod outputs;
 mod referee;
+mod repairs;
 mod scripted;
 mod simulation;
 mod traps;
+mod variants;
 
 use std::sync::Arc;
 
@@ -16,10 +20,12 @@ use bytes::Bytes;
 use chrono::{DateTime, TimeDelta};
 use infrastate_model::StateQuery;
 
+use self::disk::Disk;
+pub(super) use self::faulty::repeatable_bytes;
 use super::Engine;
 use super::tuning::Tuning;
 use crate::record::RecordStore;
-use crate::{HistoryOptions, Key, ReadOptions, StateStorage};
+use crate::{HistoryOptions, Key, Keyring, ReadOptions, StateStorage, WriteOptions};
 
 /// An engine that reaches pages, parts and checkpoints within a few small writes. Its clock follows
 /// tokio's paused one, `skew` seconds ahead.
@@ -31,9 +37,24 @@ fn small_engine(store: impl RecordStore + 'static, skew: i64) -> Engine {
         part_size: 200,
         checkpoint_interval: 3,
         smallest_delta: 0,
+        longest_inline_outputs: 100,
         clock: Arc::new(clock),
     };
     Engine { tuning, ..Engine::new(store) }
+}
+
+fn sealed_if(is_sealed: bool, engine: Engine) -> Engine {
+    if is_sealed { engine.with_keyring(Keyring::new(&[7; 32])) } else { engine }
+}
+
+/// A small engine with the serials 1 to `count`.
+async fn filled(is_sealed: bool, count: u64) -> (Disk, Engine) {
+    let disk = Disk::default();
+    let engine = sealed_if(is_sealed, small_engine(disk.clone(), 0));
+    for serial in 1..=count {
+        engine.write(&key(), state(serial, ""), WriteOptions::new()).await.unwrap();
+    }
+    (disk, engine)
 }
 
 fn key() -> Key {

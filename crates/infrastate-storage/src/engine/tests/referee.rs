@@ -8,7 +8,8 @@ use futures_util::FutureExt;
 
 use super::disk::Disk;
 use super::{key, small_engine};
-use crate::engine::head::{Entry, Head};
+use crate::engine::entry::Entry;
+use crate::engine::head::Head;
 use crate::{Document, Engine, ErrorKind, ReadOptions, Result, StateStorage};
 
 pub(super) type Tally = BTreeMap<&'static str, u64>;
@@ -30,6 +31,8 @@ struct Notes {
     changes: Vec<Told>,
     faults: Vec<String>,
     tally: Tally,
+    /// Set once a disaster has made the head useless as a witness.
+    looks_away: bool,
 }
 
 #[derive(Debug)]
@@ -40,9 +43,38 @@ struct Told {
 }
 
 impl Referee {
-    pub(super) fn new() -> Self {
-        let disk = Disk::default();
-        Self { engine: small_engine(disk.clone(), 0), disk, notes: Mutex::default() }
+    /// It takes the revisions that `disk` has for granted.
+    pub(super) fn new(disk: Disk) -> Self {
+        let referee = Self { engine: small_engine(disk.clone(), 0), disk, notes: Mutex::default() };
+        let earlier = |number| {
+            let read = referee.try_read(number);
+            (Entry { gone: read.is_none(), ..Entry::unknown(number) }, read.flatten())
+        };
+        let commits = (1..=referee.head().newest_number()).map(earlier).collect();
+        referee.notes.lock().unwrap().commits = commits;
+        referee
+    }
+
+    pub(super) fn has_faults(&self) -> bool {
+        !self.notes.lock().unwrap().faults.is_empty()
+    }
+
+    pub(super) fn look_away(&self) {
+        self.notes.lock().unwrap().looks_away = true;
+    }
+
+    pub(super) fn is_watching(&self) -> bool {
+        !self.notes.lock().unwrap().looks_away
+    }
+
+    /// The bytes of every revision that was committed.
+    pub(super) fn written(&self) -> Vec<Option<Bytes>> {
+        self.notes.lock().unwrap().commits.iter().map(|(_, bytes)| bytes.clone()).collect()
+    }
+
+    pub(super) fn kept(&self) -> std::ops::Range<u64> {
+        let head = self.head();
+        head.floor..head.newest_number() + 1
     }
 
     pub(super) fn count(&self, event: &'static str) {
@@ -89,13 +121,19 @@ impl Referee {
     }
 
     pub(super) fn watch(&self, change: impl Fn() -> bool) -> bool {
+        if !self.is_watching() {
+            return change();
+        }
         let (before, records) = (self.head(), self.disk.keys("").len());
         let changed = change();
         let after = self.head();
         if after.counter != before.counter {
             self.check_step(&before, &after);
         }
-        if after.newest_number() != before.newest_number() || self.disk.keys("").len() < records {
+        if after.newest_number() != before.newest_number()
+            || self.disk.keys("").len() < records
+            || after.epoch != before.epoch
+        {
             self.check_kept_revisions(&after);
         }
         changed
@@ -127,22 +165,27 @@ impl Referee {
         (faults, tally)
     }
 
-    fn expect(&self, holds: bool, fault: &str) {
+    pub(super) fn expect(&self, holds: bool, fault: &str) {
         if !holds {
             self.notes.lock().unwrap().faults.push(fault.to_owned());
         }
     }
 
-    fn head(&self) -> Head {
+    pub(super) fn head(&self) -> Head {
         self.engine.load_head(&key()).now_or_never().unwrap().unwrap().head
     }
 
-    fn read(&self, number: u64) -> Option<Bytes> {
+    /// `None` if the revision cannot be read.
+    pub(super) fn try_read(&self, number: u64) -> Option<Option<Bytes>> {
         let key = key();
         let read = self.engine.read(&key, ReadOptions::new().with_revision(number));
-        let read = read.now_or_never().unwrap();
-        self.expect(read.is_ok(), &format!("revision {number} is unreadable: {read:?}"));
-        read.ok().flatten().map(Document::into_bytes)
+        read.now_or_never().unwrap().ok().map(|read| read.map(Document::into_bytes))
+    }
+
+    fn read(&self, number: u64) -> Option<Bytes> {
+        let read = self.try_read(number);
+        self.expect(read.is_some(), &format!("revision {number} is unreadable"));
+        read.flatten()
     }
 
     fn check_step(&self, before: &Head, after: &Head) {
@@ -173,8 +216,7 @@ impl Referee {
         if let Some(previous) = before.newest() {
             let serial = |entry: &Entry| entry.to_revision().serial();
             let is_same_holder = entry.lock_id.is_some() && entry.lock_id == previous.lock_id;
-            let has_written = before.holder.as_ref().is_some_and(|held| held.has_written);
-            let undoes_own = is_same_holder && has_written && serial(entry) <= serial(previous);
+            let undoes_own = is_same_holder && serial(entry) <= serial(previous);
             self.expect(!undoes_own, "a holder's late write undid a later one");
         }
         self.count(["removals", "full bodies", "deltas", "deltas on deltas"][entry.chain.len()]);
@@ -184,8 +226,10 @@ impl Referee {
 
     fn check_kept_revisions(&self, head: &Head) {
         for number in head.floor..=head.newest_number() {
-            let first_read = self.notes.lock().unwrap().commits[number as usize - 1].1.clone();
-            self.expect(self.read(number) == first_read, "a kept revision changed");
+            let commit = self.notes.lock().unwrap().commits.get(number as usize - 1).cloned();
+            if let Some((_, first_read)) = commit.filter(|(entry, _)| !entry.gone) {
+                self.expect(self.read(number) == first_read, "a kept revision changed");
+            }
         }
     }
 }

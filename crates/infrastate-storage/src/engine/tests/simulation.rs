@@ -1,5 +1,7 @@
 //! Random actors and a pruner run the real engine over a faulty store, on a paused clock.
 //!
+//! In each of two rounds a record is harmed and repaired beside them, and between the rounds a
+//! [disaster](super::disasters) strikes.
 //! Each run follows from its number. `SIMULATION_RUNS=5000..9000` chooses others.
 
 use std::sync::Arc;
@@ -7,11 +9,16 @@ use std::time::Duration;
 
 use infrastate_model::{Lock, State};
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
+use super::disasters::{harm, strike, try_to_repair};
+use super::disk::Disk;
 use super::faulty::{Dice, Faulty, QUIET};
 use super::referee::{Referee, Tally};
+use super::variants::Variant;
 use super::{key, small_engine, state};
+use crate::engine::layout;
+use crate::upkeep::RepairOptions;
 use crate::{
     Engine, Error, ErrorKind, HistoryOptions, LockOptions, Precondition, PruneOptions,
     RenewOptions, StateStorage, StateStorageExt, WriteOptions,
@@ -154,26 +161,80 @@ impl Actor {
     }
 }
 
-#[tokio::main(flavor = "current_thread", start_paused = true)]
-async fn simulate(run: u64) -> (Vec<String>, Tally) {
-    let (dice, referee) = (Dice::new(run), Arc::new(Referee::new()));
-    let loss = [0, 3, 10, 40][dice.below(4) as usize];
+/// Harms a record that the newest revision has, and repairs it while the others go on.
+async fn vandalize(store: Faulty, engine: Engine) {
+    sleep(store.dice.delay() * 100).await;
+    let head = store.referee.head();
+    let bodies = head.newest().into_iter().flat_map(|newest| newest.bodies());
+    let mut victims = Vec::from_iter(bodies.flat_map(|body| layout::records_of(&key(), &body)));
+    victims.extend(head.outputs.and_then(|outputs| outputs.record_key(&key())));
+    victims.push(layout::name(&key()));
+    store.referee.count("harmed records");
+    harm(&store, &victims[store.dice.below(victims.len() as u64) as usize]);
+    try_to_repair(&engine, &store.referee).await;
+}
+
+/// Returns a head of that round, and the number of its newest revision.
+async fn play_round(
+    store: &Faulty,
+    engine_on: impl Fn(Faulty) -> Engine,
+) -> Option<(bytes::Bytes, u64)> {
+    let Faulty { referee, dice, .. } = store;
     let mut actors = JoinSet::new();
     for index in 0..4 {
-        let store = Faulty { referee: referee.clone(), dice: dice.clone(), loss };
-        // The clocks differ by more than a lease.
-        let engine = small_engine(store, dice.below(3) as i64);
+        let engine = engine_on(store.clone());
         let actor = Actor { engine, referee: referee.clone(), dice: dice.clone() };
         actors.spawn(async move {
-            for _ in 0..6 {
+            for _ in 0..4 {
                 // An actor that crashed starts again with its next act.
                 let _ = timeout(Duration::from_secs(20), actor.act(index == 0)).await;
             }
         });
     }
+    actors.spawn(vandalize(store.clone(), engine_on(store.clone())));
+    sleep(Duration::from_millis(dice.below(10_000))).await;
+    let backup = referee.disk.value(&layout::head(&key())).map(|head| (head, referee.newest()));
     actors.join_all().await;
     sleep(QUIET).await;
-    referee.verdict()
+
+    let steady = engine_on(Faulty { is_steady: true, ..store.clone() });
+    let repair = steady.repair(&key(), RepairOptions::new()).await;
+    let is_whole = repair.as_ref().is_ok_and(|it| it.health.lost_revisions().is_empty());
+    referee.expect(is_whole, &format!("a round ended in {repair:?}"));
+    backup
+}
+
+#[tokio::main(flavor = "current_thread", start_paused = true)]
+async fn simulate(run: u64, variant: Option<Variant>, total: &mut Tally) -> Vec<String> {
+    let (dice, disk, start) = (Dice::new(run), Disk::default(), Instant::now());
+    Dice::new(!run).make_nonces();
+    let loss = [0, 3, 10, 40][dice.below(4) as usize];
+    // The clocks differ by more than a lease.
+    let engine_on = |store| small_engine(store, (start.elapsed().as_secs() + dice.below(3)) as i64);
+    for has_disaster in [true, false] {
+        let referee = Arc::new(Referee::new(disk.clone()));
+        let store = Faulty { referee, dice: dice.clone(), loss, is_steady: false, variant };
+        let backup = play_round(&store, engine_on).await;
+        if has_disaster && !store.referee.has_faults() {
+            store.referee.look_away();
+            let steady = engine_on(Faulty { is_steady: true, ..store.clone() });
+            strike(&store, [&engine_on(store.clone()), &steady], backup).await;
+        }
+        let (faults, tally) = store.referee.verdict();
+        tally.into_iter().for_each(|(event, count)| *total.entry(event).or_default() += count);
+        if !faults.is_empty() {
+            return faults;
+        }
+    }
+    Vec::new()
+}
+
+#[test]
+fn every_broken_variant_is_caught() {
+    for variant in Variant::ALL {
+        let is_caught = |run| !simulate(run, Some(variant), &mut Tally::new()).is_empty();
+        assert!((0..400).any(is_caught), "{variant:?} passes");
+    }
 }
 
 #[test]
@@ -182,13 +243,13 @@ fn no_acknowledged_write_is_lost() {
     let (first, end) = runs.split_once("..").unwrap();
     let mut total = Tally::new();
     for run in first.parse::<u64>().unwrap()..end.parse().unwrap() {
-        let (faults, tally) = simulate(run);
+        let faults = simulate(run, None, &mut total);
         assert!(faults.is_empty(), "run {run}: {faults:#?}");
-        tally.into_iter().for_each(|(event, count)| *total.entry(event).or_default() += count);
     }
     println!("{total:#?}");
-    let events = "crashes, deltas, deltas on deltas, full bodies, late requests, lease takeovers, \
-                  lost replies, prunes, removals, repeated requests, unknown outcomes";
+    let events = "crashes, deltas, deltas on deltas, full bodies, harmed heads, harmed pages, \
+                  harmed records, late requests, lease takeovers, lost replies, old heads, prunes, \
+                  removals, repairs, repeated requests, unknown outcomes, writes on old heads";
     if end.parse::<u64>().unwrap() >= first.parse::<u64>().unwrap() + 100 {
         assert_eq!(total.into_keys().collect::<Vec<_>>().join(", "), events);
     }

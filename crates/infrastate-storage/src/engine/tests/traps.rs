@@ -7,6 +7,7 @@ use tokio::sync::oneshot;
 
 use super::scripted::{Scripted, timeout};
 use super::{kept_serials, key, small_engine, state};
+use crate::upkeep::RepairOptions;
 use crate::{
     Engine, Error, ErrorKind, LockOptions, Precondition, PruneOptions, ReadOptions, RenewOptions,
     Result, Revision, StateStorage, StateStorageExt, WriteOptions,
@@ -234,20 +235,16 @@ async fn a_restore_survives_a_prune_of_its_source() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_prune_keeps_the_bases_of_kept_revisions_and_nothing_else() {
+async fn a_prune_leaves_no_base_of_a_pruned_revision() {
     let Stage { store, ours, .. } = &stage_with(5).await;
     assert_eq!(prune(ours, 1).await, 4);
     assert_eq!(kept_serials(ours).await, [5]);
-    let mut bodies: Vec<u64> = (store.disk.keys("b/").iter())
-        .map(|part| crate::engine::layout::body_of_part(part).unwrap().0)
-        .collect();
-    bodies.dedup();
-    assert_eq!(bodies, [1, 3, 5]);
+    assert_eq!(store.disk.bodies(), [5]);
     assert_eq!(store.disk.keys("p/"), [""; 0]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_prune_spares_the_body_of_a_write_that_is_about_to_commit() {
+async fn a_write_whose_body_a_prune_deletes_makes_it_again() {
     let Stage { store, ours, rival } = &stage_with(2).await;
     let pruner = rival.clone();
     store.on_commit(|put| async move {
@@ -256,6 +253,58 @@ async fn a_prune_spares_the_body_of_a_write_that_is_about_to_commit() {
     });
     write(ours, 3, None).await.unwrap();
     assert_eq!(kept_serials(rival).await, [1, 2, 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_whose_base_a_prune_replaces_builds_on_the_new_one() {
+    let Stage { store, ours, rival } = &stage_with(4).await;
+    let pruner = rival.clone();
+    store.on_commit(|put| async move {
+        prune(&pruner, 1).await;
+        Ok(put.land())
+    });
+    write(ours, 5, None).await.unwrap();
+    assert_eq!(kept_serials(rival).await, [4, 5]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_prune_rebases_a_write_that_overtakes_it() {
+    let Stage { store, ours, rival } = &stage_with(4).await;
+    let writer = rival.clone();
+    store.on_commit(|put| async move {
+        write(&writer, 5, None).await.unwrap();
+        Ok(put.land())
+    });
+    assert_eq!(prune(ours, 1).await, 3);
+    assert_eq!(kept_serials(rival).await, [4, 5]);
+    assert_eq!(store.disk.bodies(), [4, 5]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_prune_whose_new_bodies_another_deletes_starts_again() {
+    let Stage { store, ours, rival } = &stage_with(5).await;
+    let pruner = rival.clone();
+    store.on_commit(|put| async move {
+        prune(&pruner, 4).await;
+        Ok(put.land())
+    });
+    prune(ours, 2).await;
+    assert_eq!(kept_serials(rival).await, [4, 5]);
+    assert_eq!(store.disk.bodies(), [4, 5]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_write_is_not_brought_back_by_a_repair() {
+    let Stage { store, ours, rival } = &stage_with(1).await;
+    let locker = rival.clone();
+    store.on_commit(|put| async move {
+        lock(&locker).await;
+        Ok(put.land())
+    });
+    assert_eq!(kind(write(ours, 2, None).await), ErrorKind::Locked);
+    store.disk.unset(&store.disk.keys("h/")[0]);
+    rival.repair(&key(), RepairOptions::new()).await.unwrap();
+    assert_eq!(kept_serials(rival).await, [1]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,0 +1,114 @@
+use clap::Args;
+use infrastate::storage::upkeep::{self, RepairOptions};
+use serde::Serialize;
+
+use crate::failure::Result;
+use crate::globals::{Globals, Names, Writer};
+use crate::health::{self, HealthJson};
+use crate::output::{self, counted};
+use crate::source::no_state;
+
+/// Show how a damaged state can be mended and what is lost, and with --yes mend it
+#[derive(Args)]
+pub(crate) struct Repair {
+    #[command(flatten)]
+    names: Names,
+    /// Make the repair
+    #[arg(long)]
+    yes: bool,
+    /// Print one JSON array, with an element for each damaged document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    writer: Writer,
+}
+
+#[derive(Serialize)]
+struct RepairJson<'a> {
+    #[serde(flatten)]
+    health: HealthJson<'a>,
+    rebuilds_head: bool,
+    forgets_lock: bool,
+    current: Option<u64>,
+    new_revision: Option<u64>,
+    rival_writes: u64,
+}
+
+impl Repair {
+    pub(crate) async fn run(self, globals: &Globals) -> Result {
+        let key = self.names.key(globals)?;
+        let storage = if self.yes {
+            globals.open_existing().await?
+        } else {
+            globals.open_read_only().await?
+        };
+        let (writer, options) =
+            (self.writer.options(&key), RepairOptions::new().with_dry_run(!self.yes));
+        let options = writer.lock_id().into_iter().fold(options, RepairOptions::with_lock_id);
+        let options = writer.operator().into_iter().fold(options, RepairOptions::with_operator);
+        let mut repairs = upkeep::repair(&storage, key.query(), options).await?;
+        if repairs.is_empty() {
+            return Err(no_state(&key));
+        }
+        repairs.retain(|repair| repair.health.is_damaged());
+        if self.json {
+            output::json(&repairs.iter().map(to_json).collect::<Vec<_>>())?;
+        } else {
+            output::lines(
+                repairs.iter().flat_map(|it| [health::lines(&it.health), steps(it)].concat()),
+            )?;
+        }
+        output::note(match (repairs.is_empty(), self.yes) {
+            (true, _) => format!("{key} is not damaged"),
+            (false, true) => {
+                format!("repaired {key}; the damaged records are kept aside until a prune")
+            }
+            (false, false) => "nothing was changed; pass --yes to make this repair".to_owned(),
+        });
+        Ok(())
+    }
+}
+
+fn steps(repair: &upkeep::Repair) -> Vec<String> {
+    let mut steps = vec![match repair.rebuilds_head {
+        true => "rebuilds the head from the records that are whole".to_owned(),
+        false => {
+            "writes each of these records again, or takes it out if nothing needs it".to_owned()
+        }
+    }];
+    if repair.forgets_lock {
+        steps.push("cannot bring back a lock, so the document is unlocked".to_owned());
+    }
+    let current = repair.current.as_ref().map(|revision| {
+        let number = revision.number().unwrap_or_default();
+        match revision.serial() {
+            Some(serial) => format!("revision {number} (serial {serial})"),
+            None if revision.is_removal() => format!("revision {number} (a removal)"),
+            None => format!("revision {number}"),
+        }
+    });
+    steps.extend(match (current, repair.new_revision) {
+        (Some(current), Some(new)) => Some(format!("makes {current} current, as revision {new}")),
+        (Some(current), None) => Some(format!("keeps {current} current")),
+        (None, Some(_)) => {
+            Some("finds no whole revision, so it is empty until you push a copy".into())
+        }
+        (None, None) => None,
+    });
+    if repair.rival_writes > 0 {
+        let writes = counted(repair.rival_writes, "earlier write");
+        steps.push(format!("takes {writes} with that number or a higher one for abandoned"));
+    }
+    steps.into_iter().map(|step| format!("  the repair {step}")).collect()
+}
+
+fn to_json(repair: &upkeep::Repair) -> RepairJson<'_> {
+    RepairJson {
+        health: HealthJson::new(&repair.health),
+        rebuilds_head: repair.rebuilds_head,
+        forgets_lock: repair.forgets_lock,
+        current: repair.current.as_ref().and_then(|revision| revision.number()),
+        new_revision: repair.new_revision,
+        rival_writes: repair.rival_writes,
+    }
+}
