@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 use super::survey::{Cure, Flaw, Probe};
 use super::{Engine, envelope, layout};
 use crate::fleet::Results;
-use crate::record::PARALLEL_REQUESTS;
+use crate::record::{PARALLEL_REQUESTS, PageRequest};
 use crate::upkeep::{CheckOptions, Health};
 use crate::{Error, ErrorKind, Key, Result};
 
@@ -20,6 +20,8 @@ const BYTES_AT_ONCE: u32 = 64 << 20;
 struct Inventory {
     head: Option<String>,
     names: Vec<String>,
+    /// Those of the names that the listing gave with their values, and that opened.
+    whole_names: BTreeSet<String>,
     others: BTreeSet<String>,
 }
 
@@ -61,13 +63,19 @@ impl Engine {
         let folders = if options.covers_all() { &layout::FOLDERS[..] } else { &[] };
         let mut documents = BTreeMap::<u128, Inventory>::new();
         for prefix in folders.iter().chain(&[layout::NAMES, layout::HEADS]) {
-            let mut keys = self.records.keys(*prefix);
-            while let Some(record_key) = keys.try_next().await? {
+            let request = PageRequest::new(*prefix).with_values(*prefix == layout::NAMES);
+            let mut records = self.records.list(request);
+            while let Some((record_key, value)) = records.try_next().await? {
                 let Some(owner) = layout::owner(&record_key) else { continue };
                 let inventory = documents.entry(owner).or_default();
                 match *prefix {
                     layout::HEADS => inventory.head = Some(record_key),
-                    layout::NAMES => inventory.names.push(record_key),
+                    layout::NAMES => {
+                        if value.is_some_and(|it| self.records.open(&record_key, &it).is_ok()) {
+                            inventory.whole_names.insert(record_key.clone());
+                        }
+                        inventory.names.push(record_key);
+                    }
                     _ => drop(inventory.others.insert(record_key)),
                 }
             }
@@ -118,7 +126,8 @@ impl Engine {
             let _permit = budget.acquire_many(size as u32).await;
             if options.covers_all() && head.whole().is_some() {
                 inventory.others.extend(inventory.names);
-                let survey = self.survey_as_listed(&key, head, &inventory.others).await?;
+                let Inventory { others, whole_names, .. } = inventory;
+                let survey = self.survey_as_listed(&key, head, &others, whole_names).await?;
                 if survey.flaws.is_empty() {
                     return Ok(Some(survey.to_health(&key)));
                 }

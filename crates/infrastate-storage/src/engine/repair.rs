@@ -14,7 +14,7 @@ use super::{Engine, envelope, layout};
 use crate::document::bounded;
 use crate::rules::check_holder;
 use crate::upkeep::{Repair, RepairOptions};
-use crate::{ErrorKind, Key, Result, Version};
+use crate::{Key, Result, Version};
 
 const MOST_ROUNDS: usize = 8;
 

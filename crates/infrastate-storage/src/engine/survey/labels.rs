@@ -33,9 +33,12 @@ pub(super) fn bodies_in(listed: &BTreeSet<String>) -> Bodies<'_> {
 
 /// Whether each part that `entry` needs is listed at least once.
 pub(super) fn is_listed(key: &Key, entry: &Entry, listed: &BTreeSet<String>) -> bool {
-    let parts =
-        entry.chain.iter().flat_map(|it| (0..it.parts).map(|nth| layout::part(key, it, nth)));
-    parts.into_iter().all(|part| listed.contains(&part) || listed.contains(&layout::copy_of(&part)))
+    let has_part =
+        |part: String| listed.contains(&part) || listed.contains(&layout::copy_of(&part));
+    entry
+        .bodies()
+        .iter()
+        .all(|body| (0..body.parts).all(|nth| has_part(layout::part(key, body, nth))))
 }
 
 /// Whether a body is too far ahead of `head` to be of a write that is under way or has failed.

@@ -154,7 +154,7 @@ impl Engine {
             }
             let head = self.find_head(&head_key).await?.head;
             if stamp(before.whole()) == stamp(head.whole()) {
-                let mut survey = self.survey_as_listed(key, head, &listed).await?;
+                let mut survey = self.survey_as_listed(key, head, &listed, BTreeSet::new()).await?;
                 let after = self.find_head(&head_key).await?.head;
                 let [before, after] = [before.whole(), after.whole()].map(stamp);
                 if before.map(|(epoch, _)| epoch) == after.map(|(epoch, _)| epoch) {
@@ -177,8 +177,9 @@ impl Engine {
         key: &Key,
         head: Probe<Head>,
         listed: &BTreeSet<String>,
+        whole_names: BTreeSet<String>,
     ) -> Result<Survey> {
-        let (examined, survey) = (BTreeSet::new(), Survey::default());
+        let (examined, survey) = (whole_names, Survey::default());
         let mut surveyor = Surveyor { engine: self, key, listed, examined, survey };
         let has_name = surveyor.examine_names(head.whole()).await?;
         let head_key = layout::head(key);
@@ -216,6 +217,10 @@ impl Surveyor<'_> {
         let mut has_name = false;
         for record_key in [&name_key, &old_key] {
             let is_needed = needed == Some(record_key);
+            if self.examined.contains(record_key) {
+                has_name = true;
+                continue;
+            }
             if head.is_some() && !is_needed && !self.listed.contains(record_key) {
                 continue;
             }

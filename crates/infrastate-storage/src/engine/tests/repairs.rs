@@ -131,6 +131,18 @@ async fn an_old_head_is_found_and_brought_forward() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_old_head_that_ends_in_a_pruned_removal_is_brought_forward() {
+    let ((disk, engine), head_key) = (filled(false, 1).await, layout::head(&key()));
+    engine.remove(&key(), WriteOptions::new()).await.unwrap();
+    let backup = disk.value(&head_key).unwrap();
+    write(&engine, 3..=6, "").await;
+    engine.prune(&key(), PruneOptions::new(2)).await.unwrap();
+    disk.set(&head_key, backup);
+    repair(&disk, &engine).await;
+    assert_eq!(kept_serials(&engine).await, [5, 6]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn writes_on_an_old_head_never_mix_with_the_abandoned_ones() {
     for newest in [4, 7, 12] {
         let ((disk, engine), head_key) = (filled(false, 3).await, layout::head(&key()));
