@@ -185,7 +185,7 @@ impl Sandbox for Scratch {
         for key in keys {
             let _ = self.remove(&key, WriteOptions::new()).await;
             if self.has(Capability::History) {
-                let _ = self.prune(&key, PruneOptions::new(1)).await;
+                let _ = self.prune(&key, PruneOptions::new(1).with_erase_journal(false)).await;
             }
         }
     }
