@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use infrastate_cty::{Path, Step, Value};
-use infrastate_run::{Change, Result};
+use infrastate_run::{Change, ChangeKind, Result};
 use serde_json::Value as Json;
 
-use super::fields::applied_paths;
+use super::fields::{applied_paths, manager_of};
 use super::ledger::Entry;
 use super::manifest::content;
 use super::session::Session;
@@ -40,6 +40,10 @@ impl Session<'_> {
                 || applied.iter().filter(|each| path.starts_with(each)).any(is_leaf)
         };
         found.retain(|each| each.new.is_none() || is_applied(&each.path));
+        // Only the ledger of the unit that applied a value says whether it is secret.
+        if change.kind() == ChangeKind::Import && manager_of(before).is_some() {
+            found.iter_mut().for_each(|each| each.old = each.old.take().map(Value::sensitive));
+        }
         Ok(self.with_differences(change, found))
     }
 

@@ -25,10 +25,10 @@ impl Session<'_> {
         ledger: &Ledger<'_>,
     ) -> Result<bool> {
         let Some(live) = live else { return Ok(false) };
-        if let Some(entry) = ledger.get(address) {
-            if self.owns(entry, live).await? {
-                return Ok(false);
-            }
+        if let Some(entry) = ledger.get(address)
+            && self.owns(entry, live).await?
+        {
+            return Ok(false);
         }
         if self.settings.adopt == Some(true) {
             return Ok(true);

@@ -103,33 +103,34 @@ impl<'a> Identity<'a> {
 
     /// The stamp of `unit` of this project. Before there is an identity it fits no object.
     pub(super) fn stamp(&self, unit: &str) -> Stamp {
-        let store = self.store.get().map_or("none", String::as_str).to_owned();
-        Stamp { owner: self.owner(self.request.project(), unit), store }
-    }
-
-    /// The key of the state that the annotation `owner` names, if it is in this tenant and cluster.
-    pub(super) fn state_key(&self, owner: &str) -> Option<Key> {
-        let (project, unit) = owner.split(';').next()?.split_once('/')?;
-        let [project, unit] =
-            [project, unit].map(|name| percent_decode_str(name).decode_utf8_lossy());
-        let query = self.query(&project, &unit).ok()?;
-        (self.owner(&project, &unit) == owner).then(|| Key::state(query))
-    }
-
-    fn owner(&self, project: &str, unit: &str) -> String {
         let query = self.request.state_key().query();
         let scopes = [("tenant", query.tenant()), ("cluster", query.cluster())].into_iter();
         let scopes = scopes.filter_map(|(key, name)| Some(format!(";{key}={}", encoded(name?))));
-        format!("{}/{}{}", encoded(project), encoded(unit), scopes.collect::<String>())
+        let scopes: String = scopes.collect();
+        Stamp {
+            owner: format!("{}/{}{scopes}", encoded(query.project()), encoded(unit)),
+            store: self.store.get().map_or("none", String::as_str).to_owned(),
+        }
+    }
+
+    /// The key of the state that the annotation `owner` names, if it is this tenant's.
+    pub(super) fn state_key(&self, owner: &str) -> Option<Key> {
+        let decoded = |name| percent_decode_str(name).decode_utf8_lossy();
+        let scope = |key| owner.split(';').find_map(|part| part.strip_prefix(key)).map(decoded);
+        let (project, unit) = owner.split(';').next()?.split_once('/')?;
+        let query = self.query(&decoded(project), &decoded(unit), scope("cluster=").as_deref());
+        query.ok().filter(|query| query.tenant() == scope("tenant=").as_deref()).map(Key::state)
     }
 
     fn key(&self) -> Result<Key> {
-        Ok(Key::new(self.query(self.request.project(), STACK)?, Kind::new(KIND)?))
+        let own = self.request.state_key().query();
+        Ok(Key::new(self.query(own.project(), STACK, own.cluster())?, Kind::new(KIND)?))
     }
 
-    fn query(&self, project: &str, stack: &str) -> Result<StateQuery> {
-        let (own, query) = (self.request.state_key().query(), StateQuery::new(project, stack)?);
-        let query = own.tenant().into_iter().try_fold(query, StateQuery::with_tenant)?;
-        Ok(own.cluster().into_iter().try_fold(query, StateQuery::with_cluster)?)
+    fn query(&self, project: &str, stack: &str, cluster: Option<&str>) -> Result<StateQuery> {
+        let tenant = self.request.state_key().query().tenant();
+        let query = StateQuery::new(project, stack)?;
+        let query = tenant.into_iter().try_fold(query, StateQuery::with_tenant)?;
+        Ok(cluster.into_iter().try_fold(query, StateQuery::with_cluster)?)
     }
 }

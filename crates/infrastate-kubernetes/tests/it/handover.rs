@@ -33,7 +33,8 @@ async fn the_two_units_run_in_either_order_or_together() {
         assert_eq!(preview, "forget ConfigMap db, import ConfigMap db");
         for units in order {
             let options = OperationOptions::new().with_only(units.iter().copied());
-            moved.up(options).await.unwrap().into_result().unwrap();
+            let told = site.told(moved.up(options).await);
+            assert!(!told.contains("error"), "{told}");
         }
         assert_has_moved(&site, &uid);
         assert_eq!(site.told(moved.up(OperationOptions::new()).await), "");
@@ -102,4 +103,18 @@ async fn an_object_waits_for_a_unit_whose_names_are_not_known_yet() {
     assert_eq!(site.told(project.up(consenting()).await), "import ConfigMap db");
     assert_has_moved(&site, &uid);
     assert_eq!(site.told(project.up(OperationOptions::new()).await), "forget ConfigMap db");
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn the_new_unit_s_preview_shows_no_secret_of_the_old_one() {
+    let site = Site::new().await;
+    let old = manifests(&[map("db", "url: '${{ key }}'")]);
+    let project = site.project(&format!(
+        "project: shop, units: {{old: {{kubernetes: {{namespace: $NS}}, \
+         args: {{key: {{secret: {{env: SECRET}}}}}}, {old}}}}}"
+    ));
+    assert_eq!(site.told(project.up(OperationOptions::new()).await), "create ConfigMap db");
+    let shown = site.attributes("", &manifests(&[map("db", "url: plain")])).await;
+    assert_eq!(shown, [r#"data.url: (sensitive) -> "plain""#]);
 }
