@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use infrastate_cty::Value;
-use infrastate_model::StateQuery;
 use infrastate_run::{ErrorKind, Result};
 use infrastate_storage::{ListOptions, StateStorageExt};
 use serde_json::{Value as Json, json};
 
-use super::ledger::Entry;
+use super::ledger::{Entry, entries_at};
 use super::manifest::{Address, uid};
 use super::program::{Objects, Program};
 use super::session::Session;
@@ -19,6 +18,7 @@ use super::session::Session;
 pub(super) struct Neighbours {
     peers: OnceLock<Vec<Peer>>,
     ledgers: OnceLock<BTreeMap<String, Vec<Entry>>>,
+    pub(super) other_projects: OnceLock<Vec<(String, Entry)>>,
 }
 
 /// Another unit of the project file.
@@ -162,19 +162,9 @@ impl Session<'_> {
         for listed in self.request.storage().list_all(listing).await? {
             let query = listed.key().query();
             if query.cluster() == own.cluster() && query.stack() != own.stack() {
-                ledgers.insert(query.stack().to_owned(), self.entries_at(query).await?);
+                ledgers.insert(query.stack().to_owned(), entries_at(self.request, query).await?);
             }
         }
         Ok(self.neighbours.ledgers.get_or_init(|| ledgers))
-    }
-
-    /// The entries of the state at `query`. That of another runner has none.
-    pub(super) async fn entries_at(&self, query: &StateQuery) -> Result<Vec<Entry>> {
-        let state = match self.request.storage().get_latest_state(query).await {
-            Err(error) if error.kind() == infrastate_storage::ErrorKind::InvalidState => None,
-            state => state?,
-        };
-        let resources = state.iter().flat_map(|state| &state.resources);
-        Ok(resources.filter_map(|resource| Entry::read(resource).ok()).collect())
     }
 }

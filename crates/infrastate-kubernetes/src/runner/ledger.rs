@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use infrastate_cty::Value;
-use infrastate_model::{Lock, Resource, State};
+use infrastate_model::{Lock, Resource, State, StateQuery};
 use infrastate_run::{Error, ErrorKind, Request, Result};
-use infrastate_storage::{Capability, GuardOptions, LockGuard, StateStorageExt};
+use infrastate_storage::{Capability, GuardOptions, Key, LockGuard, StateStorageExt};
 
 use super::manifest::Address;
 use super::program::Slot;
-use super::stamp::Stamp;
+use super::stamp::{Stamp, owner};
 
 const RESOURCE_TYPE: &str = "Kubernetes";
 const LEASE: Duration = Duration::from_secs(30);
@@ -44,7 +44,9 @@ impl<'a> Ledger<'a> {
         let query = request.state_key().query();
         let stored = request.storage().get_latest_state(query).await?;
         let stored = stored.unwrap_or_else(|| State::new(query));
-        let entries = stored.resources.iter().map(Entry::read).collect::<Result<_>>()?;
+        let mut entries: Vec<_> =
+            stored.resources.iter().map(Entry::read).collect::<Result<_>>()?;
+        recall_former_name(request, query, &mut entries).await?;
         Ok(Self { entries, request, stored, guard: None })
     }
 
@@ -117,13 +119,52 @@ impl<'a> Ledger<'a> {
     }
 }
 
+/// The entries of the state at `query`. That of another runner has none.
+pub(super) async fn entries_at(request: &Request, query: &StateQuery) -> Result<Vec<Entry>> {
+    let state = match request.storage().get_latest_state(query).await {
+        Err(error) if error.kind() == infrastate_storage::ErrorKind::InvalidState => None,
+        state => state?,
+    };
+    let resources = state.iter().flat_map(|state| &state.resources);
+    let mut entries: Vec<_> = resources.filter_map(|resource| Entry::read(resource).ok()).collect();
+    recall_former_name(request, query, &mut entries).await?;
+    Ok(entries)
+}
+
+/// Release 0.1 stamped objects with the names of their state, and did not record that. A rename or
+/// a copy moves the state's bytes, which still have those names.
+async fn recall_former_name(
+    request: &Request,
+    query: &StateQuery,
+    entries: &mut [Entry],
+) -> Result<()> {
+    if entries.iter().all(|entry| entry.stamp.is_some()) {
+        return Ok(());
+    }
+    let document = request.storage().get(&Key::from(query)).await?;
+    let written =
+        document.and_then(|found| State::from_bytes(found.into_bytes()).ok()?.query().ok());
+    if let Some(former) = written.filter(|written| written != query) {
+        let stamp = Stamp { owner: owner(&former, former.stack()), store: String::new() };
+        for entry in entries {
+            entry.stamp.get_or_insert_with(|| stamp.clone());
+        }
+    }
+    Ok(())
+}
+
 impl Entry {
-    /// Whether this release has applied the object, and so is the only manager of its fields.
-    pub(super) fn is_settled(&self) -> bool {
-        self.stamp.is_some() && self.uid.is_some()
+    /// Whether release 0.1 was the last to apply the object.
+    pub(super) fn is_from_first_release(&self) -> bool {
+        self.stamp.as_ref().is_none_or(|stamp| stamp.store.is_empty())
     }
 
-    pub(super) fn read(resource: &Resource) -> Result<Self> {
+    /// Whether this release has applied the object, and so is the only manager of its fields.
+    pub(super) fn is_settled(&self) -> bool {
+        !self.is_from_first_release() && self.uid.is_some()
+    }
+
+    fn read(resource: &Resource) -> Result<Self> {
         let extension = |name: &str| resource.extensions.get(name);
         let text = |name| extension(name).and_then(Value::as_str).map(str::to_owned);
         let manifest = Value::object(resource.attributes.clone());

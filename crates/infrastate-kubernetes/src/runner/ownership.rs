@@ -1,19 +1,20 @@
 //! Whether a unit may change or delete an object.
 
+use infrastate_model::StateFormat;
 use infrastate_run::{Error, Result};
-use infrastate_storage::{Capability, HistoryOptions};
+use infrastate_storage::{ListOptions, StateStorageExt};
 use serde_json::Value as Json;
 
 use super::handover::Interest;
-use super::ledger::{Entry, Ledger};
+use super::ledger::{Entry, Ledger, entries_at};
 use super::manifest::{Address, uid};
 use super::session::Session;
-use super::stamp::Stamp;
+use super::stamp::{Stamp, owner};
 
 impl Session<'_> {
     /// Whether `live`, which the unit's ledger records as `entry`, still is the unit's.
-    pub(super) async fn owns(&self, entry: &Entry, live: &Json) -> Result<bool> {
-        self.is_held_by(self.request.unit(), entry, live).await
+    pub(super) fn owns(&self, entry: &Entry, live: &Json) -> bool {
+        self.is_held_by(self.request.unit(), entry, live)
     }
 
     /// Fails unless the unit may change `live`. Returns whether that brings it into the state.
@@ -25,9 +26,7 @@ impl Session<'_> {
         ledger: &Ledger<'_>,
     ) -> Result<bool> {
         let Some(live) = live else { return Ok(false) };
-        if let Some(entry) = ledger.get(address)
-            && self.owns(entry, live).await?
-        {
+        if ledger.get(address).is_some_and(|entry| self.owns(entry, live)) {
             return Ok(false);
         }
         if self.settings.adopt == Some(true) {
@@ -40,15 +39,22 @@ impl Session<'_> {
         self.identity.catch_up().await?;
 
         let (found, own) = (Stamp::of(live), self.stamp());
-        let whose = match self.holder(address, live).await? {
-            Some(unit) if self.interest_of(&unit, address, live).await? == Interest::Certain => {
+        let successor = match found.store == own.store {
+            true => self.successor(live).await?,
+            false => None,
+        };
+        let whose = match (successor, self.holder(address, live).await?) {
+            (Some(owner), _) => format!("belongs to the unit {owner}"),
+            (_, Some(unit))
+                if self.interest_of(&unit, address, live).await? == Interest::Certain =>
+            {
                 format!("belongs to the unit {}", self.identity.stamp(&unit).owner)
             }
-            Some(_) => return Ok(true),
-            None if found == own => return Ok(true),
-            None if found.owner.is_empty() => "was not made by this unit".to_owned(),
-            None if found.store == own.store => format!("belongs to the unit {}", found.owner),
-            None => format!("belongs to the unit {} of another project or store", found.owner),
+            (_, Some(_)) => return Ok(true),
+            _ if found == own => return Ok(true),
+            _ if found.owner.is_empty() => "was not made by this unit".to_owned(),
+            _ if found.store == own.store => format!("belongs to the unit {}", found.owner),
+            _ => format!("belongs to the unit {} of another project or store", found.owner),
         };
         Err(Error::failed(format_args!(
             "{address} exists and {whose}; set kubernetes.adopt to take it over"
@@ -58,10 +64,9 @@ impl Session<'_> {
     /// The other unit of the project whose ledger has `live`, or to which it has been handed.
     async fn holder(&self, address: &Address, live: &Json) -> Result<Option<String>> {
         for (unit, entries) in self.other_ledgers().await? {
-            for entry in entries.iter().filter(|entry| entry.address == *address) {
-                if self.is_held_by(unit, entry, live).await? {
-                    return Ok(Some(unit.clone()));
-                }
+            let mut recorded = entries.iter().filter(|entry| entry.address == *address);
+            if recorded.any(|entry| self.is_held_by(unit, entry, live)) {
+                return Ok(Some(unit.clone()));
             }
         }
         let mut units = self.peers()?.iter().map(|peer| &peer.unit);
@@ -69,33 +74,41 @@ impl Session<'_> {
     }
 
     /// An entry keeps the stamp that its object got, so no rename or copy of the ledger loses it.
-    async fn is_held_by(&self, unit: &str, entry: &Entry, live: &Json) -> Result<bool> {
+    fn is_held_by(&self, unit: &str, entry: &Entry, live: &Json) -> bool {
         let (found, current) = (Stamp::of(live), self.identity.stamp(unit));
         if !found.store.is_empty() && !found.owner.is_empty() {
-            return Ok(found == current || entry.stamp.as_ref() == Some(&found));
+            return found == current || entry.stamp.as_ref() == Some(&found);
         }
         // The object is from release 0.1, which named no store, or someone took an annotation off.
         let is_named = found.owner == current.owner
             || entry.stamp.as_ref().is_some_and(|stamp| stamp.owner == found.owner);
         match &entry.uid {
-            None => Ok(is_named && entry.stamp.is_none()),
-            Some(recorded) if recorded != uid(live) => Ok(false),
-            Some(_) if is_named || found.owner.is_empty() => Ok(true),
-            Some(_) => Ok(entry.stamp.is_none() && self.was_renamed(&found.owner, live).await?),
+            Some(recorded) => recorded == uid(live) && (is_named || found.owner.is_empty()),
+            None => is_named && entry.is_from_first_release(),
         }
     }
 
-    /// Whether `owner` is a former name of the ledger that has `live`, and not a unit that adopted
-    /// it. A rename removes the state under the old name, which the store's history shows.
-    async fn was_renamed(&self, owner: &str, live: &Json) -> Result<bool> {
-        let storage = self.request.storage();
-        let has_history = storage.capabilities().has(Capability::History);
-        let Some(key) = self.identity.state_key(owner).filter(|_| has_history) else {
-            return Ok(false);
+    /// The unit of another project whose ledger has `live`. A renamed project's objects keep the
+    /// old stamp until they are next applied, and a new project may have taken the old name.
+    async fn successor(&self, live: &Json) -> Result<Option<String>> {
+        let (storage, own) = (self.request.storage(), self.request.state_key().query());
+        let cache = &self.neighbours.other_projects;
+        if cache.get().is_none() {
+            let mut found = Vec::new();
+            for listed in storage.list_all(ListOptions::new().with_tenant(own.tenant())).await? {
+                let query = listed.key().query();
+                let is_typed =
+                    listed.revision().format().is_none_or(|it| it == StateFormat::Kusion);
+                if is_typed && query.project() != own.project() {
+                    let entries = entries_at(self.request, query).await?.into_iter();
+                    found.extend(entries.map(|entry| (owner(query, query.stack()), entry)));
+                }
+            }
+            cache.get_or_init(|| found);
+        }
+        let has_it = |(_, entry): &&(String, Entry)| {
+            entry.uid.as_deref() == Some(uid(live)) && entry.stamp == Some(Stamp::of(live))
         };
-        let history = storage.history(&key, HistoryOptions::new()).await?;
-        let entries = self.entries_at(key.query()).await?;
-        Ok(history.iter().any(|revision| revision.is_removal())
-            && entries.iter().all(|entry| entry.uid.as_deref() != Some(uid(live))))
+        Ok(cache.get().into_iter().flatten().find(has_it).map(|(unit, _)| unit.clone()))
     }
 }

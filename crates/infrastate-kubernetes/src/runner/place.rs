@@ -60,9 +60,10 @@ impl Session<'_> {
     fn inferred_pin<'e>(&self, sketch: &Objects, entries: &'e [Entry]) -> Option<&'e Entry> {
         let (named, unnamed): (Vec<_>, Vec<_>) =
             sketch.iter().partition(|(_, manifest)| named_namespace(manifest).is_some());
-        let open = entries.iter().filter(|Entry { address, stamp, .. }| {
+        let open = entries.iter().filter(|entry| {
+            let address = &entry.address;
             let is_named = named.iter().any(|(_, manifest)| Address::of(manifest) == *address);
-            stamp.is_none() && !address.namespace.is_empty() && !is_named
+            entry.is_from_first_release() && !address.namespace.is_empty() && !is_named
         });
         let ranked = open.filter_map(|entry| {
             let Entry { address, slot, .. } = entry;

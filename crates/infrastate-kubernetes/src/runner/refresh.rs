@@ -20,7 +20,7 @@ impl Session<'_> {
         let (mut changes, mut objects) = (self.check_cluster(ledger).await?, Objects::new());
         for entry in ledger.entries.clone() {
             let (path, live) = match self.reach(&entry).await? {
-                Ok(Some((path, live))) if self.owns(&entry, &live).await? => (path, live),
+                Ok(Some((path, live))) if self.owns(&entry, &live) => (path, live),
                 found => {
                     let kind = if matches!(found, Ok(None)) {
                         ChangeKind::Delete

@@ -97,7 +97,7 @@ impl Session<'_> {
         if others.any(|other| other.uid.as_deref() == Some(uid(live))) {
             return Ok(Fate::Leave("another manifest stands for it".to_owned()));
         }
-        if !self.owns(entry, live).await? {
+        if !self.owns(entry, live) {
             return Ok(Fate::Leave("it is no longer this unit's".to_owned()));
         }
         let heir = match (self.heir(&entry.address, live).await?, occasion) {

@@ -5,7 +5,6 @@ use std::sync::OnceLock;
 use infrastate_model::StateQuery;
 use infrastate_run::{Error, ErrorKind, Request, Result};
 use infrastate_storage::{Key, Kind, Precondition, StateStorageExt, WriteOptions};
-use percent_encoding::percent_decode_str;
 use serde_json::{Value as Json, json};
 
 use crate::api::{encoded, set, unset};
@@ -103,34 +102,22 @@ impl<'a> Identity<'a> {
 
     /// The stamp of `unit` of this project. Before there is an identity it fits no object.
     pub(super) fn stamp(&self, unit: &str) -> Stamp {
-        let query = self.request.state_key().query();
-        let scopes = [("tenant", query.tenant()), ("cluster", query.cluster())].into_iter();
-        let scopes = scopes.filter_map(|(key, name)| Some(format!(";{key}={}", encoded(name?))));
-        let scopes: String = scopes.collect();
-        Stamp {
-            owner: format!("{}/{}{scopes}", encoded(query.project()), encoded(unit)),
-            store: self.store.get().map_or("none", String::as_str).to_owned(),
-        }
-    }
-
-    /// The key of the state that the annotation `owner` names, if it is this tenant's.
-    pub(super) fn state_key(&self, owner: &str) -> Option<Key> {
-        let decoded = |name| percent_decode_str(name).decode_utf8_lossy();
-        let scope = |key| owner.split(';').find_map(|part| part.strip_prefix(key)).map(decoded);
-        let (project, unit) = owner.split(';').next()?.split_once('/')?;
-        let query = self.query(&decoded(project), &decoded(unit), scope("cluster=").as_deref());
-        query.ok().filter(|query| query.tenant() == scope("tenant=").as_deref()).map(Key::state)
+        let store = self.store.get().map_or("none", String::as_str).to_owned();
+        Stamp { owner: owner(self.request.state_key().query(), unit), store }
     }
 
     fn key(&self) -> Result<Key> {
         let own = self.request.state_key().query();
-        Ok(Key::new(self.query(own.project(), STACK, own.cluster())?, Kind::new(KIND)?))
+        let query = StateQuery::new(own.project(), STACK)?;
+        let query = own.tenant().into_iter().try_fold(query, StateQuery::with_tenant)?;
+        let query = own.cluster().into_iter().try_fold(query, StateQuery::with_cluster)?;
+        Ok(Key::new(query, Kind::new(KIND)?))
     }
+}
 
-    fn query(&self, project: &str, stack: &str, cluster: Option<&str>) -> Result<StateQuery> {
-        let tenant = self.request.state_key().query().tenant();
-        let query = StateQuery::new(project, stack)?;
-        let query = tenant.into_iter().try_fold(query, StateQuery::with_tenant)?;
-        Ok(cluster.into_iter().try_fold(query, StateQuery::with_cluster)?)
-    }
+/// The [`Stamp::owner`] of `unit` in the project of `query`.
+pub(super) fn owner(query: &StateQuery, unit: &str) -> String {
+    let scopes = [("tenant", query.tenant()), ("cluster", query.cluster())].into_iter();
+    let scopes = scopes.filter_map(|(key, name)| Some(format!(";{key}={}", encoded(name?))));
+    format!("{}/{}{}", encoded(query.project()), encoded(unit), scopes.collect::<String>())
 }

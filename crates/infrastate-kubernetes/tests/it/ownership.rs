@@ -150,6 +150,10 @@ async fn objects_stay_owned_when_the_unit_and_the_project_are_renamed() {
         assert_eq!(site.told(renamed.preview(OperationOptions::new()).await), "");
         assert_eq!(site.told(renamed.up(OperationOptions::new()).await), "");
     }
+    // The objects still have the first names, which another project may take.
+    site.up("", &manifests(&[map("other", "")])).await;
+    assert_has(&site.up("", &manifests(&entries)).await, "belongs to the unit mall/web");
+
     let edited = project("project: mall", "web: {", &[map("a", "x: one")]);
     assert_eq!(site.told(edited.up(consenting()).await), "update ConfigMap a, delete ConfigMap b");
     let a = site.namespace.get("configmap/a");
