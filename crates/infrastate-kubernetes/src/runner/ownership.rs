@@ -14,7 +14,7 @@ use super::stamp::{Stamp, owner};
 impl Session<'_> {
     /// Whether `live`, which the unit's ledger records as `entry`, still is the unit's.
     pub(super) fn owns(&self, entry: &Entry, live: &Json) -> bool {
-        self.is_held_by(self.request.unit(), entry, live)
+        self.is_held_by(self.unit(), entry, live)
     }
 
     /// Fails unless the unit may change `live`. Returns whether that brings it into the state.

@@ -131,7 +131,12 @@ impl<'a> Session<'a> {
 
     /// What this run writes on the objects that it applies.
     pub(super) fn stamp(&self) -> Stamp {
-        self.identity.stamp(self.request.unit())
+        self.identity.stamp(self.unit())
+    }
+
+    /// The name that the unit's ledger is stored under. In the preview of a rename it is the old one.
+    pub(super) fn unit(&self) -> &str {
+        self.request.state_key().query().stack()
     }
 
     pub(super) fn say(&self, message: impl AsRef<str>) {

@@ -101,7 +101,7 @@ async fn an_object_whose_owner_is_outside_keeps_its_namespace() {
 async fn a_project_of_the_same_name_in_another_store_is_someone_else() {
     let ours = Site::new().await;
     let theirs = ours.with_another_store().await;
-    let [three, one] = ["n: '3'", "n: '1'"].map(|data| manifests(&[map("db", data)]));
+    let [three, one] = ["size: '3'", "size: '1'"].map(|data| manifests(&[map("db", data)]));
     ours.up("", &three).await;
     // Their store gets an identity of its own.
     theirs.up("", &manifests(&[map("other", "")])).await;
@@ -110,12 +110,12 @@ async fn a_project_of_the_same_name_in_another_store_is_someone_else() {
         "belongs to the unit shop/app of another project or store",
     );
     assert_eq!(theirs.destroy("", &one).await, "");
-    assert_eq!(ours.namespace.get("configmap/db")["data"], json!({"n": "3"}));
+    assert_eq!(ours.namespace.get("configmap/db")["data"], json!({"size": "3"}));
 
     assert_eq!(theirs.up("adopt: true", &one).await, "import ConfigMap db");
     assert_has(&ours.up("", &three).await, "of another project or store");
     assert_eq!(ours.destroy("", &three).await, "");
-    assert_eq!(ours.namespace.get("configmap/db")["data"], json!({"n": "1"}));
+    assert_eq!(ours.namespace.get("configmap/db")["data"], json!({"size": "1"}));
 }
 
 #[tokio::test]

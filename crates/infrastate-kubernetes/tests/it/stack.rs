@@ -8,7 +8,7 @@ use infrastate_run::events::{
     UnitEvent, Update, WorkerVersionEvent, WorkerVersionStatus as Status,
 };
 use infrastate_run::tofu::{Client, TofuRunner};
-use infrastate_run::{OperationOptions, Operations, Outcome, Project, Report};
+use infrastate_run::{Action, OperationOptions, Operations, Outcome, Project, Report};
 use infrastate_storage::backend::Registry;
 use infrastate_test_support::{data, manifests, services};
 use serde_json::{Value, json};
@@ -61,7 +61,9 @@ async fn the_example_comes_up_and_goes_down_with_the_upstream_crds() {
     let mut units = events.subscribe::<UnitEvent>("orders");
     let mut started = || {
         let all = std::iter::from_fn(|| units.try_recv()).map(Result::unwrap);
-        let starts = all.filter(|event| matches!(event.update, Update::Started(_)));
+        let starts = all.filter(
+            |event| matches!(event.update, Update::Started(action) if action != Action::Preview),
+        );
         starts.map(|event| event.unit).collect::<Vec<_>>()
     };
     let set_status = |object: &str, status: Value| {
