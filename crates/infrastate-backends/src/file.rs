@@ -20,6 +20,7 @@ use serde::Deserialize;
 use tempfile::NamedTempFile;
 
 use crate::private_fs::{self, cannot};
+use crate::reserve::Reserve;
 
 // No key has a `_`, so these are no record's folder.
 const LOCKS: &str = "_locks";
@@ -71,6 +72,7 @@ pub struct FileStore {
     unsynced: Arc<Mutex<Vec<PathBuf>>>,
     /// For each folder, a file that was deleted from it and that a power cut could bring back.
     thinned: Arc<Mutex<BTreeMap<PathBuf, PathBuf>>>,
+    reserve: Arc<Reserve>,
 }
 
 impl FileStore {
@@ -82,8 +84,9 @@ impl FileStore {
     }
 
     async fn connect(path: &Path, read_only: bool) -> Result<Self> {
-        let root = private_fs::absolute(path)?.into();
-        let store = Self { root, unsynced: Arc::default(), thinned: Arc::default() };
+        let root: Arc<Path> = private_fs::absolute(path)?.into();
+        let reserve = Reserve::new(&root).into();
+        let store = Self { root, unsynced: Arc::default(), thinned: Arc::default(), reserve };
         blocking(move || {
             if !read_only {
                 private_fs::create_directories(&store.root.join(LOCKS))?;
@@ -257,7 +260,12 @@ impl RecordStore for FileStore {
 
     async fn put(&self, key: &str, value: Bytes, expected: Option<&Version>) -> Result<bool> {
         let expected = expected.cloned();
-        self.run(key, move |store, key| store.replace(key, &value, expected.as_ref())).await
+        self.run(key, move |store, key| {
+            // A put that failed only at its last sync is in place, and must not be made again.
+            let is_full = |error: &Error| is_out_of_space(error) && store.unsynced().is_empty();
+            store.reserve.lend(key, is_full, || store.replace(key, &value, expected.as_ref()))
+        })
+        .await
     }
 
     async fn delete(&self, key: &str) -> Result<()> {
@@ -273,6 +281,12 @@ impl RecordStore for FileStore {
         let store = self.clone();
         blocking(move || store.erase()).await
     }
+}
+
+fn is_out_of_space(error: &Error) -> bool {
+    use io::ErrorKind::{QuotaExceeded, StorageFull};
+    let cause = std::error::Error::source(error).and_then(|it| it.downcast_ref::<io::Error>());
+    cause.is_some_and(|cause| matches!(cause.kind(), QuotaExceeded | StorageFull))
 }
 
 fn is_segment(name: &str) -> bool {

@@ -62,6 +62,8 @@ mod private_fs;
 #[cfg(any(feature = "__tls", feature = "object-store-014"))]
 #[cfg_attr(not(feature = "__tls"), allow(dead_code, unreachable_pub))]
 mod remote;
+#[cfg(any(feature = "file", feature = "sqlite"))]
+mod reserve;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
 mod table;
 #[cfg(feature = "tofu-local")]

@@ -86,7 +86,7 @@ pub trait StateStorageExt: StateStorage {
 
     /// Writes revision `number` again as the newest revision.
     ///
-    /// A state gets a serial above every one in its history, so that tofu refuses the plans that were
+    /// A state gets a serial above every one that it has had, so that tofu refuses the plans that were
     /// saved before. Nothing else in it changes.
     ///
     /// Fails as [`read`](StateStorage::read) and a forced [`write`](StateStorage::write) do, and with

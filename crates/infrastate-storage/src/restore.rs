@@ -102,7 +102,7 @@ pub(crate) async fn restore<S: StateStorage + ?Sized>(
     }
 }
 
-/// The bytes of `old`, with a serial above all that are `kept`.
+/// The bytes of `old`, with a serial above all that the `kept` revisions know of.
 async fn raised(old: &Document, kept: &[Revision], options: &RestoreOptions) -> Result<Bytes> {
     let invalid = |message: String| Error::new(ErrorKind::InvalidState, message);
     let highest = kept.iter().chain([old.revision()]).filter_map(Revision::highest_serial).max();
@@ -114,9 +114,11 @@ async fn raised(old: &Document, kept: &[Revision], options: &RestoreOptions) -> 
         changed
             .map_err(|cause| invalid("its serial cannot be raised".to_owned()).with_source(cause))
     });
-    let is_superseded = kept.iter().any(|other| {
-        other.serial() >= old.revision().serial() && other.checksum() != old.revision().checksum()
-    });
+    let old_serial = old.revision().serial();
+    let is_rival = |other: &Revision| {
+        other.serial() == old_serial && other.checksum() != old.revision().checksum()
+    };
+    let is_superseded = highest > old_serial || kept.iter().any(is_rival);
     match changed.await? {
         Some(bytes) => Ok(bytes),
         // As after a removal: no other content has had this serial or a later one.

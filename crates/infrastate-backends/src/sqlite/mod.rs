@@ -24,6 +24,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use self::disk::FileId;
 use crate::private_fs::{self, cannot};
+use crate::reserve::{self, Reserve};
 
 const PAGE_LENGTH: usize = 500;
 
@@ -83,6 +84,7 @@ pub struct SqliteStore {
     // Two connections, so that a writer who waits for another process holds up no read.
     reader: Slot,
     writer: Slot,
+    reserve: Arc<Reserve>,
 }
 
 /// Without a connection, a request can only [read](unshared::read).
@@ -139,7 +141,10 @@ impl SqliteStore {
             }
         };
         let (reader, writer) = (Arc::new(reader.into()), Arc::new(writer.into()));
-        Ok(Self { path, file_id: disk::file_id(&metadata), reader, writer })
+        // Journals are beside the file that a link leads to.
+        let target = path.canonicalize().map_err(cannot("open", &path))?;
+        let reserve = Reserve::new(target.parent().unwrap_or(&target)).into();
+        Ok(Self { path, file_id: disk::file_id(&metadata), reader, writer, reserve })
     }
 
     async fn run<T: Send + 'static>(
@@ -234,19 +239,20 @@ impl RecordStore for SqliteStore {
         expected: Option<&Version>,
     ) -> Result<bool> {
         let (creates, key, expected) = (creates.to_vec(), key.to_owned(), expected.cloned());
+        let reserve = self.reserve.clone();
         self.run(&self.writer, move |connection| {
-            if creates.is_empty() {
-                return put(connection, &key, &value, expected.as_ref());
-            }
-            let transaction =
-                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            if !put(&transaction, &key, &value, expected.as_ref())? {
-                return Ok(false);
-            }
-            for (key, value) in &creates {
-                put(&transaction, key, value, None)?;
-            }
-            transaction.commit().map(|()| true)
+            let is_full = |cause: &rusqlite::Error| {
+                cause.sqlite_error_code() == Some(ErrorCode::DiskFull)
+                    && creates.iter().all(|(key, _)| reserve::is_for(key))
+            };
+            let mut has_failed = false;
+            reserve.lend(&key, is_full, || {
+                // After a checkpoint the log is written from its start, in space that it has already.
+                if std::mem::replace(&mut has_failed, true) {
+                    let _ = connection.query_row("PRAGMA wal_checkpoint", [], |_| Ok(()));
+                }
+                create_then_put(connection, &creates, &key, &value, expected.as_ref())
+            })
         })
         .await
     }
@@ -258,6 +264,26 @@ impl RecordStore for SqliteStore {
         let message = format!("another process keeps old records in {}-wal", self.path.display());
         Err(Error::new(ErrorKind::Unavailable, message))
     }
+}
+
+fn create_then_put(
+    connection: &mut Connection,
+    creates: &[(String, Bytes)],
+    key: &str,
+    value: &[u8],
+    expected: Option<&Version>,
+) -> rusqlite::Result<bool> {
+    if creates.is_empty() {
+        return put(connection, key, value, expected);
+    }
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    if !put(&transaction, key, value, expected)? {
+        return Ok(false);
+    }
+    for (key, value) in creates {
+        put(&transaction, key, value, None)?;
+    }
+    transaction.commit().map(|()| true)
 }
 
 /// Versions are random, so that a record which is deleted and created again has a new one.

@@ -95,14 +95,19 @@ impl Model {
         Ok(existed)
     }
 
-    pub(super) fn restore(&mut self, number: u64, request: Request) -> Answer<u64> {
+    /// `chosen` is the serial that the backend gave, since it may have forgotten pruned ones or not.
+    pub(super) fn restore(&mut self, number: u64, request: Request, chosen: u64) -> Answer<u64> {
         let mut content = self.read(number)?.ok_or(ErrorKind::NotFound)?;
-        let serials = self.kept().filter_map(|(_, content)| match content? {
-            Content::State { serial, .. } => Some(serial),
-            Content::CutOff => None,
-        });
+        let next_after = |skipped: u64| {
+            let serials =
+                self.revisions.iter().skip(skipped as usize).map(|content| match content {
+                    Some(Content::State { serial, .. }) => *serial,
+                    _ => 0,
+                });
+            serials.max().unwrap_or_default() + 1
+        };
         if let (Content::State { serial, .. }, false) = (&mut content, self.holds_any_bytes) {
-            *serial = serials.max().unwrap_or_default() + 1;
+            *serial = chosen.clamp(next_after(self.pruned), next_after(0));
         }
         self.write(content, Request { force: true, ..request })
     }

@@ -105,7 +105,8 @@ impl Subject {
                     Terms { claim, expects: Expects::Anything, force: false, strict: false };
                 let (storage, options, request) = self.prepare(caller, terms);
                 let found = storage.restore(&key, revision, options).await;
-                let expected = self.model.restore(revision, request);
+                let serial = found.as_ref().ok().and_then(|restored| restored.serial());
+                let expected = self.model.restore(revision, request, serial.unwrap_or(u64::MAX));
                 self.note_write(found, expected)
             }
             Action::Read { revision } => self.compare_revision(&storage, revision).await,

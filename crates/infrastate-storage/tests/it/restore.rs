@@ -2,8 +2,8 @@
 
 use infrastate_model::CheckedState;
 use infrastate_storage::{
-    Bytes, Engine, ErrorKind, Precondition, RestoreOptions, StateStorage, StateStorageExt,
-    WriteOptions,
+    Bytes, Engine, ErrorKind, Precondition, PruneOptions, RestoreOptions, StateStorage,
+    StateStorageExt, WriteOptions,
 };
 
 use crate::{key, memory};
@@ -39,6 +39,18 @@ async fn a_restored_serial_is_above_every_earlier_one() {
     assert_eq!(storage.restore(&key(), 2, stale).await.unwrap_err().kind(), ErrorKind::Conflict);
     storage.restore_with(&key(), 2, RestoreOptions::new().with_keep_serial(true)).await.unwrap();
     assert_eq!(latest(&storage).await, clear(9, "bad"));
+}
+
+#[tokio::test]
+async fn a_serial_counts_even_after_its_revision_is_pruned() {
+    for (kept, expected) in
+        [(clear(3, ""), Ok(Some(10))), (encrypted(3), Err(ErrorKind::Encrypted))]
+    {
+        let storage = holding(&[clear(9, "pruned"), kept]).await;
+        storage.prune(&key(), PruneOptions::new(1)).await.unwrap();
+        let restored = storage.restore(&key(), 2, WriteOptions::new()).await;
+        assert_eq!(restored.map(|it| it.serial()).map_err(|it| it.kind()), expected);
+    }
 }
 
 #[tokio::test]
