@@ -117,7 +117,7 @@ async fn check(store: Store, directory: &Path) {
         storage = site.open(&[NEWEST_KEY]).await;
     }
     locks::check_and_go_on(&storage).await;
-    operation::check_and_go_on(&site, &storage).await;
+    operation::check_and_go_on(&site, &storage, directory == samples(1)).await;
     instance::check_and_go_on(&site, &storage).await;
     documents::go_on(&storage).await;
     assert_eq!(repairing::damaged(&storage).await, []);

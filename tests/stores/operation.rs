@@ -38,9 +38,18 @@ const MODULE: [(&str, &str); 3] = [
     ("shared/main.tf", "locals {}\n"),
 ];
 
-fn operations(site: &Site, storage: &Storage, token: &'static str) -> Operations {
+/// Format 1 was written when a secret or a set could go to a variable that `is_loose`.
+fn operations(site: &Site, storage: &Storage, token: &'static str, is_loose: bool) -> Operations {
     let variables = ["objects", "sizes", "text", "key", "exact", "label", "login"];
-    let variables = variables.map(|name| format!("variable \"{name}\" {{}}\n")).concat();
+    let variables = variables.map(|name| {
+        let body = match name {
+            _ if is_loose => "",
+            "objects" => "type = set(any)",
+            _ => "sensitive = true",
+        };
+        format!("variable \"{name}\" {{{body}}}\n")
+    });
+    let variables = variables.concat();
     for (name, text) in MODULE.into_iter().chain([("app/variables.tf", &*variables)]) {
         let path = site.path("modules").join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -70,18 +79,24 @@ pub(crate) async fn write(site: &Site, storage: &Storage) {
     let (key, state) = (query.with_cluster("eu").unwrap().into(), crate::documents::small_state(1));
     storage.write(&key, state, infrastate::storage::WriteOptions::new()).await.unwrap();
 
-    let report = operations(site, storage, "hunter2").up(OperationOptions::new()).await.unwrap();
+    let report =
+        operations(site, storage, "hunter2", false).up(OperationOptions::new()).await.unwrap();
     assert_eq!(outcomes(&report), ["updated"; 3], "{report}");
 }
 
-pub(crate) async fn check_and_go_on(site: &Site, storage: &Storage) {
-    let report = operations(site, storage, "hunter2").up(OperationOptions::new()).await.unwrap();
+pub(crate) async fn check_and_go_on(site: &Site, storage: &Storage, is_format_1: bool) {
+    let changed_only = OperationOptions::new().with_changed_only(true);
+    let same = operations(site, storage, "hunter2", is_format_1);
+    let report = same.up(changed_only.clone()).await.unwrap();
     assert_eq!(outcomes(&report), ["unchanged"; 3], "{report}");
+    let rotated = operations(site, storage, "hunter3", is_format_1);
+    let report = rotated.preview(changed_only.clone()).await.unwrap();
+    assert_ne!(outcomes(&report)[2], "unchanged", "{report}");
 
-    let rotated = operations(site, storage, "hunter3");
     // The stand-in for tofu is a shell script.
+    let rotated = operations(site, storage, "hunter3", false);
     if cfg!(unix) {
-        let report = rotated.up(OperationOptions::new()).await.unwrap();
+        let report = rotated.up(changed_only).await.unwrap();
         assert_eq!(outcomes(&report), ["unchanged", "unchanged", "updated"], "{report}");
     }
     let report = rotated.destroy(OperationOptions::new()).await.unwrap();

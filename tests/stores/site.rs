@@ -71,7 +71,10 @@ impl Site {
     /// A shell script in place of tofu, with none of the user's variables.
     pub(crate) fn client(&self) -> Client {
         Client::new(std::env::vars_os().filter(|(name, _)| name == "PATH"))
-            .with_program(Path::new(env!("CARGO_MANIFEST_DIR")).join("stores/fake-tofu.sh"))
+            .with_program(
+                Path::new(env!("CARGO_MANIFEST_DIR"))
+                    .join("../crates/infrastate-instances/tests/it/fake-tofu.sh"),
+            )
             .with_directory(self.path("tofu"))
             .with_env("SITE", self.directory.path())
     }

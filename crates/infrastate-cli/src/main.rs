@@ -1,6 +1,7 @@
 //! The `infrastate` command: a thin shell over the library.
 
 mod bar;
+mod consent;
 mod failure;
 mod files;
 mod globals;
@@ -13,6 +14,7 @@ mod passphrase;
 mod progress;
 mod project;
 mod project_store;
+mod report;
 mod signals;
 mod source;
 mod verbs;

@@ -45,8 +45,11 @@ impl Progress {
                 if !self.is_live {
                     self.say(&format!("[{unit}] {action} started"));
                 }
+                // An update follows its plan.
+                let since =
+                    place.map_or_else(Instant::now, |place| self.running.remove(place).since);
                 let (count, message) = Default::default();
-                self.running.push(Row { unit, action, since: Instant::now(), count, message });
+                self.running.push(Row { unit, action, since, count, message });
             }
             (Update::Progress { done, total, .. }, Some(place)) => {
                 let total = total.map(|total| format!("/{total}")).unwrap_or_default();
@@ -76,6 +79,11 @@ impl Progress {
     pub(crate) fn say(&mut self, line: &str) {
         self.draw(&[]);
         output::note(line);
+    }
+
+    /// Takes the list off the screen until the next redraw.
+    pub(crate) fn erase(&mut self) {
+        self.draw(&[]);
     }
 
     pub(crate) fn redraw(&mut self) {

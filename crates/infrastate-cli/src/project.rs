@@ -1,21 +1,22 @@
 //! What the verbs that take a project file share.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use clap::Args;
-use infrastate::cty::internal::printable;
+use futures_util::FutureExt;
+use futures_util::future::{Fuse, FusedFuture};
 use infrastate::run::events::{Events, UnitEvent};
-use infrastate::run::{self, Cancellation, OperationOptions, Operations, Outcome, Report};
-use serde_json::json;
+use infrastate::run::{self, Cancellation, OperationOptions, Operations, Report};
+use tokio::sync::mpsc;
 
+use crate::consent::{Consent, Question};
 use crate::failure::{Failure, Result};
 use crate::globals::Globals;
 use crate::opening::{IfMissing, ProjectFile};
-use crate::output;
 use crate::progress::Progress;
 use crate::signals::{Signals, Stop};
+use crate::{output, report};
 
 /// Room for a burst of events while the terminal is slow.
 const EVENT_CAPACITY: usize = 1 << 15;
@@ -40,13 +41,14 @@ pub(crate) struct Operation {
 }
 
 impl Operation {
-    /// Runs what `start` starts, shows its progress, and prints its report.
+    /// Runs what `start` starts, shows its progress, and prints its report. Fails if a unit did.
     pub(crate) async fn run(
         self,
         globals: &Globals,
         missing: IfMissing,
+        consent: Consent,
         start: impl AsyncFnOnce(&Operations, OperationOptions) -> run::Result<Report>,
-    ) -> Result {
+    ) -> Result<Report> {
         let operations = self.project.open(globals, missing).await?;
         let operations = operations.with_events(Events::new().with_capacity(EVENT_CAPACITY));
         let cancellation = Cancellation::new();
@@ -58,31 +60,50 @@ impl Operation {
             options = options.with_only(&self.only);
         }
 
-        let report = watch(&operations, &cancellation, start(&operations, options)).await?;
-        let printed = if self.json { print_json(&report) } else { print(&report) };
+        let (options, questions) = consent.attach(options);
+        let report =
+            watch(&operations, &cancellation, questions, start(&operations, options)).await?;
+        let printed = if self.json { report::print_json(&report) } else { report::print(&report) };
+        if let Some(units) = report::units_that_are(&report, "refused") {
+            output::note(format!("nothing was changed in {units}; to give consent, add --yes"));
+        }
         if !report.removed().is_empty() {
             output::note("`up --destroy-removed` destroys the units that have left the project");
         }
-        if report.is_success() { printed } else { Err(Failure::new(summary(&report))) }
+        match report.is_success() {
+            true => printed.map(|()| report),
+            false => Err(Failure::new(report::summary(&report))),
+        }
     }
 }
 
-/// Shows events and passes on signals until `operation` ends.
+/// Shows events, asks questions and passes on signals until `operation` ends.
 async fn watch(
     operations: &Operations,
     cancellation: &Cancellation,
+    mut questions: mpsc::UnboundedReceiver<Question>,
     operation: impl Future<Output = run::Result<Report>>,
 ) -> Result<Report> {
     let mut events = operations.events().subscribe_all::<UnitEvent>();
     let (mut signals, mut progress) = (Signals::catch()?, Progress::new());
     let (mut operation, mut interrupts) = (std::pin::pin!(operation), 0);
     let mut redraw = tokio::time::interval(Duration::from_millis(100));
+    let mut asking = std::pin::pin!(Fuse::terminated());
     let report = loop {
+        // Nothing else is printed while a question waits for its answer.
+        let is_free = asking.is_terminated();
         tokio::select! {
             report = &mut operation => break report,
-            Some(event) = events.recv() => progress.show(event),
-            _ = redraw.tick() => progress.redraw(),
+            Some(event) = events.recv(), if is_free => progress.show(event),
+            _ = redraw.tick(), if is_free => progress.redraw(),
+            Some(question) = questions.recv(), if is_free => {
+                std::iter::from_fn(|| events.try_recv()).for_each(|event| progress.show(event));
+                progress.erase();
+                asking.set(question.ask().fuse());
+            }
+            () = &mut asking => {}
             stop = signals.next() => {
+                asking.set(Fuse::terminated());
                 interrupts += u8::from(stop == Stop::Interrupt);
                 match interrupts {
                     0 | 1 => {
@@ -100,57 +121,4 @@ async fn watch(
     };
     std::iter::from_fn(|| events.try_recv()).for_each(|event| progress.show(event));
     Ok(report?)
-}
-
-fn print(report: &Report) -> Result {
-    let mut lines = Vec::new();
-    for (unit, outcome) in report.outcomes() {
-        let text = format!("{}: {outcome}", printable(unit)).replace('\n', "\n  ");
-        lines.extend(text.lines().map(str::to_owned));
-        lines.extend(outcome.changes().into_iter().flatten().map(|change| format!("  {change}")));
-    }
-    let removed = report.removed().iter();
-    lines.extend(
-        removed.map(|unit| format!("{unit}: removed from the project, and still deployed")),
-    );
-    output::lines(lines)
-}
-
-fn print_json(report: &Report) -> Result {
-    let units = report.outcomes().map(|(unit, outcome)| {
-        let mut entry = json!({"unit": unit, "outcome": outcome.name()});
-        match outcome {
-            Outcome::Planned { reason, .. } | Outcome::Updated { reason, .. } => {
-                entry["reason"] = reason.to_string().into();
-            }
-            Outcome::Deferred { unknown, .. } => entry["unknown"] = json!(unknown),
-            Outcome::Blocked { by, .. } => entry["by"] = json!(by),
-            Outcome::Failed(error) | Outcome::Abandoned(error) => {
-                entry["error"] = error.to_string().into();
-            }
-            _ => {}
-        }
-        if let Some(changes) = outcome.changes() {
-            let changes = changes.iter().map(
-                |change| json!({"kind": change.kind().to_string(), "resource": change.resource()}),
-            );
-            entry["changes"] = changes.collect();
-        }
-        entry
-    });
-    let units: Vec<_> = units.collect();
-    let id = report.operation_id();
-    output::json(&json!({"operation": id, "units": units, "removed": report.removed()}))
-}
-
-/// Such as `1 failed, 2 blocked`.
-fn summary(report: &Report) -> String {
-    let mut counts = BTreeMap::<&str, usize>::new();
-    for (_, outcome) in report.outcomes().filter(|(_, outcome)| !outcome.is_success()) {
-        *counts.entry(outcome.name()).or_default() += 1;
-    }
-    let counts: Vec<_> =
-        counts.iter().rev().map(|(name, count)| format!("{count} {name}")).collect();
-    let total = output::counted(report.outcomes().len() as u64, "unit");
-    format!("of {total}, {}", counts.join(", "))
 }

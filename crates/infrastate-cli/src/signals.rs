@@ -63,15 +63,24 @@ impl Signals {
     }
 }
 
-/// Asks `child` to stop, unless the terminal already has: tofu abandons its work on a second SIGINT.
+/// Whether the terminal has sent `stop` to our children too. tofu abandons its work on a second SIGINT.
+pub(crate) fn has_reached_children(stop: Stop) -> bool {
+    #[cfg(unix)]
+    let is_in_foreground = std::fs::File::open("/dev/tty").is_ok_and(|terminal| {
+        rustix::termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp())
+    });
+    #[cfg(not(unix))]
+    let is_in_foreground = true;
+    stop == Stop::Interrupt && is_in_foreground
+}
+
+/// Asks `child` to stop, unless the terminal already has.
 #[cfg(unix)]
 pub(crate) fn pass_on(stop: Stop, child: &mut tokio::process::Child) {
-    use rustix::process::{Pid, Signal, getpgrp, kill_process};
+    use rustix::process::{Pid, Signal, kill_process};
 
-    let is_in_foreground = std::fs::File::open("/dev/tty")
-        .is_ok_and(|terminal| rustix::termios::tcgetpgrp(terminal) == Ok(getpgrp()));
     let signal = match stop {
-        Stop::Interrupt if is_in_foreground => return,
+        _ if has_reached_children(stop) => return,
         Stop::Interrupt => Signal::INT,
         Stop::Terminate => Signal::TERM,
     };

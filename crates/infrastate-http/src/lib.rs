@@ -78,7 +78,6 @@ pub mod internal {
     pub use crate::api::routes::routes;
     pub use crate::api::rows::{RevisionRow, StateRow};
     pub use crate::server::add_routes;
-    pub use crate::server::endpoint::Endpoint;
     pub use crate::wire::address::Parameters;
     pub use crate::wire::refusal::Refusal;
     pub use crate::wire::reply::json;

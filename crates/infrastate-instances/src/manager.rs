@@ -48,7 +48,7 @@ pub(crate) struct Shared {
 }
 
 impl Manager {
-    /// A manager that runs `client`. It starts nothing yet.
+    /// A manager that runs `client`, always under its [allow-list](Client::with_allow_list). It starts nothing yet.
     ///
     /// Fails, naming what is missing, on a storage that cannot keep other kinds under fenced leases.
     pub fn new(
@@ -64,7 +64,7 @@ impl Manager {
             (usize::from(options.max_running), usize::from(options.max_pending));
         let shared = Shared {
             storage: Arc::new(storage),
-            client: client.with_stop_timeout(options.stop_timeout),
+            client: client.with_allow_list(true).with_stop_timeout(options.stop_timeout),
             options,
             passwords: Passwords::new()?,
             places: Arc::new(Semaphore::new(running + pending)),

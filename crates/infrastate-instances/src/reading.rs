@@ -124,7 +124,7 @@ impl Manager {
 }
 
 /// A stored plan is two lines of JSON: with sensitive values hidden, and with them in clear.
-async fn shown_plan(
+pub(crate) async fn shown_plan(
     place: &Place,
     plan: &PlanBinding,
     view: &ViewOptions,

@@ -1,4 +1,4 @@
-//! Previews, deploys and destroys a graph of units, and runs only what changed.
+//! Previews, deploys and destroys a graph of units.
 //!
 //! A [`Runner`] deploys one sort of unit. A [`Project`] is units, wired by their typed outputs and
 //! checked before anything runs. [`Operations`] walk it under a lock, and keep what they need in
@@ -105,7 +105,7 @@ use infrastate_resolve::Outputs;
 
 pub use cancel::Cancellation;
 pub use error::{Error, ErrorKind, Fault, Result};
-pub use operation::{OperationOptions, Operations, Proposal};
+pub use operation::{OperationOptions, Operations, ProjectPlan, Proposal};
 pub use project::{Definition, Project, ProjectBuilder, ProjectHeader, Setting, Unit};
 pub use report::{Action, Outcome, Reason, Report};
 pub use runner::{

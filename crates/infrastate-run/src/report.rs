@@ -5,7 +5,7 @@ use std::fmt;
 
 use infrastate_cty::internal::printable;
 
-use crate::{Change, ChangeKind, Error, ErrorKind, Outputs, Result};
+use crate::{Change, ChangeKind, Error, ErrorKind, Outputs, ProjectPlan, Result};
 
 /// What an operation, or a runner within it, does.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
@@ -19,6 +19,8 @@ pub enum Action {
     Refresh,
     /// Deletes what is deployed.
     Destroy,
+    /// Runs a command of the caller's choice in one unit.
+    Exec,
 }
 
 impl fmt::Display for Action {
@@ -28,11 +30,12 @@ impl fmt::Display for Action {
             Self::Update => "update",
             Self::Refresh => "refresh",
             Self::Destroy => "destroy",
+            Self::Exec => "exec",
         })
     }
 }
 
-/// Why a unit is not skipped: the first of these that holds.
+/// Why a unit runs: the first of these that holds.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 #[non_exhaustive]
 pub enum Reason {
@@ -56,6 +59,8 @@ pub enum Reason {
     Secrets,
     /// The options ask for it.
     Forced,
+    /// Only its plan shows a change, as after drift or a data source's new result.
+    Plan,
 }
 
 impl fmt::Display for Reason {
@@ -71,6 +76,7 @@ impl fmt::Display for Reason {
             Self::State => "its state changed",
             Self::Secrets => "a secret changed",
             Self::Forced => "forced",
+            Self::Plan => "its plan has changes",
         })
     }
 }
@@ -80,7 +86,7 @@ impl fmt::Display for Reason {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant says what its fields are")]
 pub enum Outcome {
-    /// Nothing that it depends on has changed, so its runner was not started.
+    /// There was nothing to do.
     Unchanged,
     /// An update would run it for `reason`, and make `changes`.
     #[non_exhaustive]
@@ -91,6 +97,12 @@ pub enum Outcome {
     /// It ran for `reason`, and made `changes`.
     #[non_exhaustive]
     Updated { reason: Reason, changes: Option<Vec<Change>> },
+    /// It would have deleted or replaced something, and had no consent. Nothing was changed.
+    #[non_exhaustive]
+    Refused { changes: Option<Vec<Change>> },
+    /// A command ran in it, and ended with this exit `code`.
+    #[non_exhaustive]
+    Exited { code: i32 },
     /// It was refreshed, and these `changes` had been made behind its back.
     #[non_exhaustive]
     Refreshed { changes: Option<Vec<Change>> },
@@ -110,9 +122,12 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Whether it is neither failed, blocked nor cancelled.
+    /// Whether it is neither failed, refused, blocked nor cancelled.
     pub fn is_success(&self) -> bool {
-        !matches!(self, Self::Failed(_) | Self::Blocked { .. } | Self::Cancelled)
+        !matches!(
+            self,
+            Self::Failed(_) | Self::Refused { .. } | Self::Blocked { .. } | Self::Cancelled
+        )
     }
 
     /// The variant's name in lower case, such as `unchanged`.
@@ -122,6 +137,8 @@ impl Outcome {
             Self::Planned { .. } => "planned",
             Self::Deferred { .. } => "deferred",
             Self::Updated { .. } => "updated",
+            Self::Refused { .. } => "refused",
+            Self::Exited { .. } => "exited",
             Self::Refreshed { .. } => "refreshed",
             Self::Destroyed => "destroyed",
             Self::Abandoned(_) => "abandoned",
@@ -137,6 +154,7 @@ impl Outcome {
         match self {
             Self::Planned { changes, .. }
             | Self::Updated { changes, .. }
+            | Self::Refused { changes }
             | Self::Refreshed { changes } => changes.as_deref(),
             _ => None,
         }
@@ -153,6 +171,8 @@ impl fmt::Display for Outcome {
             Self::Deferred { unknown } => {
                 write!(formatter, " (unknown: {})", printable(&unknown.join(", ")))?;
             }
+            Self::Refused { .. } => formatter.write_str(" (no consent)")?,
+            Self::Exited { code } => write!(formatter, " with {code}")?,
             Self::Blocked { by } => write!(formatter, " by {}", printable(by))?,
             Self::Failed(error) | Self::Abandoned(error) => write!(formatter, ": {error}")?,
             _ => {}
@@ -178,6 +198,7 @@ pub struct Report {
     pub(crate) outcomes: Vec<(String, Outcome)>,
     pub(crate) outputs: BTreeMap<String, Outputs>,
     pub(crate) removed: Vec<String>,
+    pub(crate) plan: Option<ProjectPlan>,
 }
 
 impl Report {
@@ -206,7 +227,13 @@ impl Report {
         &self.removed
     }
 
-    /// Whether no unit failed, was blocked or was cancelled.
+    /// The plans of a preview that [was to keep them](crate::OperationOptions::with_saving), unless a
+    /// unit failed.
+    pub fn plan(&self) -> Option<&ProjectPlan> {
+        self.plan.as_ref()
+    }
+
+    /// Whether no unit failed, was refused, was blocked or was cancelled.
     pub fn is_success(&self) -> bool {
         self.outcomes().all(|(_, outcome)| outcome.is_success())
     }

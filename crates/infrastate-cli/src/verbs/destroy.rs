@@ -1,16 +1,19 @@
 use clap::Args;
 use infrastate::run::RunOptions;
 
+use crate::consent::Consent;
 use crate::failure::Result;
 use crate::globals::Globals;
 use crate::opening::IfMissing;
 use crate::project::Operation;
 
-/// Destroy the units of a project, dependents first. It does not ask
+/// Destroy the units of a project, dependents first. It asks only on a terminal
 #[derive(Args)]
 pub(crate) struct Destroy {
     #[command(flatten)]
     operation: Operation,
+    #[command(flatten)]
+    consent: Consent,
     /// Destroy units even if others that stay still use them
     #[arg(long)]
     force: bool,
@@ -24,12 +27,12 @@ pub(crate) struct Destroy {
 
 impl Destroy {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let Self { operation, force, destroy_removed, force_delete_state } = self;
+        let Self { operation, consent, force, destroy_removed, force_delete_state } = self;
         let run_options = RunOptions::new().with_forced_state_deletion(force_delete_state);
-        let running = operation.run(globals, IfMissing::Fail, async |on, options| {
+        let running = operation.run(globals, IfMissing::Fail, consent, async |on, options| {
             let options = options.with_force(force).with_destroy_removed(destroy_removed);
             on.destroy(options.with_run_options(run_options)).await
         });
-        running.await
+        running.await.map(drop)
     }
 }

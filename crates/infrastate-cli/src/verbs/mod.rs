@@ -4,6 +4,7 @@ mod check;
 mod copy;
 mod destroy;
 mod diff;
+mod exec;
 mod find;
 mod graph;
 mod history;
@@ -56,6 +57,7 @@ pub(crate) enum Verb {
     Up(up::Up),
     Refresh(refresh::Refresh),
     Destroy(destroy::Destroy),
+    Exec(exec::Exec),
 }
 
 impl Verb {
@@ -85,6 +87,7 @@ impl Verb {
             Self::Up(verb) => verb.run(globals).await,
             Self::Refresh(verb) => verb.run(globals).await,
             Self::Destroy(verb) => verb.run(globals).await,
+            Self::Exec(verb) => verb.run(globals).await,
         }
     }
 }

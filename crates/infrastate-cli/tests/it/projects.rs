@@ -54,9 +54,14 @@ fn a_project_goes_through_its_whole_life() {
     );
     let first = sandbox.run(&["up", FILE]);
     assert_eq!(first.stdout, "shop: updated (new)\ncopy: updated (new)\nlast: updated (new)\n");
-    assert!(first.stderr.starts_with("[shop] update started\n[shop] updated after "), "{first:?}");
+    assert!(
+        first
+            .stderr
+            .starts_with("[shop] preview started\n[shop] update started\n[shop] updated after "),
+        "{first:?}"
+    );
     assert!(!first.stderr.contains(['\x1b']) && !first.stderr.contains("secret-1"));
-    let again = sandbox.run(&["up", FILE]);
+    let again = sandbox.run(&["up", FILE, "--changed"]);
     assert_eq!(
         (&*again.stdout, &*again.stderr),
         ("shop: unchanged\ncopy: unchanged\nlast: unchanged\n", "")

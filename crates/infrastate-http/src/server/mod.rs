@@ -1,7 +1,6 @@
 //! Listening, and stopping.
 
 mod connection;
-pub(crate) mod endpoint;
 #[cfg(feature = "tls")]
 pub(crate) mod tls;
 
@@ -44,14 +43,7 @@ impl Server {
         }
         let body_timeout = api.body_timeout;
         let no_route = async || Refusal::not_found("no such route; states are below /states");
-        Self::bind_router(address, api.router().fallback(no_route), body_timeout).await
-    }
-
-    async fn bind_router(
-        address: SocketAddr,
-        router: Router,
-        body_timeout: Duration,
-    ) -> Result<Self> {
+        let router = api.router().fallback(no_route);
         let failure =
             |cause| Error::new(ErrorKind::Io, format!("cannot listen on {address}: {cause}"));
         let listener = TcpListener::bind(address).await.map_err(failure)?;

@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::routing::get;
-use infrastate_http::internal::Endpoint;
-use infrastate_http::{ErrorKind, Result, Role, Server, StateApi, Tls};
+use infrastate_http::{ErrorKind, Result, Server, StateApi, Tls};
 use infrastate_storage::{StateStorage, StateStorageExt, WriteOptions};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -19,7 +18,7 @@ use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
-use crate::harness::{Certificate, PROD, lock, memory, prod, role_tokens, state, state_with};
+use crate::harness::{Certificate, PROD, memory, prod, role_tokens, state, state_with};
 use crate::troubled::Troubled;
 
 const MOMENT: Duration = Duration::from_millis(100);
@@ -234,28 +233,4 @@ fn a_bad_certificate_is_named_and_its_key_never_quoted() {
             (ErrorKind::InvalidCertificate, expected.into())
         );
     }
-}
-
-#[tokio::test]
-async fn an_endpoint_serves_one_state_under_its_own_token() {
-    let storage = Arc::new(memory());
-    let start =
-        async || Endpoint::start(storage.clone(), prod(), Role::Write, "run").await.unwrap();
-    let (endpoint, other) = (start().await, start().await);
-    let address = endpoint.address().trim_start_matches("http://").trim_end_matches("/state");
-    let call = async |token: &str, line: &str, body: &str| {
-        let authorized = format!("Authorization: Bearer {token}\r\nHost:");
-        let text = request(line, body).replacen("Host:", &authorized, 1);
-        status(send(TcpStream::connect(address).await.unwrap(), &text).await).await
-    };
-    let token = endpoint.token();
-    assert_eq!(call(other.token(), "GET /state", "").await, "401");
-    assert_eq!(call(token, "POST /state", &state(1)).await, "428");
-    assert_eq!(call(token, "LOCK /state", &lock("a")).await, "200");
-    assert_eq!(call(token, "POST /state?ID=a", &state(1)).await, "200");
-    assert_eq!(call(token, "GET /state?tenant=other", "").await, "400");
-    assert_eq!(call(token, &format!("GET {PROD}"), "").await, "404");
-    assert_eq!(storage.get(&prod()).await.unwrap().unwrap().revision().operator(), Some("run"));
-    assert!(!format!("{endpoint:?}").contains(token));
-    endpoint.stop().await.unwrap();
 }

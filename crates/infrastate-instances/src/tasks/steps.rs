@@ -1,25 +1,21 @@
 //! The client's commands for each kind of task.
 
-use std::fs;
-use std::path::Path;
 use std::sync::Arc;
 
 use infrastate_cty::Value;
 use infrastate_model::tofu::Plan;
+use infrastate_run::Secrets;
 use infrastate_run::tofu::internal::{Driver, Job, Mode, SavedPlan};
-use infrastate_run::{self as run, Secrets};
 use infrastate_storage::{Document, StateStorageExt};
-use tempfile::TempDir;
 use tokio::task::spawn_blocking;
 
 use super::worker::{Stop, Worker};
+use crate::reading::shown_plan;
 use crate::stored::{Attachment, Claim, Outcome, PlanBinding};
-use crate::{Error, ErrorKind, Result, TaskKind, secrets};
+use crate::{Error, ErrorKind, Result, TaskKind, ViewOptions, secrets};
 
 /// Of a plan's file, and of its two shown forms together.
 const LARGEST_PLAN: usize = 64 << 20;
-/// The same name each time, so that `path.cwd` plans no change.
-const MODULE: &str = "module";
 
 impl Worker {
     pub(super) async fn run(self: &Arc<Self>, claim: &mut Claim) -> Result<Outcome, Stop> {
@@ -28,28 +24,17 @@ impl Worker {
         let configuration = claim.record().configuration.clone();
         let prepared = off_executor(move || {
             let secrets = secrets::known(&configuration, state.map(Document::into_bytes));
-            Ok((secrets, write_module(&configuration)?))
+            // With a line for each attribute, a diagnostic's line number says something.
+            let json = infrastate_cty::internal::to_json_pretty(&configuration);
+            Ok((secrets, json.map_err(Error::other)?))
         });
-        let (secrets, directory) = prepared.await?;
+        let (secrets, json) = prepared.await?;
 
-        let module = directory.path().join(MODULE);
-        let job = self.job(&module, secrets.clone());
-        let driver = Driver::init(approved.iter().fold(job, Job::with_providers_of)).await;
-        off_executor(move || Ok(directory.close().ok())).await?;
-        let outcome = match driver {
-            Ok(mut driver) => {
-                let outcome = self.drive(&mut driver, claim, approved, &secrets).await;
-                driver.close().await;
-                outcome
-            }
-            Err(error) => Err(error.into()),
-        };
-        outcome.map_err(|stop| match stop {
-            Stop::Client(error) => {
-                run::Error::new(error.kind(), relative(&error.to_string(), &module)).into()
-            }
-            other => other,
-        })
+        let job = self.job(json, secrets.clone());
+        let mut driver = Driver::init(approved.iter().fold(job, Job::with_providers_of)).await?;
+        let outcome = self.drive(&mut driver, claim, approved, &secrets).await;
+        driver.close().await;
+        outcome
     }
 
     /// Checked again, since the owner may have written the state while the task was pending.
@@ -66,15 +51,14 @@ impl Worker {
         Ok(Some(SavedPlan::from_bytes(file.ok_or_else(gone)?)?))
     }
 
-    fn job(self: &Arc<Self>, module: &Path, secrets: Secrets) -> Job {
-        let (worker, root) = (self.clone(), module.to_owned());
-        let (client, place) = (self.shared.client.clone(), &self.place);
-        Job::new(client, module, place.storage.clone(), place.state.clone())
+    fn job(self: &Arc<Self>, json: String, secrets: Secrets) -> Job {
+        let (worker, client, place) = (self.clone(), self.shared.client.clone(), &self.place);
+        Job::of_json(client, json, place.storage.clone(), place.state.clone())
             .with_operator(place.operator.as_deref().unwrap_or_default())
             .with_secrets(secrets)
             .with_cancellation(self.cancellation.clone())
             .with_time_limit(self.shared.options.time_limit)
-            .with_listener(move |message| worker.lines().push(&relative(&message.text, &root)))
+            .with_listener(move |message| worker.lines().push(&message.text))
     }
 
     async fn drive(
@@ -84,7 +68,8 @@ impl Worker {
         approved: Option<SavedPlan>,
         secrets: &Secrets,
     ) -> Result<Outcome, Stop> {
-        let saved = match (approved, self.task.task) {
+        let is_replanned = approved.as_ref().is_some_and(|plan| !plan.is_applicable());
+        let saved = match (approved.filter(SavedPlan::is_applicable), self.task.task) {
             (Some(approved), _) => approved,
             (None, TaskKind::Plan | TaskKind::Apply) => driver.plan(Mode::Normal).await?,
             (None, TaskKind::Destroy) => driver.plan(Mode::Destroy).await?,
@@ -92,6 +77,9 @@ impl Worker {
         };
         let plan = driver.show(&saved).await?;
         secrets::add_planned(secrets, &plan);
+        if is_replanned {
+            self.check_is_as_approved(claim, &saved, &plan).await?;
+        }
         match self.task.task {
             TaskKind::Plan => {
                 Ok(Outcome::Planned(self.keep(claim, saved, plan, secrets.clone()).await?))
@@ -104,6 +92,27 @@ impl Worker {
             }
             _ => Ok(Outcome::Checked(plan.drift().map(|it| it.address().to_string()).collect())),
         }
+    }
+
+    /// An approved plan of an earlier format is made again, and must come out the same.
+    async fn check_is_as_approved(
+        &self,
+        claim: &Claim,
+        saved: &SavedPlan,
+        plan: &Plan,
+    ) -> Result<()> {
+        let task_id = self.task.plan_task_id.unwrap_or_default();
+        let binding = claim.record().approvable(task_id, saved.state_version())?;
+        let approved =
+            shown_plan(&self.place, binding, &ViewOptions::new().with_sensitive(true)).await?;
+        let again = Value::from_json(plan.to_revealed_json().map_err(Error::other)?);
+        if approved.as_ref().map(changes) == Some(changes(&again.map_err(Error::other)?)) {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorKind::StalePlan,
+            "the plan is stale: its changes are no longer the same",
+        ))
     }
 
     /// The client would refuse these too, but only once the instance counts as changing.
@@ -149,24 +158,7 @@ async fn off_executor<T: Send + 'static>(
     spawn_blocking(work).await.map_err(Error::other)?
 }
 
-/// A directory that only this user can enter, with the configuration as the module in it.
-fn write_module(configuration: &Value) -> Result<TempDir> {
-    // With a line for each attribute, a diagnostic's line number says something.
-    let json = infrastate_cty::internal::to_json_pretty(configuration).map_err(Error::other)?;
-    let write = || {
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let directory = builder.prefix("infrastate-instance-").tempdir()?;
-        let module = directory.path().join(MODULE);
-        fs::create_dir(&module)?;
-        fs::write(module.join("main.tf.json"), json)?;
-        std::io::Result::Ok(directory)
-    };
-    write().map_err(|cause| Error::other(format_args!("cannot write the configuration: {cause}")))
-}
-
-/// `text` without the module's temporary path before each file's name.
-fn relative(text: &str, module: &Path) -> String {
-    text.replace(&*module.join("").to_string_lossy(), "")
+/// The part of a shown plan that says what it does.
+fn changes(plan: &Value) -> [Option<&Value>; 2] {
+    ["resource_changes", "output_changes"].map(|name| plan.get(name))
 }

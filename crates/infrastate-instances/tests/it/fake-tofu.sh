@@ -2,6 +2,7 @@
 # Stands in for tofu where a test is about the manager. Files in $SITE steer it.
 say() { printf '{"type":"%s","@message":"%s"}\n' "$1" "$2"; }
 trap 'touch "$SITE/interrupted"; exit 1' INT
+[ "$1" = version ] && echo "OpenTofu v1.11.5" && exit
 echo "$1" >>"$SITE/commands"
 
 if [ "$1" = show ]; then
@@ -15,10 +16,6 @@ say provision_progress "$1 has begun"
 while [ -e "$SITE/hold-$1" ]; do sleep 0.02; done
 
 case $1 in
-init)
-    mkdir -p "$TF_DATA_DIR"
-    echo '{"backend":{"type":"http"}}' >"$TF_DATA_DIR/terraform.tfstate"
-    ;;
 plan)
     for argument; do
         case $argument in -out=*) echo plan >"${argument#-out=}" ;; esac

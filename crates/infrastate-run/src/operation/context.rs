@@ -2,14 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use futures_util::FutureExt;
 use infrastate_cty::{Path, Value};
 use infrastate_storage::LockGuard;
 
 use super::Operation;
+use super::consent::Proposal;
+use super::identity::Other;
+use super::origin::Origin;
+use super::plan::{Entry, ProjectPlan};
 use super::record::Records;
+use super::schedule::{Step, Work};
 use super::selection::Selection;
 use crate::events::{UnitEvent, Update};
 use crate::secrets::hidden;
@@ -24,8 +29,22 @@ pub(super) struct Context {
     guard: Arc<LockGuard>,
     /// Held while the approver has a question.
     pub(super) asking: tokio::sync::Mutex<()>,
+    pub(super) origin: Origin,
+    pub(super) removed_at_start: Vec<String>,
+    /// The units of other projects and environments, which are read when first needed.
+    pub(super) foreign: tokio::sync::OnceCell<Vec<Other>>,
+    shared: Mutex<Shared>,
+    this: Weak<Self>,
+}
+
+/// What the units add to as they run.
+#[derive(Default)]
+pub(super) struct Shared {
     /// The checked outputs of each unit that others can build on.
-    outputs: Mutex<BTreeMap<String, Outputs>>,
+    pub(super) outputs: BTreeMap<String, Outputs>,
+    /// The unit that has each state, by its address and lineage.
+    pub(super) claims: BTreeMap<(String, Option<String>), String>,
+    pub(super) planned: BTreeMap<String, Entry>,
 }
 
 impl Context {
@@ -36,36 +55,71 @@ impl Context {
                 && options.only.as_ref().is_none_or(|only| only.iter().any(|name| name == unit))
         };
         let (storage, scope) = (Arc::clone(&on.storage), guard.key().query().clone());
+        options.plan.iter().try_for_each(|plan| plan.check_scope(&scope))?;
         let records = Records::load(storage, scope, on.operator.clone(), may_replace).await?;
-        let (secrets, asking, outputs) = Default::default();
-        Arc::new(Self { operation, records, secrets, guard, asking, outputs }).run_selected().await
+        operation.rename(&records).await?;
+        let mut removed_at_start = records.units();
+        removed_at_start.retain(|unit| !on.project.0.units.contains_key(unit));
+        let origin = Origin::of(on.project.file());
+        let context = Arc::new_cyclic(|this| Self {
+            operation,
+            records,
+            secrets: Secrets::new(),
+            guard,
+            asking: Default::default(),
+            origin,
+            removed_at_start,
+            foreign: Default::default(),
+            shared: Mutex::default(),
+            this: this.clone(),
+        });
+        context.run_selected().await
     }
 
     async fn run_selected(self: Arc<Self>) -> Result<Report> {
+        if let Some(plan) = &self.operation.options.plan {
+            self.check_plan_is_fresh(plan).await?;
+        }
         let selection = Selection::new(&self)?;
         self.check_environment(&selection)?;
         let action = self.operation.action;
         let mut outcomes: Vec<(String, Outcome)> = Vec::new();
         if matches!(action, Action::Preview | Action::Update) {
             for unit in self.project().graph().units().filter(|unit| !selection.has(unit.id())) {
-                self.outputs().extend(self.settled_outputs(unit).map(|o| (unit.id().into(), o)));
+                let outputs = self.settled_outputs(unit).map(|all| (unit.id().into(), all));
+                self.shared().outputs.extend(outputs);
             }
         }
         outcomes.extend(match action {
-            Action::Destroy => self.walk(action, selection.destroy_steps(&self)?).await,
+            Action::Destroy => self.destroy_all(selection.destroy_steps(&self)?).await,
             _ => self.walk(action, selection.steps(&self)).await,
         });
         if action == Action::Update && !selection.removed.is_empty() {
             let failed = outcomes.iter().find(|(_, outcome)| !outcome.is_success());
             let steps = selection.removal_steps(&self, failed.map(|(unit, _)| unit.as_str()));
-            outcomes.extend(self.walk(Action::Destroy, steps).await);
+            outcomes.extend(self.destroy_all(steps).await);
         }
+        let Shared { outputs, planned, .. } = std::mem::take(&mut *self.shared());
+        let is_whole = self.is_saving() && outcomes.iter().all(|(_, it)| it.is_success());
         Ok(Report {
             operation_id: self.operation.id.clone(),
             outcomes,
-            outputs: std::mem::take(&mut *self.outputs()),
+            outputs,
             removed: self.removed(),
+            plan: is_whole.then(|| ProjectPlan::new(self.records.scope(), planned)),
         })
+    }
+
+    /// Asks once for all of `steps`.
+    async fn destroy_all(self: &Arc<Self>, mut steps: Vec<Step>) -> Vec<(String, Outcome)> {
+        let is_due =
+            |it: &Step| matches!(it.work, Work::Run) && self.records.get(&it.unit).is_some();
+        let units: Vec<_> =
+            steps.iter().filter(|it| is_due(it)).map(|it| it.unit.clone()).collect();
+        if !units.is_empty() && !self.has_consent(Proposal::destroy(units)).await.unwrap_or(false) {
+            steps.iter_mut().filter(|it| is_due(it)).for_each(|step| step.work = Work::Refuse);
+        }
+        self.walk(Action::Destroy, steps).await
     }
 
     /// Finds a missing secret before anything runs, and not halfway through.
@@ -74,7 +128,9 @@ impl Context {
         let may_abandon = self.operation.options.run.forces_state_deletion();
         for unit in selection.units.iter().chain(&selection.removed) {
             let needed = match (action, self.project().0.units.get(unit)) {
-                (Action::Preview | Action::Update, Some(unit)) => unit.args.secrets.clone(),
+                (Action::Preview | Action::Update | Action::Exec, Some(unit)) => {
+                    unit.args.secrets.clone()
+                }
                 (Action::Update | Action::Destroy, _) if may_abandon => Vec::new(),
                 _ => self
                     .records
@@ -98,11 +154,20 @@ impl Context {
     /// The units that are deployed and have left the project.
     pub(super) fn removed(&self) -> Vec<String> {
         let units = self.records.units().into_iter();
-        units.filter(|unit| !self.project().0.units.contains_key(unit)).collect()
+        units.filter(|unit| self.has_left(unit)).collect()
     }
 
-    pub(super) fn outputs(&self) -> MutexGuard<'_, BTreeMap<String, Outputs>> {
-        self.outputs.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn has_left(&self, unit: &str) -> bool {
+        !self.project().0.units.contains_key(unit)
+    }
+
+    pub(super) fn shared(&self) -> MutexGuard<'_, Shared> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether this is a preview whose plans are kept.
+    pub(super) fn is_saving(&self) -> bool {
+        self.operation.action == Action::Preview && self.operation.options.is_saving
     }
 
     /// Whether to start nothing more. It does not wait for the news to be passed on.
@@ -129,9 +194,15 @@ impl Context {
         for output in record.iter().flat_map(|record| record.outputs.values()) {
             self.secrets.add_value(&output.to_value()?);
         }
-        let has_hooks = record.is_some_and(|record| record.has_resource_hooks);
+        let has_hooks = record.as_ref().is_some_and(|record| record.has_resource_hooks);
+        let (this, name) = (self.this.clone(), unit.to_owned());
+        let referred = self.project().0.units.get(unit).map(|unit| unit.args.referred_inputs());
         let request = Request::new(Arc::clone(&on.storage), self.records.query(unit)?)
+            .with_names(on.project.name(), unit)
             .with_secrets(self.secrets.clone())
+            .with_last_run(record.as_ref().map(|record| record.success.is_some()))
+            .with_referred_inputs(referred.unwrap_or_default())
+            .with_peers(move || this.upgrade().map(|it| it.peers(&name)).unwrap_or_default())
             .with_directory(&on.project.0.directory)
             .with_config(config)
             .with_operation_id(id)
@@ -139,6 +210,8 @@ impl Context {
             .with_options(options.run.clone().with_resource_hooks(has_hooks))
             .with_cancellation(stop.clone())
             .with_events(on.events.clone());
+        let place = record.and_then(|record| record.place.clone());
+        let request = place.into_iter().fold(request, Request::with_place);
         let request = args.into_iter().fold(request, |all, (name, arg)| all.with_arg(name, arg));
         let request = inputs.into_iter().fold(request, |all, (name, v)| all.with_input(name, v));
         Ok((request, secrets))

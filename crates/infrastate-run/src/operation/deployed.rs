@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use infrastate_cty::{Path, Step};
 
+use super::attempt::{declared_outputs, source_hash};
 use super::context::Context;
 use super::record::{Deployment, Record};
 use super::stored::{load_all, store_all};
-use super::update::declared_outputs;
 use crate::{Action, Completion, Error, Outcome, Outputs, Request, Result, Runner, StateReader};
 
 impl Context {
@@ -16,6 +16,10 @@ impl Context {
         let (unit, mut record) = (self.project().graph().unit(name)?, (*record).clone());
         let runner = self.runner(&record)?;
         let request = self.deployed_request(name, &record.deployment)?;
+        let source = source_hash(&*runner, &request).await.ok();
+        let is_as_deployed =
+            record.success.is_some() && source.as_ref() == Some(&record.deployment.source);
+        let request = request.with_difference_from_last_run(!is_as_deployed);
         self.check_running()?;
         let completion = self.call(Action::Refresh, &request, runner.refresh(&request)).await?;
         request.cancellation().check()?;
@@ -42,7 +46,7 @@ impl Context {
             }
         }
         let outputs = self.settled_outputs(unit);
-        self.outputs().extend(outputs.map(|outputs| (name.to_owned(), outputs)));
+        self.shared().outputs.extend(outputs.map(|outputs| (name.to_owned(), outputs)));
         Ok(Outcome::Refreshed { changes: completion.scrubbed_changes(&self.secrets) })
     }
 
@@ -50,7 +54,12 @@ impl Context {
         let Some(record) = self.records.get(name) else { return self.absent(name).await };
         let runner = self.runner(&record)?;
         let may_abandon = self.operation.options.run.forces_state_deletion();
-        let (request, obstacle) = match self.deployed_request(name, &record.deployment) {
+        let is_free = match self.has_left(name) {
+            true => self.check_is_sole_holder(name, &record).await,
+            false => Ok(()),
+        };
+        let request = is_free.and_then(|()| self.deployed_request(name, &record.deployment));
+        let (request, obstacle) = match request {
             Ok(request) => (request, None),
             Err(error) if may_abandon => {
                 let config = record.deployment.config.to_value()?;
@@ -80,14 +89,23 @@ impl Context {
     /// A state that someone put there must not be called absent, since its resources are not.
     async fn absent(&self, name: &str) -> Result<Outcome> {
         let unit = self.project().0.units.get(name);
-        let only_reads = unit.is_some_and(|unit| unit.runner.name() == StateReader::NAME);
-        if only_reads || self.records.state_version(name).await?.is_none() {
+        let has_state = match unit {
+            Some(unit) if unit.runner.name() == StateReader::NAME => false,
+            _ if self.records.state_version(name).await?.is_some() => true,
+            // Without its secrets there is no looking further.
+            Some(unit) => match self.current_request(name) {
+                Ok(request) => unit.runner.has_state_elsewhere(&request).await?,
+                Err(_) => false,
+            },
+            None => false,
+        };
+        if !has_state {
             return Ok(Outcome::Absent);
         }
         Err(Error::failed("it has a state, but no operation has run it yet; bring it up first"))
     }
 
-    fn runner(&self, record: &Record) -> Result<Arc<dyn Runner>> {
+    pub(super) fn runner(&self, record: &Record) -> Result<Arc<dyn Runner>> {
         let name = &record.deployment.runner;
         self.project().0.runners.get(name).cloned().ok_or_else(|| {
             Error::failed(format_args!("it was deployed by the runner {name:?}, which is missing"))
@@ -95,13 +113,13 @@ impl Context {
     }
 
     /// The source may have gained a variable since, so those that are new in the project are added.
-    fn deployed_request(&self, name: &str, deployed: &Deployment) -> Result<Request> {
+    pub(super) fn deployed_request(&self, name: &str, deployed: &Deployment) -> Result<Request> {
         let (mut args, mut inputs) = (load_all(&deployed.args)?, load_all(&deployed.inputs)?);
         let current = self.project().0.units.get(name);
         let current = current.filter(|unit| unit.runner.name() == deployed.runner);
         if let Some(current) = current {
             let is_new = |(name, _): &(String, _)| !deployed.has_variable(name);
-            let mut scope = self.known_inputs(name);
+            let mut scope = self.known_values(name).1;
             inputs.extend(scope.clone().into_iter().filter(is_new));
             scope.extend(inputs.clone());
             args.extend(current.args.evaluate(&scope).into_iter().flatten().filter(is_new));
@@ -110,17 +128,6 @@ impl Context {
             (deployed.config.to_value()?, self.deployed_secrets(name, deployed));
         let (request, _) = self.request(name, config, args, &secrets, inputs)?;
         Ok(current.into_iter().fold(request, |all, unit| all.with_current_config(&unit.config)))
-    }
-
-    /// The inputs that the unit has now, as far as stored outputs tell.
-    fn known_inputs(&self, name: &str) -> Outputs {
-        let Ok(unit) = self.project().graph().unit(name) else { return Outputs::new() };
-        let stored = unit.dependencies().filter_map(|needed| {
-            Some((needed.id(), load_all(&self.records.get(needed.id())?.outputs).ok()?))
-        });
-        let stored: std::collections::HashMap<_, _> = stored.collect();
-        let inputs = unit.resolve_inputs(|needed| stored.get(needed)).map(|all| all.to_map());
-        inputs.into_iter().flatten().filter(|(_, value)| !value.contains_unknown()).collect()
     }
 
     /// The secrets of a deployment. Where the project has one in the same place, it names the

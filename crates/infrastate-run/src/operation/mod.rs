@@ -1,16 +1,23 @@
 //! Operations: walks over a project's graph under its lock.
 
+mod attempt;
 mod consent;
 mod context;
+mod current;
 mod deployed;
 mod environment;
+mod identity;
 mod options;
+mod origin;
+mod plan;
 mod record;
+mod rename;
 mod schedule;
 mod selection;
 mod stored;
 mod update;
 
+use std::ffi::OsString;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,10 +32,11 @@ pub use consent::Proposal;
 use context::Context;
 use environment::Environment;
 pub use options::OperationOptions;
+pub use plan::ProjectPlan;
 pub(crate) use record::{KIND as RECORD_KIND, scoped};
 
 use crate::events::{Events, LockChange, LockEvent, OperationEvent, OperationStatus};
-use crate::{Action, Cancellation, Error, ErrorKind, Project, Report, Result};
+use crate::{Action, Cancellation, Error, ErrorKind, Outcome, Project, Report, Result};
 
 const NEEDED: [Capability; 4] =
     [Capability::Write, Capability::OtherKinds, Capability::Leases, Capability::List];
@@ -45,7 +53,7 @@ const LOCK_POLL: Duration = Duration::from_millis(250);
 ///
 /// A unit's failure is in the [`Report`]. The operation itself fails before anything runs with
 /// [`ErrorKind::Unsupported`] if the backend lacks other kinds or leases, [`ErrorKind::Locked`],
-/// [`ErrorKind::InvalidOptions`], [`ErrorKind::Storage`], or [`ErrorKind::InvalidProject`] if a
+/// [`ErrorKind::InvalidOptions`], [`ErrorKind::StalePlan`], [`ErrorKind::Storage`], or [`ErrorKind::InvalidProject`] if a
 /// secret is missing from the environment. It fails later only with [`ErrorKind::LockLost`].
 #[derive(Clone)]
 pub struct Operations {
@@ -142,9 +150,9 @@ impl Operations {
         self.spawn(Action::Preview, options).await
     }
 
-    /// Runs the units that changed, dependencies first. A failure stops only its dependents.
+    /// Plans each unit and applies that plan, dependencies first. A failure stops only its dependents.
     ///
-    /// It does not look for drift in the others: that is [`refresh`](Self::refresh).
+    /// A plan that deletes or replaces anything needs [consent](OperationOptions::with_approver).
     pub async fn up(&self, options: OperationOptions) -> Result<Report> {
         self.spawn(Action::Update, options).await
     }
@@ -157,6 +165,27 @@ impl Operations {
     /// Destroys units, dependents first, with the edges and values that they were deployed with.
     pub async fn destroy(&self, options: OperationOptions) -> Result<Report> {
         self.spawn(Action::Destroy, options).await
+    }
+
+    /// Runs a command of the unit's own program, such as `tofu import`, with the unit's values and
+    /// state and on this process's standard streams. It returns the command's exit code.
+    ///
+    /// # Errors
+    ///
+    /// Also the unit's own error, such as [`ErrorKind::Unsupported`] if its runner has no program.
+    pub async fn exec(
+        &self,
+        unit: &str,
+        arguments: impl IntoIterator<Item: Into<OsString>>,
+        options: OperationOptions,
+    ) -> Result<i32> {
+        let command = arguments.into_iter().map(Into::into).collect();
+        let options = OperationOptions { command, ..options.with_only([unit]) };
+        match self.spawn(Action::Exec, options).await?.outcome(unit) {
+            Some(Outcome::Exited { code }) => Ok(*code),
+            Some(Outcome::Failed(error)) => Err(error.clone().with_context(unit)),
+            _ => Err(Error::cancelled()),
+        }
     }
 
     async fn spawn(&self, action: Action, options: OperationOptions) -> Result<Report> {

@@ -1,10 +1,11 @@
 //! How to run one operation.
 
+use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::consent::{Approver, Proposal};
-use crate::{Cancellation, RunOptions};
+use crate::{Cancellation, ProjectPlan, RunOptions};
 
 /// How to run one operation.
 #[derive(Clone, Debug)]
@@ -19,6 +20,11 @@ pub struct OperationOptions {
     pub(super) cancellation: Cancellation,
     pub(super) run: RunOptions,
     pub(super) approver: Option<Approver>,
+    pub(super) is_changed_only: bool,
+    pub(super) is_saving: bool,
+    pub(super) plan: Option<ProjectPlan>,
+    /// The arguments of an exec.
+    pub(super) command: Vec<OsString>,
 }
 
 impl OperationOptions {
@@ -35,6 +41,10 @@ impl OperationOptions {
             cancellation: Cancellation::new(),
             run: RunOptions::new(),
             approver: None,
+            is_changed_only: false,
+            is_saving: false,
+            plan: None,
+            command: Vec::new(),
         }
     }
 
@@ -54,7 +64,29 @@ impl OperationOptions {
         self
     }
 
-    /// Previews or updates units even if nothing changed. Destroys them even if others still use them.
+    /// Plans only the units whose source, values or stored state have changed since their last run.
+    /// It is fast, and sees neither drift nor a data source's new result.
+    #[must_use]
+    pub fn with_changed_only(mut self, is_changed_only: bool) -> Self {
+        self.is_changed_only = is_changed_only;
+        self
+    }
+
+    /// Makes a preview keep its plans, for [`Report::plan`](crate::Report::plan).
+    #[must_use]
+    pub fn with_saving(mut self, is_saving: bool) -> Self {
+        self.is_saving = is_saving;
+        self
+    }
+
+    /// Makes an update apply exactly `plan`. The units that it deferred stay deferred.
+    #[must_use]
+    pub fn with_plan(mut self, plan: ProjectPlan) -> Self {
+        self.plan = Some(plan);
+        self
+    }
+
+    /// Runs units even if nothing changed and their runner plans nothing. Destroys them even if others still use them.
     #[must_use]
     pub fn with_force(mut self, force: bool) -> Self {
         self.force = force;

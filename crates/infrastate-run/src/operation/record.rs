@@ -6,14 +6,16 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use infrastate_model::StateQuery;
 use infrastate_storage::{
-    Capability, HistoryOptions, Key, Kind, ListOptions, Precondition, StateStorage,
+    Capability, HistoryOptions, Key, Kind, ListOptions, Precondition, Revision, StateStorage,
     StateStorageExt, Version, WriteOptions,
 };
 use serde::{Deserialize, Serialize};
 
 use super::environment::SecretsHash;
+use super::identity::Other;
+use super::origin::Origin;
 use super::stored::{Stored, StoredMap, StoredPath};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Place, Result};
 
 /// A kind of their own keeps records apart from states and from the lock, whatever a unit is called.
 pub(crate) const KIND: &str = "infrastate-unit";
@@ -32,6 +34,14 @@ pub(super) struct Record {
     /// Taken away before a runner starts, so that a run which never ends is no success.
     pub(super) success: Option<Success>,
     pub(super) outputs: StoredMap,
+    /// Where its runner says that it is deployed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) place: Option<Place>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) origin: Option<Origin>,
+    /// The old state's key, until a rename is complete.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) moved_from: Option<String>,
     /// The fields that a later release added, which are written back as they were read.
     #[serde(flatten)]
     pub(super) later: BTreeMap<String, serde_json::Value>,
@@ -73,6 +83,9 @@ impl Record {
             has_resource_hooks: false,
             success: None,
             outputs: StoredMap::new(),
+            place: None,
+            origin: None,
+            moved_from: None,
             later: BTreeMap::new(),
         }
     }
@@ -103,6 +116,8 @@ pub(super) struct Records {
     scope: StateQuery,
     operator: String,
     known: Mutex<Known>,
+    /// In a preview, where the units are that an update would move to a new name.
+    old_places: Mutex<BTreeMap<String, StateQuery>>,
 }
 
 impl Records {
@@ -134,11 +149,58 @@ impl Records {
             }
             known.insert(unit.to_owned(), (record.map(Arc::new), document.version().clone()));
         }
-        Ok(Self { storage, scope, operator, known: Mutex::new(known) })
+        Ok(Self {
+            storage,
+            scope,
+            operator,
+            known: Mutex::new(known),
+            old_places: Mutex::default(),
+        })
+    }
+
+    pub(super) fn scope(&self) -> &StateQuery {
+        &self.scope
+    }
+
+    /// Makes `unit` read as the unit `old` of `from`, and stores nothing.
+    pub(super) fn look_at(&self, unit: &str, from: &Self, old: &str) -> Result<()> {
+        let (query, entry) = (from.query(old)?, from.known().remove(old));
+        self.known().extend(entry.map(|entry| (unit.to_owned(), entry)));
+        self.old_places().insert(unit.to_owned(), query);
+        Ok(())
+    }
+
+    /// The tenant's records in other projects and clusters, as far as they can be read.
+    pub(super) async fn of_other_projects(&self) -> Result<Vec<Other>> {
+        let own = &self.scope;
+        let listing = ListOptions::new().with_kind(Kind::new(KIND)?).with_tenant(own.tenant());
+        let taken_over: Vec<StateQuery> = self.old_places().values().cloned().collect();
+        let (mut keys, mut listed) = (Vec::new(), self.storage.list(listing));
+        while let Some(entry) = listed.next().await {
+            keys.extend(unless_unreadable(entry)?.map(|entry| entry.key().clone()));
+        }
+        keys.retain(|key| {
+            let query = key.query();
+            (query.project(), query.cluster()) != (own.project(), own.cluster())
+                && !taken_over.contains(query)
+        });
+        let reads = stream::iter(keys).map(|key| {
+            let storage = Arc::clone(&self.storage);
+            async move {
+                let document = unless_unreadable(storage.get(&key).await)?.flatten();
+                let record = document.and_then(|it| Record::from_slice(it.bytes()).ok().flatten());
+                Result::<_>::Ok(record.map(|record| (key.query().clone(), Arc::new(record))))
+            }
+        });
+        let records: Vec<_> = reads.buffered(PARALLEL_READS).try_collect().await?;
+        Ok(records.into_iter().flatten().collect())
     }
 
     /// Where the state and the record of `unit` are.
     pub(super) fn query(&self, unit: &str) -> Result<StateQuery> {
+        if let Some(old) = self.old_places().get(unit) {
+            return Ok(old.clone());
+        }
         scoped(self.scope.project(), unit, self.scope.tenant(), self.scope.cluster())
     }
 
@@ -168,15 +230,20 @@ impl Records {
 
     /// What tells one content of the state of `unit` from another. `None` if it has no state.
     pub(super) async fn state_version(&self, unit: &str) -> Result<Option<String>> {
-        let key = Key::state(self.query(unit)?);
+        // A checksum still holds after the project is copied to another backend.
+        let revision = self.state(&self.query(unit)?).await?;
+        Ok(revision.map(|each| each.checksum().unwrap_or(each.version().as_str()).to_owned()))
+    }
+
+    /// The current revision of the state at `query`.
+    pub(super) async fn state(&self, query: &StateQuery) -> Result<Option<Revision>> {
+        let key = Key::state(query.clone());
         let revision = if self.storage.capabilities().has(Capability::History) {
             self.storage.history(&key, HistoryOptions::new().with_limit(1)).await?.pop()
         } else {
             self.storage.get(&key).await?.map(|document| document.revision().clone())
         };
-        // A checksum still holds after the project is copied to another backend.
-        let revision = revision.filter(|revision| !revision.is_removal());
-        Ok(revision.map(|each| each.checksum().unwrap_or(each.version().as_str()).to_owned()))
+        Ok(revision.filter(|revision| !revision.is_removal()))
     }
 
     /// The precondition keeps an operation that lost its lock from overwriting its successor's work.
@@ -188,6 +255,18 @@ impl Records {
 
     fn known(&self) -> MutexGuard<'_, Known> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn old_places(&self) -> MutexGuard<'_, BTreeMap<String, StateQuery>> {
+        self.old_places.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Another project's damage, or its key that we lack, is no reason to stop. An outage is.
+pub(super) fn unless_unreadable<T>(read: infrastate_storage::Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(error) if error.is_retryable() => Err(error.into()),
+        read => Ok(read.ok()),
     }
 }
 

@@ -21,6 +21,8 @@ pub(super) enum Work {
     /// It is not selected, but the order and the failures of others pass through it.
     Pass,
     Blocked(String),
+    /// It had no consent.
+    Refuse,
 }
 
 /// Which steps can start.
@@ -74,6 +76,7 @@ impl Context {
                         continue;
                     }
                     _ if self.is_stopping() => (place, Outcome::Cancelled),
+                    (Work::Refuse, _) => (place, Outcome::Refused { changes: None }),
                     (Work::Blocked(by), _) => (place, Outcome::Blocked { by: by.clone() }),
                     (_, Some(by)) => (place, Outcome::Blocked { by: steps[by].unit.clone() }),
                     (Work::Run, None) => {
@@ -104,6 +107,7 @@ impl Context {
                 Action::Preview | Action::Update => self.update(&unit).await,
                 Action::Refresh => self.refresh(&unit).await,
                 Action::Destroy => self.destroy(&unit).await,
+                Action::Exec => self.exec(&unit, &self.operation.options.command).await,
             }
         };
         caught(work).await.unwrap_or_else(|error: Error| match error.kind() {

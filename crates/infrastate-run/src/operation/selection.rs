@@ -19,6 +19,13 @@ impl Selection {
         let (graph, all_removed) = (context.project().graph(), context.removed());
         let destroys_removed =
             options.destroys_removed && matches!(action, Action::Update | Action::Destroy);
+        if let Some(plan) = &options.plan {
+            if action != Action::Update || options.only.is_some() || destroys_removed {
+                let rule = "a saved plan is for an update, and decides alone which units that runs";
+                return Err(refusal(rule.to_owned()));
+            }
+            return Ok(Self { units: plan.units().cloned().collect(), removed: BTreeSet::new() });
+        }
         let Some(only) = &options.only else {
             let units = graph.units().map(|unit| unit.id().to_owned()).collect();
             let removed = all_removed.into_iter().filter(|_| destroys_removed).collect();
@@ -26,8 +33,9 @@ impl Selection {
         };
         let (removed, kept): (BTreeSet<_>, BTreeSet<_>) =
             only.iter().cloned().partition(|name| all_removed.contains(name));
-        if let Some(unit) =
-            removed.first().filter(|_| !destroys_removed && action != Action::Destroy)
+        if let Some(unit) = removed
+            .first()
+            .filter(|_| !destroys_removed && !matches!(action, Action::Destroy | Action::Exec))
         {
             return Err(refusal(format!(
                 "{unit:?} has left the project, and can only be destroyed"
@@ -40,16 +48,24 @@ impl Selection {
             }
             _ => error.into(),
         })?;
-        Ok(Self { units: units.iter().map(|unit| unit.id().to_owned()).collect(), removed })
+        let units: BTreeSet<_> = units.iter().map(|unit| unit.id().to_owned()).collect();
+        if action == Action::Exec && units != kept {
+            return Err(refusal("a command runs in one unit, and not in a composite".to_owned()));
+        }
+        Ok(Self { units, removed })
     }
 
     pub(super) fn has(&self, unit: &str) -> bool {
         self.units.contains(unit)
     }
 
-    /// The steps of a preview, an update or a refresh. Refreshes use only what is stored, so none
+    /// The steps of any operation but a destroy. Refreshes use only what is stored, so none
     /// waits for another.
     pub(super) fn steps(&self, context: &Context) -> Vec<Step> {
+        if context.operation.action == Action::Exec {
+            let step = |unit: &String| Step { unit: unit.clone(), work: Work::Run, after: vec![] };
+            return self.units.union(&self.removed).map(step).collect();
+        }
         let graph = context.project().graph();
         let is_ordered = context.operation.action != Action::Refresh;
         let place: HashMap<_, _> = graph.units().map(|unit| unit.id()).zip(0..).collect();

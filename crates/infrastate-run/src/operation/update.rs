@@ -1,68 +1,113 @@
-//! Previewing or updating one unit, and the rule for skipping it.
+//! Previewing or updating one unit: plan, ask if that is needed, and apply that plan.
 
 use std::collections::BTreeSet;
 
 use infrastate_cty::{Type, Value};
-use infrastate_resolve::{Port, Unit};
+use infrastate_resolve::Unit;
 
-use super::context::Context;
+use super::attempt::Attempt;
+use super::consent::Proposal;
+use super::context::{Context, caught};
 use super::environment::SecretsHash;
-use super::record::{Deployment, Record, Success};
-use super::stored::{Stored, load_all, store_all};
-use crate::project::CheckedUnit;
-use crate::{Action, Error, Outcome, Outputs, Reason, Request, Result, Runner, StateReader};
-
-/// A unit whose every value is known.
-struct Attempt<'a> {
-    unit: Unit<'a>,
-    runner: &'a dyn Runner,
-    request: Request,
-    deployment: Deployment,
-    secrets: Vec<String>,
-}
+use super::plan::{PlannedStep, UnitPlan, stale};
+use super::record::{Record, Success};
+use super::stored::{load_all, store_all};
+use crate::events::Update;
+use crate::{Action, Change, Completion, Error, Outcome, Outputs, Reason, Result, StateReader};
 
 impl Context {
     pub(super) async fn update(&self, name: &str) -> Result<Outcome> {
-        let is_preview = self.operation.action == Action::Preview;
         let (unit, checked) = (self.project().graph().unit(name)?, &self.project().0.units[name]);
         let record = self.records.get(name);
         if let Some(record) = &record {
             check_runner(&record.deployment.runner, checked.runner.name())?;
         }
-        let inputs = {
-            let outputs = self.outputs();
-            let missing = unit.dependencies().find(|needed| !outputs.contains_key(needed.id()));
-            if let Some(needed) = missing.filter(|_| !is_preview) {
-                return Err(Error::failed(format_args!(
-                    "it needs {:?}, which is not selected and has no successful run to build on",
-                    needed.id()
-                )));
-            }
-            unit.resolve_inputs(|needed| outputs.get(needed))?
+        let step = self.operation.options.plan.as_ref().and_then(|plan| plan.step(name));
+        let inputs = match (step, self.inputs(unit)) {
+            (Some(PlannedStep::Deferred(unknown)), _) => return self.defer(name, unknown).await,
+            (_, inputs) => match inputs? {
+                Ok(inputs) => inputs,
+                Err(unknown) => return self.defer(name, &unknown).await,
+            },
         };
-        if !inputs.unknown().is_empty() {
-            let unknown = inputs.unknown().into_iter().map(str::to_owned).collect();
-            return Ok(Outcome::Deferred { unknown });
-        }
 
-        let attempt = self.prepare(unit, checked, inputs.to_map()).await?;
-        match self.reason(&attempt, record.as_deref()).await? {
-            Some(reason) if is_preview => self.plan(&attempt, reason).await,
-            Some(reason) => self.deploy(attempt, reason).await,
-            None => {
-                // An edge can move without changing a value, and a destroy must know.
-                let dependencies = dependencies(unit);
-                if let Some(old) =
-                    record.filter(|old| !is_preview && old.dependencies != dependencies)
-                {
-                    self.check_running()?;
-                    self.records.write(name, &Record { dependencies, ..(*old).clone() }).await?;
-                }
-                let outputs = self.settled_outputs(unit);
-                self.outputs().extend(outputs.map(|outputs| (name.to_owned(), outputs)));
-                Ok(Outcome::Unchanged)
+        let mut attempt = self.prepare(unit, checked, inputs).await?;
+        let reason = self.reason(&attempt, record.as_deref()).await?;
+        attempt.request = attempt.request.with_difference_from_last_run(reason.is_some());
+        let plan = match step {
+            Some(PlannedStep::Planned(planned)) => self.resume(&mut attempt, planned).await?,
+            Some(_) if reason.is_some() => return Err(stale("this unit has changed since")),
+            Some(_) => return self.skip(unit).await,
+            None if reason.is_none() && self.operation.options.is_changed_only => {
+                return self.skip(unit).await;
             }
+            None => self.plan(&attempt).await?,
+        };
+        self.claim(name, plan.place()).await?;
+        if record.is_none() {
+            self.check_is_new(attempt.runner, name, &attempt.deployment, plan.place()).await?;
         }
+        let is_news = || record.as_ref().is_some_and(|record| brings_news(unit, &plan, record));
+        let Some(reason) = reason.or_else(|| is_news().then_some(Reason::Plan)) else {
+            return self.skip(unit).await;
+        };
+
+        let changes = plan.scrubbed_changes(&self.secrets);
+        if self.operation.action == Action::Preview {
+            self.publish_planned(&attempt, &plan).await?;
+            return Ok(if is_idle(&plan) {
+                Outcome::Unchanged
+            } else {
+                Outcome::Planned { reason, changes }
+            });
+        }
+        if let Some(changes) = changes.filter(|all| all.iter().any(Change::is_destructive))
+            && !self.has_consent(Proposal::update(name, changes.clone())).await?
+        {
+            return Ok(Outcome::Refused { changes: Some(changes) });
+        }
+        self.deploy(attempt, plan, reason).await
+    }
+
+    /// The values of the unit's inputs, or else what it must wait for.
+    fn inputs(&self, unit: Unit<'_>) -> Result<Result<Outputs, Vec<String>>> {
+        let shared = self.shared();
+        let missing = unit.dependencies().find(|needed| !shared.outputs.contains_key(needed.id()));
+        if let Some(needed) = missing.filter(|_| self.operation.action != Action::Preview) {
+            return Err(Error::failed(format_args!(
+                "it needs {:?}, which is not selected and has no successful run to build on",
+                needed.id()
+            )));
+        }
+        let inputs = unit.resolve_inputs(|needed| shared.outputs.get(needed))?;
+        let mut unknown: Vec<_> = inputs.unknown().into_iter().map(str::to_owned).collect();
+        // A saved plan must not get ahead of a unit that it only waits for.
+        if unknown.is_empty() && self.is_saving() {
+            unknown.extend(missing.map(|needed| format!("the result of {}", needed.id())));
+        }
+        Ok(if unknown.is_empty() { Ok(inputs.to_map()) } else { Err(unknown) })
+    }
+
+    async fn defer(&self, name: &str, unknown: &[String]) -> Result<Outcome> {
+        self.save_step(name, PlannedStep::Deferred(unknown.to_vec())).await?;
+        Ok(Outcome::Deferred { unknown: unknown.to_vec() })
+    }
+
+    async fn skip(&self, unit: Unit<'_>) -> Result<Outcome> {
+        let name = unit.id();
+        self.save_step(name, PlannedStep::Skipped).await?;
+        // An edge can move without changing a value, and a destroy must know.
+        let (dependencies, origin) = (dependencies(unit), Some(self.origin.clone()));
+        let is_outdated = |old: &Record| old.dependencies != dependencies || old.origin != origin;
+        if let Some(old) = self.records.get(name).filter(|old| is_outdated(old))
+            && self.operation.action != Action::Preview
+        {
+            self.check_running()?;
+            self.records.write(name, &Record { dependencies, origin, ..(*old).clone() }).await?;
+        }
+        let outputs = self.settled_outputs(unit);
+        self.shared().outputs.extend(outputs.map(|outputs| (name.to_owned(), outputs)));
+        Ok(Outcome::Unchanged)
     }
 
     /// The stored outputs, if the last run succeeded and they fit what the unit declares now.
@@ -71,72 +116,61 @@ impl Context {
         unit.check_outputs(&load_all(&record.outputs).ok()?).ok()
     }
 
-    async fn prepare<'a>(
-        &self,
-        unit: Unit<'a>,
-        checked: &'a CheckedUnit,
-        inputs: Outputs,
-    ) -> Result<Attempt<'a>> {
-        let CheckedUnit { runner, config, args, .. } = checked;
-        let values = args.evaluate(&inputs)?;
-        let (stored_args, stored_inputs) = (store_all(&values)?, store_all(&inputs)?);
-        let (request, secrets) =
-            self.request(unit.id(), config.clone(), values, &args.secrets, inputs)?;
-        let deployment = Deployment {
-            runner: runner.name().to_owned(),
-            config: Stored::new(config)?,
-            args: stored_args,
-            secrets: args.secrets.iter().map(|(path, name)| (path.into(), name.clone())).collect(),
-            inputs: stored_inputs,
-            source: blake3::hash(runner.fingerprint(&request).await?.as_bytes()).to_string(),
-            declared: declared_outputs(unit),
-        };
-        Ok(Attempt { unit, runner: &**runner, request, deployment, secrets })
-    }
-
-    /// Why the unit must run, or `None` if it can be skipped. The cheap comparisons come first.
-    async fn reason(&self, attempt: &Attempt<'_>, last: Option<&Record>) -> Result<Option<Reason>> {
-        let Some(last) = last else { return Ok(Some(Reason::New)) };
-        let Some(success) = &last.success else { return Ok(Some(Reason::Unfinished)) };
-        let (old, new, options) = (&last.deployment, &attempt.deployment, &self.operation.options);
-        let reason = if (&old.runner, &old.config, &old.source)
-            != (&new.runner, &new.config, &new.source)
-        {
-            Reason::Source
-        } else if old.inputs != new.inputs {
-            Reason::Inputs
-        } else if old.args != new.args || old.secrets != new.secrets {
-            Reason::Arguments
-        } else if old.declared != new.declared || self.settled_outputs(attempt.unit).is_none() {
-            Reason::Outputs
-        } else if success.has_drifted {
-            Reason::Drift
-        } else if success.state != self.records.state_version(attempt.unit.id()).await? {
-            Reason::State
-        } else if !SecretsHash::matches(success.secrets.as_ref(), &attempt.secrets).await? {
-            Reason::Secrets
-        } else if options.force || options.run.refreshes() || options.run.deletes_unreachable() {
-            Reason::Forced
+    async fn plan(&self, attempt: &Attempt<'_>) -> Result<Completion> {
+        let Attempt { runner, request, .. } = attempt;
+        self.check_running()?;
+        let plan = if self.operation.action == Action::Preview {
+            self.call(Action::Preview, request, runner.preview(request)).await?
         } else {
-            return Ok(None);
+            let request = request.clone().with_options(request.options().clone().with_brief(true));
+            request.reporter().publish(Update::Started(Action::Preview));
+            let plan = caught(runner.preview(&request)).await?;
+            plan.outputs().into_iter().flatten().for_each(|(_, it)| self.secrets.add_value(it));
+            plan
         };
-        Ok(Some(reason))
+        self.check_running().map(|()| plan)
     }
 
-    async fn plan(&self, attempt: &Attempt<'_>, reason: Reason) -> Result<Outcome> {
-        let Attempt { unit, runner, request, .. } = attempt;
-        self.check_running()?;
-        let plan = self.call(Action::Preview, request, runner.preview(request)).await?;
-        self.check_running()?;
+    /// The plan that was saved. A runner that cannot save one must arrive at the same changes again.
+    async fn resume(&self, attempt: &mut Attempt<'_>, planned: &UnitPlan) -> Result<Completion> {
+        let (old, new) = (&planned.deployment, &attempt.deployment);
+        if (&old.inputs, &old.args, &old.declared) != (&new.inputs, &new.args, &new.declared)
+            || !SecretsHash::matches(planned.secrets.as_ref(), &attempt.secrets).await?
+        {
+            return Err(stale("its inputs, arguments or secrets are not those that were planned"));
+        }
+        if let Some(plan) = planned.to_completion()? {
+            // What is deployed is the source as it was then.
+            attempt.deployment.source.clone_from(&old.source);
+            return Ok(plan);
+        }
+        let plan = self.plan(attempt).await?;
+        let is_same = planned.is_same_as(&plan)
+            && (plan.changes().is_some() || old.source == attempt.deployment.source);
+        if is_same { Ok(plan) } else { Err(stale("its changes are no longer the same")) }
+    }
+
+    async fn publish_planned(&self, attempt: &Attempt<'_>, plan: &Completion) -> Result<()> {
+        let unit = attempt.unit;
         let unknown = |(name, _): (&str, _)| (name.to_owned(), Value::unknown(Type::Dynamic));
-        let mut outputs: Outputs = unit.outputs().map(unknown).collect();
+        let mut outputs: Outputs = unit.outputs().filter(|_| !is_idle(plan)).map(unknown).collect();
         outputs.extend(plan.outputs().cloned().unwrap_or_default());
         let outputs = unit.check_outputs(&outputs)?;
-        self.outputs().insert(unit.id().to_owned(), outputs);
-        Ok(Outcome::Planned { reason, changes: plan.scrubbed_changes(&self.secrets) })
+        self.shared().outputs.insert(unit.id().to_owned(), outputs);
+        if self.is_saving() {
+            let secrets = SecretsHash::new(&attempt.secrets).await?;
+            let planned = UnitPlan::new(attempt.deployment.clone(), secrets, plan, &self.secrets);
+            self.save_step(unit.id(), PlannedStep::Planned(planned.into())).await?;
+        }
+        Ok(())
     }
 
-    async fn deploy(&self, attempt: Attempt<'_>, reason: Reason) -> Result<Outcome> {
+    async fn deploy(
+        &self,
+        attempt: Attempt<'_>,
+        plan: Completion,
+        reason: Reason,
+    ) -> Result<Outcome> {
         let Attempt { unit, runner, request, deployment, secrets } = attempt;
         let name = unit.id();
         let secrets = SecretsHash::new(&secrets).await?;
@@ -149,14 +183,20 @@ impl Context {
         }
         // Until the run succeeds, the unit may use both its old dependencies and its new ones.
         record.dependencies.extend(dependencies(unit));
+        record.place = plan.place().cloned().or(record.place);
+        record.origin = Some(self.origin.clone());
         self.check_running()?;
         self.records.write(name, &record).await?;
 
+        let is_idle = is_idle(&plan);
+        let request = record.place.clone().into_iter().fold(request, crate::Request::with_place);
+        let request = request.with_plan(plan);
         let completion = self.call(Action::Update, &request, runner.update(&request)).await?;
         // A runner that was told to stop may have left work undone, whatever it returns.
         request.cancellation().check()?;
         record = Record { deployment, has_completed: true, ..record };
         record.has_resource_hooks = completion.has_resource_hooks();
+        record.place = completion.place().cloned().or(record.place);
         let raw = completion.outputs().cloned().unwrap_or_default();
         match unit.check_outputs(&raw).map_err(Error::from).and_then(|all| store_all(&all)) {
             Ok(outputs) => record.outputs = outputs,
@@ -174,22 +214,28 @@ impl Context {
 
         // Dependents get what was stored, so that they get the same when this unit is skipped.
         let outputs = unit.check_outputs(&load_all(&record.outputs)?)?;
-        self.outputs().insert(name.to_owned(), outputs);
-        Ok(Outcome::Updated { reason, changes: completion.scrubbed_changes(&self.secrets) })
+        self.shared().outputs.insert(name.to_owned(), outputs);
+        let changes = completion.scrubbed_changes(&self.secrets);
+        Ok(if is_idle { Outcome::Unchanged } else { Outcome::Updated { reason, changes } })
     }
+}
+
+/// Whether an update would only write the unit's record. Only a saved plan binds its runner.
+fn is_idle(plan: &Completion) -> bool {
+    plan.saved_plan().is_some() && plan.changes().is_some_and(<[Change]>::is_empty)
+}
+
+/// Whether `plan` has something that a unit whose values and source are unchanged must still do.
+fn brings_news(unit: Unit<'_>, plan: &Completion, record: &Record) -> bool {
+    let Some(changes) = plan.changes() else { return false };
+    let outputs = plan.outputs().and_then(|raw| store_all(&unit.check_outputs(raw).ok()?).ok());
+    !changes.is_empty()
+        || outputs.map_or(is_idle(plan), |outputs| outputs != record.outputs)
+        || plan.place().is_some_and(|place| record.place.as_ref() != Some(place))
 }
 
 fn dependencies(unit: Unit<'_>) -> BTreeSet<String> {
     unit.dependencies().map(|needed| needed.id().to_owned()).collect()
-}
-
-pub(super) fn declared_outputs(unit: Unit<'_>) -> std::collections::BTreeMap<String, String> {
-    let describe = |port: &Port| {
-        let multiple = if port.is_multiple() { "multiple " } else { "" };
-        let optional = if port.is_required() { "" } else { "optional " };
-        format!("{optional}{multiple}{}", port.ty())
-    };
-    unit.outputs().map(|(name, port)| (name.to_owned(), describe(port))).collect()
 }
 
 /// Another runner would not know the resources of the old one, and they would be lost.

@@ -1,6 +1,6 @@
 //! Arguments, with their templates and their secrets from the environment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use infrastate_cty::internal::nearest;
 use infrastate_cty::{Path, Step, Value, View};
@@ -68,6 +68,24 @@ impl Args {
             rest
         });
         if self.secrets.len() == found { setting.value().clone() } else { rest }
+    }
+
+    /// The names of the inputs that arguments refer to.
+    pub(crate) fn referred_inputs(&self) -> BTreeSet<String> {
+        let references = self.templates.values().flat_map(Template::references);
+        references.map(|reference| reference.name().to_owned()).collect()
+    }
+
+    /// As [`evaluate`](Self::evaluate), without those that fail.
+    pub(crate) fn evaluate_each(
+        &self,
+        inputs: &BTreeMap<String, Value>,
+    ) -> BTreeMap<String, Value> {
+        let evaluated = self
+            .templates
+            .iter()
+            .filter_map(|(name, template)| Some((name.clone(), template.evaluate(inputs).ok()?)));
+        evaluated.chain(self.literals.clone()).collect()
     }
 
     /// The values, still with a null for each secret.

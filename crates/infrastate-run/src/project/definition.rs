@@ -75,6 +75,15 @@ impl<'a> Definition<'a> {
         &self.settings
     }
 
+    /// The [`settings`](Self::settings) as each of the other environments would have them, by its name.
+    /// A fault on one of these is not reported.
+    pub fn settings_elsewhere(&self) -> Vec<(String, Setting)> {
+        let written = Value::object(self.unit.settings.clone());
+        let written = self.settings.afresh(self.directory).with_value(written);
+        let all = self.scope.alternatives();
+        all.map(|(name, scope)| (name, written.substituted(&Arc::new(scope)))).collect()
+    }
+
     /// Each declared output, with an object of its keys that are the runner's.
     ///
     /// Under the key `value`, a number or a bool is the text that was written wherever the output's

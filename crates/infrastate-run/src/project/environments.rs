@@ -13,6 +13,7 @@ pub(super) const ORIGINAL: &str = "original_environment";
 const NAME: &str = "name";
 
 /// Each environment's values, and which one is chosen.
+#[derive(Clone)]
 pub(super) struct Environments {
     all: BTreeMap<String, Setting>,
     chosen: Option<String>,
@@ -41,6 +42,12 @@ impl Environments {
             environments.refuse(name);
         }
         environments
+    }
+
+    /// Each environment that is not chosen, with these environments as they would be if it were.
+    pub(super) fn alternatives(&self) -> impl Iterator<Item = (String, Self)> {
+        let others = self.all.keys().filter(|name| Some(*name) != self.chosen.as_ref());
+        others.map(|name| (name.clone(), Self { chosen: Some(name.clone()), ..self.clone() }))
     }
 
     fn refuse(&self, name: &str) {

@@ -42,6 +42,14 @@ impl Scope {
         }
     }
 
+    /// The same scope in each of the other environments.
+    pub(super) fn alternatives(&self) -> impl Iterator<Item = (String, Self)> {
+        self.environments.alternatives().map(|(name, environments)| {
+            let room = Arc::new(self.room.load(Ordering::Relaxed).into());
+            (name, Self { environments: Arc::new(environments), room, ..self.clone() })
+        })
+    }
+
     /// The value of `setting` with its references settled, and the spellings that they brought.
     /// Text whose reference is at fault becomes unknown.
     pub(super) fn substitute(&self, setting: &Setting) -> (Value, BTreeMap<Path, String>) {

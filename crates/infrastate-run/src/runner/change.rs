@@ -4,6 +4,7 @@ use std::fmt;
 
 use infrastate_cty::Value;
 use infrastate_cty::internal::printable;
+use serde::{Deserialize, Serialize};
 
 use crate::Secrets;
 use crate::secrets::hidden;
@@ -113,7 +114,8 @@ impl fmt::Display for AttributeChange {
 }
 
 /// What happens to a resource.
-#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ChangeKind {
     /// It is made.

@@ -7,6 +7,8 @@ mod place;
 mod reporter;
 mod request;
 
+use std::ffi::OsString;
+
 use async_trait::async_trait;
 use infrastate_cty::Value;
 use infrastate_storage::WriteOptions;
@@ -18,7 +20,7 @@ pub use place::Place;
 pub use reporter::Reporter;
 pub use request::{Request, RunOptions};
 
-use crate::{Definition, Result};
+use crate::{Definition, Error, ErrorKind, Result};
 
 /// Deploys units of one sort. One runner serves all the units that name it, several at a time.
 ///
@@ -53,6 +55,15 @@ pub trait Runner: Send + Sync + 'static {
         unit.settings().value().clone()
     }
 
+    /// Names what a unit with this `config` deploys, such as a module's path.
+    ///
+    /// A new unit is refused as a likely rename if one with the same source has left the project. With
+    /// no source, only a unit whose settings and values are all the same counts as such.
+    fn source(&self, config: &Value) -> Option<String> {
+        let _ = config;
+        None
+    }
+
     /// A text that changes whenever the unit's source does, beyond what its config holds: a hash of
     /// a directory, say. It is asked for at every preview and update, so make it quick.
     async fn fingerprint(&self, request: &Request) -> Result<String> {
@@ -60,13 +71,15 @@ pub trait Runner: Send + Sync + 'static {
         Ok(String::new())
     }
 
-    /// Deploys the unit and returns its outputs. It may follow a run that stopped anywhere.
+    /// Deploys the unit as its [plan](Request::plan) says, and returns its outputs. It may follow a
+    /// run that stopped anywhere.
     async fn update(&self, request: &Request) -> Result<Completion>;
 
     /// Says what [`update`](Self::update) would do, and changes nothing. No input is unknown.
     ///
-    /// Outputs may be unknown in part, and one that is left out is unknown. The default knows
-    /// neither changes nor outputs.
+    /// It is called before every update, which needs consent if a change deletes or replaces anything.
+    /// Outputs may be unknown in part, and one that is left out is unknown. The default knows neither
+    /// changes nor outputs, and the unit is then updated whenever its source or values have changed.
     async fn preview(&self, request: &Request) -> Result<Completion> {
         let _ = request;
         Ok(Completion::new())
@@ -83,6 +96,21 @@ pub trait Runner: Send + Sync + 'static {
 
     /// Deletes the unit's resources. It may follow a run that stopped anywhere, with no state.
     async fn destroy(&self, request: &Request) -> Result<()>;
+
+    /// Whether a unit that no operation has run has resources in a state outside the storage. A
+    /// destroy or a refresh then refuses to call it absent.
+    async fn has_state_elsewhere(&self, request: &Request) -> Result<bool> {
+        let _ = request;
+        Ok(false)
+    }
+
+    /// Runs the unit's own program with `arguments`, on this process's standard streams, and returns
+    /// its exit code. Values that are not known yet are missing from the request.
+    async fn exec(&self, request: &Request, arguments: &[OsString]) -> Result<i32> {
+        let _ = (request, arguments);
+        let message = format!("a {} unit has no program to run commands with", self.name());
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
 
     /// Deletes what is kept about a unit once it is destroyed. The default removes its state, whose
     /// history stays.

@@ -1,6 +1,6 @@
 //! What a runner is given.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -32,6 +32,10 @@ pub struct Request {
     plan: Option<Completion>,
     place: Option<Place>,
     peers: Arc<dyn Fn() -> Vec<Peer> + Send + Sync>,
+    /// Whether the last run succeeded, if there was one.
+    last_run: Option<bool>,
+    differs_from_last_run: bool,
+    referred_inputs: BTreeSet<String>,
 }
 
 impl Request {
@@ -60,6 +64,9 @@ impl Request {
             plan: None,
             place: None,
             peers: Arc::new(Vec::new),
+            last_run: None,
+            differs_from_last_run: true,
+            referred_inputs: BTreeSet::new(),
         }
     }
 
@@ -154,6 +161,31 @@ impl Request {
         self
     }
 
+    /// Says whether the unit's last run succeeded, or with `None` that it has never run.
+    #[must_use]
+    pub fn with_last_run(mut self, has_succeeded: Option<bool>) -> Self {
+        self.last_run = has_succeeded;
+        self
+    }
+
+    /// Sets [`differs_from_last_run`](Self::differs_from_last_run), which is true at first.
+    #[must_use]
+    pub fn with_difference_from_last_run(mut self, differs: bool) -> Self {
+        self.differs_from_last_run = differs;
+        self
+    }
+
+    /// While a rename is only previewed, the state is still at the old names.
+    pub(crate) fn with_names(mut self, project: &str, unit: &str) -> Self {
+        (self.reporter.project, self.reporter.unit) = (project.to_owned(), unit.to_owned());
+        self
+    }
+
+    pub(crate) fn with_referred_inputs(mut self, names: BTreeSet<String>) -> Self {
+        self.referred_inputs = names;
+        self
+    }
+
     /// Call it before any value is added.
     pub(crate) fn with_secrets(mut self, secrets: Secrets) -> Self {
         self.reporter.secrets = secrets;
@@ -168,12 +200,12 @@ impl Request {
 
     /// The project's name.
     pub fn project(&self) -> &str {
-        self.state_key.query().project()
+        &self.reporter.project
     }
 
     /// The unit's name.
     pub fn unit(&self) -> &str {
-        self.state_key.query().stack()
+        &self.reporter.unit
     }
 
     /// The ID of the operation that this run is part of.
@@ -191,7 +223,8 @@ impl Request {
         &self.storage
     }
 
-    /// The key of the unit's state. Its stack is the unit's name.
+    /// The key of the unit's state. Its stack is the unit's name, or its old one while a rename is
+    /// only previewed.
     pub fn state_key(&self) -> &Key {
         &self.state_key
     }
@@ -258,6 +291,27 @@ impl Request {
         (self.peers)()
     }
 
+    /// Whether an operation has started to deploy the unit before.
+    pub fn has_run(&self) -> bool {
+        self.last_run.is_some()
+    }
+
+    /// Whether its last run failed, was interrupted or crashed.
+    pub fn is_unfinished(&self) -> bool {
+        self.last_run == Some(false)
+    }
+
+    /// Whether the unit's source or values may differ from what is deployed. A refresh must then
+    /// publish no output that comes from the source.
+    pub fn differs_from_last_run(&self) -> bool {
+        self.differs_from_last_run
+    }
+
+    /// Whether an argument refers to the input `name`, which is then of use even if nothing else reads it.
+    pub fn is_referred_to(&self, name: &str) -> bool {
+        self.referred_inputs.contains(name)
+    }
+
     /// How to run.
     pub fn options(&self) -> &RunOptions {
         &self.options
@@ -321,6 +375,9 @@ flags! {
     forces_state_deletion, with_forced_state_deletion;
     /// Whether a destroy must run the unit's program. The operation sets it from the last update.
     has_resource_hooks, with_resource_hooks;
+    /// Whether a preview is only the first step of an update. It may then leave out attributes and
+    /// outputs, if it has changes and none of them needs consent. The operation sets it.
+    is_brief, with_brief;
     /// Whether to say more than usual.
     is_debug, with_debug;
 }

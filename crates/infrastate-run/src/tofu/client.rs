@@ -1,4 +1,4 @@
-//! Which program runs, where, and what it sees of the environment.
+//! Which program runs, and how.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -6,19 +6,16 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use crate::{Error, Result, Secrets};
+use tokio::sync::Mutex;
 
-/// What every client gets. None of it is a credential, unless a proxy's address holds one.
-const ALLOWED: &str = "PATH HOME USER LOGNAME LANG LC_* TZ TMPDIR XDG_* SSL_CERT_FILE SSL_CERT_DIR \
-    HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy AWS_EC2_METADATA_DISABLED \
-    TF_CLI_CONFIG_FILE TF_PLUGIN_CACHE_DIR Path PATHEXT SystemRoot ComSpec APPDATA USERPROFILE TEMP TMP";
+use super::environment::{Environment, Variables};
+use super::version::Release;
+use crate::{Error, Result};
 
-/// What would change the command or its state, or print secrets.
-const RESERVED: &str = "TF_CLI_ARGS* TF_WORKSPACE TF_DATA_DIR TF_HTTP_* TF_LOG TF_LOG_* TF_INPUT \
-    TF_IN_AUTOMATION TF_FORCE_LOCAL_BACKEND";
-
+/// By a program's path and the time when it last changed.
+type Releases = BTreeMap<(PathBuf, Option<SystemTime>), Release>;
 type Wrapper = dyn Fn(Command, &Invocation<'_>) -> Command + Send + Sync;
 
 /// How to run OpenTofu or Terraform.
@@ -26,16 +23,15 @@ type Wrapper = dyn Fn(Command, &Invocation<'_>) -> Command + Send + Sync;
 /// ```
 /// use infrastate_run::tofu::{Client, TofuRunner};
 ///
-/// let client = Client::from_env().with_program("terraform").with_passed_env("AWS_*");
+/// let client = Client::from_env().with_program("terraform").with_env("AWS_PROFILE", "sandbox");
 /// let runner = TofuRunner::new(client);
 /// ```
 #[derive(Clone)]
 pub struct Client {
     program: Option<PathBuf>,
     pub(super) directory: Option<PathBuf>,
-    inherited: Arc<BTreeMap<OsString, OsString>>,
-    passed: Vec<String>,
-    set: BTreeMap<OsString, OsString>,
+    environment: Environment,
+    releases: Arc<Mutex<Releases>>,
     pub(super) wrapper: Option<Arc<Wrapper>>,
     pub(super) stop_timeout: Option<Duration>,
 }
@@ -44,16 +40,17 @@ pub struct Client {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Invocation<'a> {
-    /// The run's own directory, to read and write. The command's working directory is below it.
+    /// The root module, which is the command's working directory. The client writes there, and reads
+    /// whatever the module names.
+    pub module: &'a Path,
+    /// The run's own directory, to read and write. A managed instance's module is below it.
     pub directory: &'a Path,
     /// The cache of providers, which `init` writes and the other commands read.
     pub provider_cache: &'a Path,
-    /// The URL, on loopback, of the one state that the command may use.
-    pub state_address: &'a str,
 }
 
 impl Client {
-    /// Takes a copy of the process's environment, of which modules see only an allow-list.
+    /// Takes a copy of the process's environment, which modules see apart from `INFRASTATE_*`.
     ///
     /// The program is `$INFRASTATE_TOFU`, or else `tofu` or `terraform` from `PATH`. The directory is
     /// `$INFRASTATE_TOFU_DIR`, or else `infrastate/tofu` in `$XDG_STATE_HOME` or `~/.local/state`.
@@ -76,9 +73,8 @@ impl Client {
             program: path("INFRASTATE_TOFU"),
             directory: path("INFRASTATE_TOFU_DIR")
                 .or_else(|| Some(states?.join("infrastate/tofu"))),
-            inherited: Arc::new(inherited),
-            passed: Vec::new(),
-            set: BTreeMap::new(),
+            environment: Environment { inherited, ..Environment::default() },
+            releases: Arc::default(),
             wrapper: None,
             stop_timeout: None,
         }
@@ -90,26 +86,35 @@ impl Client {
         Self { program: Some(program.into()), ..self }
     }
 
-    /// Sets where runs take place, and where providers and unsaved states are kept.
+    /// Sets where working files, providers and unsaved states are kept.
     #[must_use]
     pub fn with_directory(self, directory: impl Into<PathBuf>) -> Self {
         Self { directory: Some(directory.into()), ..self }
     }
 
-    /// Adds a name to the allow-list. A final `*` stands for any ending.
+    /// Lets modules see only an allow-list of the environment, which has no credentials. A manager of
+    /// instances always turns this on.
     ///
-    /// `TF_CLI_ARGS*`, `TF_WORKSPACE`, `TF_DATA_DIR`, `TF_HTTP_*` and `TF_LOG*` are never passed, and
-    /// `INFRASTATE_*` only by its whole name.
+    /// `TF_CLI_ARGS*`, `TF_WORKSPACE`, `TF_DATA_DIR` and `TF_LOG*` are then never passed.
     #[must_use]
-    pub fn with_passed_env(mut self, pattern: impl Into<String>) -> Self {
-        self.passed.push(pattern.into());
+    pub fn with_allow_list(mut self, has_allow_list: bool) -> Self {
+        self.environment.has_allow_list = has_allow_list;
         self
     }
 
-    /// Sets a variable for every command, unless it is one that is [never passed](Self::with_passed_env).
+    /// Adds a name to the [allow-list](Self::with_allow_list). A final `*` stands for any ending.
+    ///
+    /// With or without that list, an `INFRASTATE_*` variable is passed only by its whole name.
+    #[must_use]
+    pub fn with_passed_env(mut self, pattern: impl Into<String>) -> Self {
+        self.environment.passed.push(pattern.into());
+        self
+    }
+
+    /// Sets a variable for every command, unless the [allow-list](Self::with_allow_list) bars it.
     #[must_use]
     pub fn with_env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        self.set.insert(name.into(), value.into());
+        self.environment.set.insert(name.into(), value.into());
         self
     }
 
@@ -133,38 +138,29 @@ impl Client {
         Self { stop_timeout: Some(stop_timeout), ..self }
     }
 
-    /// The variables that a command gets from outside.
-    pub(super) fn environment(&self) -> BTreeMap<OsString, OsString> {
-        let is_passed = |name: &str| {
-            let is_ours = name.starts_with("INFRASTATE_");
-            let mut patterns = ALLOWED.split(' ').chain(self.passed.iter().map(String::as_str));
-            patterns.any(|pattern| pattern == name || (!is_ours && matches(pattern, name)))
-        };
-        let passed = self.inherited.iter().filter(|(name, _)| is_passed(&name.to_string_lossy()));
-        let all = passed.chain(&self.set).filter(|(name, _)| !is_reserved(&name.to_string_lossy()));
-        all.map(|(name, value)| (name.clone(), value.clone())).collect()
+    pub(super) fn variables(&self) -> Variables {
+        self.environment.variables()
     }
 
-    /// Hides the values of those variables whose names say that they are credentials.
-    pub(super) fn add_secrets(&self, secrets: &Secrets) {
-        let signs =
-            ["SECRET", "TOKEN", "PASSWORD", "PASSPHRASE", "KEY", "CREDENTIALS", "ENCRYPTION"];
-        for (name, value) in self.environment() {
-            let name = name.to_string_lossy().to_uppercase();
-            let is_path = name.ends_with("_FILE") || name.ends_with("_PATH");
-            // A short value is a switch, such as `ARM_USE_KEY=1`.
-            if value.len() > 5
-                && !is_path
-                && name.split('_').any(|word| signs.iter().any(|sign| word.ends_with(sign)))
-            {
-                secrets.add(&value.to_string_lossy());
-            }
+    /// Which client `program` is. Only the first of the units that ask has to `find_out`.
+    pub(super) async fn release(
+        &self,
+        program: &Path,
+        find_out: impl Future<Output = Result<Release>>,
+    ) -> Result<Release> {
+        let key = (program.to_owned(), program.metadata().and_then(|it| it.modified()).ok());
+        let mut known = self.releases.lock().await;
+        if let Some(release) = known.get(&key) {
+            return Ok(release.clone());
         }
+        let release = find_out.await?;
+        known.insert(key, release.clone());
+        Ok(release)
     }
 
     /// The program's absolute path.
     pub(super) fn find_program(&self) -> Result<PathBuf> {
-        let search = self.environment().remove(OsStr::new("PATH")).unwrap_or_default();
+        let search = self.variables().get("PATH").unwrap_or_default().to_owned();
         let on_path = |name: &Path| {
             let mut name = name.as_os_str().to_owned();
             name.push(std::env::consts::EXE_SUFFIX);
@@ -180,15 +176,6 @@ impl Client {
         };
         Ok(std::path::absolute(found)?)
     }
-}
-
-/// Whether the runner keeps the variable `name` to itself.
-pub(super) fn is_reserved(name: &str) -> bool {
-    RESERVED.split(' ').any(|pattern| matches(pattern, name))
-}
-
-fn matches(pattern: &str, name: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
 }
 
 fn is_executable(path: &Path) -> bool {
@@ -207,32 +194,8 @@ impl fmt::Debug for Client {
             .debug_struct("Client")
             .field("program", &self.program)
             .field("directory", &self.directory)
-            .field("passed", &self.passed)
+            .field("has_allow_list", &self.environment.has_allow_list)
+            .field("passed", &self.environment.passed)
             .finish_non_exhaustive()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_wildcard_passes_nothing_that_would_change_the_run() {
-        let names =
-            "PATH AWS_REGION TF_VAR_a TF_CLI_ARGS_plan TF_WORKSPACE TF_LOG INFRASTATE_TOKEN";
-        let client = Client::new(names.split(' ').map(|name| (name, "value")));
-        let passed = |client: &Client| client.environment().into_keys().collect::<Vec<_>>();
-        assert_eq!(passed(&client), ["PATH"]);
-        let client = client.with_passed_env("*").with_env("TF_HTTP_ADDRESS", "elsewhere");
-        assert_eq!(passed(&client), ["AWS_REGION", "PATH", "TF_VAR_a"]);
-    }
-
-    #[test]
-    fn passed_credentials_are_scrubbed() {
-        let environment = [("AWS_SECRET_ACCESS_KEY", "abcd1234"), ("AWS_REGION", "eu-west-1")];
-        let (client, secrets) = (Client::new(environment).with_passed_env("AWS_*"), Secrets::new());
-        client.add_secrets(&secrets);
-        assert_eq!(secrets.scrub("abcd1234 in eu-west-1"), "(sensitive) in eu-west-1");
-        assert!(!format!("{client:?}").contains("abcd1234"));
     }
 }

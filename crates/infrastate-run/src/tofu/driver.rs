@@ -1,27 +1,30 @@
 //! The commands of one client on one module and one state.
 
-use std::ffi::{OsStr, OsString};
+use std::collections::BTreeMap;
 use std::fmt;
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use infrastate_cty::{Type, Value};
+use infrastate_cty::Value;
 use infrastate_model::tofu::Plan;
-use infrastate_model::{StateFormat, StateSummary};
-use infrastate_storage::{Document, StateStorageExt};
-use tokio::time::{Instant, sleep};
+use infrastate_storage::Bytes;
+use tokio::time::Instant;
 
-use super::job::Job;
-use super::message::Message;
-use super::saved_plan::{Header, SavedPlan};
-use super::scratch::{Scratch, create_private, state_name, try_lock};
-use super::session::{PLAN, Session, Step};
-use super::sources::{LOCAL_STATE, LOCK_FILE, Sources, has_configuration};
-use super::{blocking, cannot, outputs_of};
-use crate::error::no_such;
-use crate::{Error, ErrorKind, Outputs, Result};
+use super::checkout::{Access, state_file};
+use super::files::{cannot, create_private, read, write_private};
+use super::home::RunDirectory;
+use super::job::{DEFAULT_WORKSPACE, Job, Module};
+use super::place::Keeper;
+use super::saved_plan::{FORMAT, Header, SavedPlan};
+use super::session::{Finished, Session};
+use super::settings::BackendConfig;
+use super::sources::{LOCK_FILE, Sources, has_configuration};
+use super::step::{Output, Step, Turn, joined};
+use super::version::Release;
+use super::{blocking, unsaved};
+use crate::{Change, Error, ErrorKind, Result};
+
+const EVENT_FLAGS: [&str; 3] = ["-json", "-no-color", "-input=false"];
 
 /// What a plan aims at.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -45,200 +48,159 @@ impl Mode {
     }
 }
 
-/// An initialized private copy of a module. Dropping it removes the copy, once no client runs there.
+/// A client at work on a module.
 ///
 /// A command fails with [`ErrorKind::Cancelled`] or [`ErrorKind::TimedOut`] if it was stopped,
 /// [`ErrorKind::Locked`] or [`ErrorKind::Storage`] if the storage refused, and otherwise
-/// [`ErrorKind::Failed`] with the client's diagnostics. When it returns, its lock is released.
+/// [`ErrorKind::Failed`] with the client's diagnostics. When it returns, its lock is released, unless
+/// its state could not be stored.
 pub struct Driver {
-    session: Arc<Session>,
-    /// The client's name and version.
-    client: String,
-    var_file: OsString,
-    /// For the variables that a plan does not keep.
-    ephemeral_file: Option<OsString>,
+    pub(super) session: Arc<Session>,
+    pub(super) sources: Arc<Sources>,
+    pub(super) release: Release,
+    pub(super) keeper: Keeper,
+    /// The last [`prepare`](Self::prepare): its keeper, and whether it forced an override.
+    pub(super) prepared_for: Option<(Keeper, bool)>,
+    /// Whether `init` was left out, since an earlier run's still holds.
+    pub(super) has_skipped_init: bool,
+    /// Whether to override the backend even if the module declares none.
+    pub(super) forces_override: bool,
+    pub(super) backend_config: Vec<BackendConfig>,
+    pub(super) var_files: Vec<PathBuf>,
+    variables: Bytes,
 }
 
 impl Driver {
-    /// Copies the module, runs `init`, and checks that the copy uses the job's state.
+    /// Gets ready to run commands on the state that the job's storage has.
     pub async fn init(job: Job) -> Result<Self> {
-        let start = Instant::now();
-        let state = job.storage.get(&job.key).await?;
-        let mut driver = blocking(move || Self::prepare(job, state.as_ref(), start)).await?;
-
-        if let Err(error) = driver.run_init().await {
-            driver.close().await;
-            return Err(error);
-        }
-        Ok(driver)
-    }
-
-    async fn run_init(&mut self) -> Result<()> {
-        let mut step = Step::new("init").with(["-input=false"]).with([&self.var_file]);
-        step.turn = self.wait_for_cache().await?;
-        self.client = self.session.run(step).await?.client;
-
-        let record = self.session.scratch.path("data").join(LOCAL_STATE);
-        let record = blocking(move || Ok(fs::read(record).unwrap_or_default())).await?;
-        let record: serde_json::Value = serde_json::from_slice(&record).unwrap_or_default();
-        let backend = &record["backend"];
-        if backend["type"] == "http" && backend["config"]["address"].is_null() {
-            return Ok(());
-        }
-        Err(Error::failed(format!(
-            "the backend override did not take effect in {}: its state would go to the {} backend",
-            self.session.job.module.display(),
-            backend["type"].as_str().unwrap_or("local"),
-        )))
-    }
-
-    fn prepare(job: Job, state: Option<&Document>, start: Instant) -> Result<Self> {
-        let program = job.client.find_program()?;
-        has_configuration(&job.module)?;
-        let sources = job.sources()?;
-        hide_secrets(&job, &sources, state);
-        warn_of_undeclared(&job, &sources);
-        if state.is_none() {
-            warn_of_other_state(&job, &sources);
-        }
-
-        let scratch = Scratch::create(job.client.directory.as_deref(), &job.key, &sources)?;
-        let lock_file = scratch.module().join(LOCK_FILE);
-        if let Some(text) = &job.lock_file {
-            fs::write(&lock_file, text).map_err(cannot("write", &lock_file))?;
-        }
-        let write = |name, variables: Vec<(&String, &Value)>| {
-            let variables =
-                variables.into_iter().map(|(name, value)| (name.as_str(), value.clone()));
-            let json = Value::object(variables).to_json()?;
-            Result::<_>::Ok(flag("-var-file=", &scratch.write(name, json.as_bytes())?))
-        };
-        let declared = |name| sources.outline.variables.get(name).copied().unwrap_or_default();
-        let given = (job.variables.iter())
-            .filter(|(name, _)| !(job.absent.contains(name) && declared(*name).has_default));
-        let var_file = write("variables.json", given.clone().collect())?;
-        let ephemeral: Vec<_> = given.filter(|(name, _)| declared(*name).is_ephemeral).collect();
-        let ephemeral_file =
-            (!ephemeral.is_empty()).then(|| write("ephemeral.json", ephemeral)).transpose()?;
-
-        let mut environment = job.client.environment();
-        let provider_cache = match environment.get(OsStr::new("TF_PLUGIN_CACHE_DIR")) {
-            Some(own) if !own.is_empty() => std::path::absolute(own)?,
-            _ => scratch.home().join("providers"),
-        };
-        create_private(&provider_cache)?;
-        let mut set = |name: &str, value: &OsStr| environment.insert(name.into(), value.into());
-        set("TF_PLUGIN_CACHE_DIR", provider_cache.as_os_str());
-        set("TF_DATA_DIR", scratch.path("data").as_os_str());
-        for (name, value) in [
-            ("TF_IN_AUTOMATION", "1"),
-            ("TF_INPUT", "0"),
-            ("CHECKPOINT_DISABLE", "1"),
-            ("GIT_TERMINAL_PROMPT", "0"),
-        ] {
-            set(name, value.as_ref());
-        }
-        // Without this the cache serves only providers whose checksums a lock file has.
-        if !lock_file.exists() {
-            set("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE", "1".as_ref());
-        }
-        if let Some(config) = environment.get_mut(OsStr::new("TF_CLI_CONFIG_FILE")) {
-            *config = std::path::absolute(&config).map_or_else(|_| config.clone(), Into::into);
-        }
-
-        let scratch = Arc::new(scratch);
-        let session = Session { job, scratch, program, provider_cache, environment, start };
-        Ok(Self { session: Arc::new(session), client: String::new(), var_file, ephemeral_file })
-    }
-
-    /// tofu locks the provider cache itself. Terraform does not, so its inits take turns.
-    async fn wait_for_cache(&self) -> Result<Option<File>> {
-        if self.session.program.file_stem() == Some(OsStr::new("tofu")) {
-            return Ok(None);
-        }
-        loop {
-            let path = self.session.provider_cache.join(".infrastate.lock");
-            if let Some(turn) = blocking(move || try_lock(&path)).await? {
-                return Ok(Some(turn));
+        let mut driver = Self::open(job).await?;
+        match driver.prepare(Keeper::Store).await {
+            Ok(()) => Ok(driver),
+            Err(error) => {
+                driver.close().await;
+                Err(error)
             }
-            self.session.check_time()?;
-            sleep(Duration::from_millis(20)).await;
         }
+    }
+
+    /// Reads the module, and stores what a killed run left. [`prepare`](Self::prepare) comes next.
+    pub(super) async fn open(job: Job) -> Result<Self> {
+        let start = Instant::now();
+        let (session, sources) = blocking(move || open_session(job, start)).await?;
+        let (session, sources) = (Arc::new(session), Arc::new(sources));
+        unsaved::recover(session.directory.home(), &session.job).await?;
+
+        let ask = async {
+            let step = Step::new("version", Output::Document).with_turn(Turn::Free);
+            Ok(Release::parse(&String::from_utf8_lossy(&session.run(step).await?.document)))
+        };
+        let release = session.job.client.release(&session.program, ask).await?;
+        if let Some(file) = sources.opentofu_only.as_ref().filter(|_| !release.is_opentofu()) {
+            return Err(Error::failed(format_args!(
+                "{} would ignore {}, and destroy what that file declares; run this unit with OpenTofu",
+                session.program.display(),
+                file.display(),
+            )));
+        }
+        Ok(Self {
+            session,
+            sources,
+            release,
+            keeper: Keeper::Store,
+            prepared_for: None,
+            has_skipped_init: false,
+            forces_override: false,
+            backend_config: Vec::new(),
+            var_files: Vec::new(),
+            variables: Bytes::from_static(b"{}"),
+        })
+    }
+
+    pub(super) fn job(&self) -> &Job {
+        &self.session.job
+    }
+
+    /// Sets the module's variables. Their secrets are scrubbed from messages and errors.
+    pub fn set_variables(&mut self, variables: BTreeMap<String, Value>) -> Result<()> {
+        for (name, value) in &variables {
+            let declared = self.sources.outline.variables.get(name);
+            let is_secret = declared.is_some_and(|it| it.is_sensitive || it.is_ephemeral);
+            self.job().secrets.add_value(&value.clone().sensitive_if(is_secret));
+        }
+        self.variables = Value::object(variables).to_json()?.into();
+        Ok(())
     }
 
     /// Makes a plan, and changes nothing.
     pub async fn plan(&mut self, mode: Mode) -> Result<SavedPlan> {
-        let path = self.session.scratch.path(PLAN);
-        let earlier = path.clone();
-        blocking(move || Ok(fs::remove_file(earlier).ok())).await?;
-        let step = Step::new("plan").with(["-input=false", "-detailed-exitcode"]).with(mode.flag());
-        let finished = self.session.run(step.with([&self.var_file, &flag("-out=", &path)])).await?;
+        Ok(self.plan_and_list(mode).await?.0)
+    }
 
-        let lock_file = self.session.scratch.module().join(LOCK_FILE);
-        let mut header = Header {
-            client: self.client.clone(),
-            state: state_name(&self.session.job.key),
-            state_version: finished.state_version,
-            has_changes: finished.has_changes,
-            lock_file: None,
+    /// Also returns the changes that the client announced, if they were all understood.
+    pub(super) async fn plan_and_list(
+        &mut self,
+        mode: Mode,
+    ) -> Result<(SavedPlan, Option<Vec<Change>>)> {
+        let Job { storage, key, .. } = self.job();
+        if self.keeper == Keeper::Store
+            && let Some(holder) = storage.holder(key).await?
+        {
+            return Err(infrastate_storage::Error::locked(key, holder).into());
+        }
+        let path = self.work("plan");
+        let finished = self.run_or_init(|driver| {
+            let step = Step::new("plan", Output::Events).with(EVENT_FLAGS).with(mode.flag());
+            let mut step = step.with(["-detailed-exitcode".into(), joined("-out=", &path)]);
+            step.product = Some(path.clone());
+            driver.on_backend(driver.with_state(driver.with_variables(step), Access::Read))
+        });
+        let Finished {
+            code,
+            document,
+            state_version,
+            state_checksum,
+            planned,
+            planned_outputs,
+            ..
+        } = finished.await?;
+
+        let lock_file = self.session.module.join(LOCK_FILE);
+        let lock_file = blocking(move || read(&lock_file)).await?;
+        let header = Header {
+            format: FORMAT,
+            client: self.release.to_string(),
+            state_version,
+            state_checksum,
+            has_changes: code == Some(2),
+            lock_file: lock_file.and_then(|bytes| String::from_utf8(bytes).ok()),
         };
-        blocking(move || {
-            header.lock_file = fs::read_to_string(lock_file).ok();
-            Ok(SavedPlan { header, file: fs::read(&path).map_err(cannot("read", &path))?.into() })
-        })
-        .await
+        let listed = planned.map(|all| if all.is_empty() { planned_outputs } else { all });
+        Ok((SavedPlan { header, file: document.into() }, listed))
     }
 
     /// What `plan` holds. Values have the marks that the client gave them, and no others.
     pub async fn show(&mut self, plan: &SavedPlan) -> Result<Plan> {
-        let step = Step::new("show").with(self.early_variables()).with([self.put(plan).await?]);
+        let step = Step::new("show", Output::Document).with(["-json", "-no-color"]);
+        let step = self.with_plan(self.on_backend(self.with_early_variables(step)), plan)?;
         let document = self.session.run(step).await?.document;
         blocking(move || Ok(Plan::from_bytes(&document)?)).await
     }
 
     /// Applies exactly `plan`. If another driver made it, this one needs
-    /// [its providers](Job::with_providers_of) and its ephemeral variables.
+    /// [its providers](Job::with_providers_of) and its variables.
     ///
-    /// Fails with [`ErrorKind::StalePlan`] if it was made by another client, for another state, or
-    /// before the state's last write.
+    /// Fails with [`ErrorKind::StalePlan`] if it was made by another client or on another state.
     pub async fn apply_saved(&mut self, plan: &SavedPlan) -> Result<()> {
-        let Job { storage, key, .. } = &self.session.job;
-        let stale = |why| Err(Error::new(ErrorKind::StalePlan, format!("{key}: the plan {why}")));
-        if plan.header.state != state_name(key) {
-            return stale("was made for another state");
+        let access = Access::WriteOver(plan.header.state_checksum.clone());
+        let step = Step::new("apply", Output::Events).with(EVENT_FLAGS).with_turn(Turn::Free);
+        let mut step = self.with_state(step, access);
+        // A plan keeps no ephemeral variable, and OpenTofu needs its key before it can read one.
+        let has_ephemeral = self.sources.outline.variables.values().any(|it| it.is_ephemeral);
+        if self.release.takes_variables_with_plan() && (has_ephemeral || self.release.is_opentofu())
+        {
+            step = self.with_variables(step);
         }
-        if storage.get(key).await?.as_ref().map(Document::version) != plan.state_version() {
-            return stale("is stale, since the state has changed");
-        }
-        self.check_nothing_unsaved().await?;
-        let step = Step::new("apply").with(["-input=false"]).with(&self.ephemeral_file);
-        self.session.run(step.with([self.put(plan).await?])).await.map(drop)
-    }
-
-    /// Plans and applies in one process, under one lock.
-    pub async fn apply(&mut self, mode: Mode) -> Result<()> {
-        self.check_nothing_unsaved().await?;
-        let step = Step::new("apply").with(["-input=false", "-auto-approve"]).with(mode.flag());
-        self.session.run(step.with([&self.var_file])).await.map(drop)
-    }
-
-    /// The stored state's outputs, the sensitive ones marked. Only an encrypted state takes a process.
-    pub async fn outputs(&mut self) -> Result<Outputs> {
-        let Job { storage, key, .. } = &self.session.job;
-        let Some(state) = storage.get(key).await? else { return Ok(Outputs::new()) };
-        if state.revision().format() != Some(StateFormat::Encrypted) {
-            return blocking(move || outputs_of(&state)).await;
-        }
-        let step = Step::new("output").with(self.early_variables());
-        let printed = Value::from_json(self.session.run(step).await?.document)?;
-        let outputs = printed.entries().map(|(name, output)| {
-            let part = |name| output.get(name).cloned().unwrap_or_else(Value::null);
-            let ty: Type = infrastate_cty::internal::type_from_value(&part("type"))?;
-            let value = part("value").sensitive_if(part("sensitive").as_bool() != Some(false));
-            let typed = infrastate_cty::internal::value_with_type(&value, &ty)?;
-            Ok((name.to_owned(), typed.sensitive_if(value.is_sensitive())))
-        });
-        outputs.collect()
+        self.session.run(self.with_plan(step, plan)?).await.map(drop)
     }
 
     /// Drops it on a thread that may block.
@@ -246,69 +208,170 @@ impl Driver {
         tokio::task::spawn_blocking(move || drop(self)).await.ok();
     }
 
-    /// tofu evaluates its encryption settings and module sources for every command.
-    fn early_variables(&self) -> Option<&OsString> {
-        self.client.starts_with("OpenTofu").then_some(&self.var_file)
-    }
-
-    async fn put(&self, plan: &SavedPlan) -> Result<PathBuf> {
-        if plan.header.client != self.client {
-            let message = format!("{} cannot read a plan of {}", self.client, plan.header.client);
-            return Err(Error::new(ErrorKind::StalePlan, message));
-        }
-        let (scratch, file) = (self.session.scratch.clone(), plan.file.clone());
-        blocking(move || scratch.write(PLAN, &file)).await
-    }
-
-    async fn check_nothing_unsaved(&self) -> Result<()> {
-        let Job { client, storage, key, .. } = &self.session.job;
-        super::unsaved::check(client, storage, key).await
-    }
-}
-
-fn hide_secrets(job: &Job, sources: &Sources, state: Option<&Document>) {
-    job.client.add_secrets(&job.secrets);
-    if let Some(summary) = state.and_then(|state| StateSummary::from_bytes(state.bytes()).ok()) {
-        job.secrets.add_value(&summary.outputs().to_value());
-    }
-    for (name, value) in &job.variables {
-        let declared = sources.outline.variables.get(name);
-        let is_declared_secret = declared.map(|it| it.is_sensitive || it.is_ephemeral);
-        job.secrets.add_value(&value.clone().sensitive_if(is_declared_secret == Some(true)));
-        if value.contains_sensitive() && is_declared_secret == Some(false) {
-            (job.listener)(Message::warning(format!(
-                "the variable {name:?} gets a secret; declare it sensitive, so that values made \
-                 from it are hidden too"
-            )));
+    /// A state can need a provider that the configuration no longer names, which only `init` finds.
+    async fn run_or_init(&mut self, step: impl Fn(&Self) -> Step) -> Result<Finished> {
+        match self.session.run(step(self)).await {
+            Err(error) if self.has_skipped_init && asks_for_init(&error) => {
+                self.run_init().await?;
+                self.session.run(step(self)).await
+            }
+            finished => finished,
         }
     }
-}
 
-/// A misspelt name would leave the real variable at its default.
-fn warn_of_undeclared(job: &Job, sources: &Sources) {
-    let declared = &sources.outline.variables;
-    for name in job.variables.keys().filter(|name| !declared.contains_key(*name)) {
-        let absence = no_such("variable", name, declared.keys().map(String::as_str));
-        (job.listener)(Message::warning(format!("a value is not used: in the module {absence}")));
+    /// Runs a command whose output is a document about the state.
+    pub(super) async fn ask(&mut self, step: impl Fn(&Self) -> Step) -> Result<Vec<u8>> {
+        let whole = |driver: &Self| driver.on_backend(driver.with_early_variables(step(driver)));
+        Ok(self.run_or_init(whole).await?.document)
+    }
+
+    pub(super) fn work(&self, name: &str) -> PathBuf {
+        self.session.directory.work().join(name)
+    }
+
+    /// The unit's own values come last, so they win.
+    pub(super) fn with_variables(&self, step: Step) -> Step {
+        let step = step.with(self.var_files.iter().map(|file| joined("-var-file=", file)));
+        step.with_file("-var-file=", self.work("variables.json"), self.variables.clone())
+    }
+
+    pub(super) fn with_early_variables(&self, step: Step) -> Step {
+        if self.release.needs_variables_early(&step.name) {
+            self.with_variables(step)
+        } else {
+            step
+        }
+    }
+
+    /// Lends the command the store's state, if that is where the state is.
+    pub(super) fn with_state(&self, mut step: Step, access: Access) -> Step {
+        if self.keeper == Keeper::Module {
+            return step;
+        }
+        step.state = Some(access);
+        step.with([joined("-state=", &self.lent_state())])
+    }
+
+    fn lent_state(&self) -> PathBuf {
+        state_file(&self.session.directory.state(), &self.job().workspace)
+    }
+
+    /// The flag `-state` has no effect on a remote backend, so a module's own is overridden.
+    pub(super) fn on_backend(&self, mut step: Step) -> Step {
+        if self.overrides_backend() {
+            let lent = self.session.directory.state();
+            let local = serde_json::json!({
+                "path": state_file(&lent, DEFAULT_WORKSPACE).to_string_lossy(),
+                "workspace_dir": lent.to_string_lossy(),
+            });
+            let note = "infrastate removes this file when its command ends. Delete it if it stays.";
+            let file = serde_json::json!({"//": note, "terraform": {"backend": {"local": local}}});
+            step.backend_override = Some(file.to_string());
+            step.turn = Turn::Alone;
+            step.state.get_or_insert(Access::Read);
+        }
+        step
+    }
+
+    pub(super) fn overrides_backend(&self) -> bool {
+        match self.keeper {
+            Keeper::Store => self.sources.outline.backend.is_some() || self.forces_override,
+            Keeper::Module => false,
+        }
+    }
+
+    fn with_plan(&self, step: Step, plan: &SavedPlan) -> Result<Step> {
+        let stale = |why: String| Err(Error::new(ErrorKind::StalePlan, why));
+        if !plan.is_applicable() {
+            return stale("the plan was made by another release of infrastate".to_owned());
+        }
+        if plan.header.client != self.release.to_string() {
+            return stale(format!("{} cannot read a plan of {}", self.release, plan.header.client));
+        }
+        Ok(step.with_file("", self.work("plan"), plan.file.clone()))
     }
 }
 
-/// A first run of a module that was in use before would make all its resources again.
-fn warn_of_other_state(job: &Job, sources: &Sources) {
-    let has_local_state = sources.root.join(LOCAL_STATE).metadata().is_ok_and(|it| it.len() > 0);
-    let other = match &sources.outline.backend {
-        _ if has_local_state => LOCAL_STATE.to_owned(),
-        Some(backend) => format!("{backend} backend"),
-        None => return,
+fn asks_for_init(error: &Error) -> bool {
+    let text = error.to_string();
+    error.kind() == ErrorKind::Failed
+        && ["tofu init", "terraform init", "not installed"].iter().any(|it| text.contains(it))
+}
+
+fn open_session(job: Job, start: Instant) -> Result<(Session, Sources)> {
+    let program = job.client.find_program()?;
+    let mut environment = job.client.variables();
+    environment.check()?;
+    environment.add_secrets(&job.secrets);
+
+    let chosen = job.client.directory.as_deref();
+    let directory = RunDirectory::claim(chosen, &job.key, !job.is_generated())?;
+    let (module, shown_module) = match &job.module {
+        Module::Directory(module) => {
+            (std::path::absolute(module).map_err(cannot("find", module))?, module.clone())
+        }
+        Module::Generated(configuration) => {
+            let module = directory.generated_module();
+            write_private(&module.join("main.tf.json"), configuration.as_bytes())?;
+            if let Some(text) = &job.lock_file {
+                write_private(&module.join(LOCK_FILE), text.as_bytes())?;
+            }
+            (module, PathBuf::new())
+        }
     };
-    (job.listener)(Message::warning(format!(
-        "the module's {other} is not used, and {} is empty; `infrastate push` brings a state over",
-        job.key
-    )));
+    has_configuration(&module)?;
+    let sources = Sources::find(&module, &[])?;
+    let turns = match job.is_generated() {
+        true => directory.path().join("module.lock"),
+        false => {
+            let name = blake3::hash(sources.root.as_os_str().as_encoded_bytes()).to_hex();
+            directory.home().join("modules").join(format!("{}.lock", &name[..16]))
+        }
+    };
+    turns.parent().map_or(Ok(()), create_private)?;
+
+    // A relative path in the environment was meant from where the user is.
+    for name in ["TF_CLI_CONFIG_FILE", "TF_PLUGIN_CACHE_DIR"] {
+        if let Some(path) = environment.get(name) {
+            environment.set(name, std::path::absolute(path)?);
+        }
+    }
+    let provider_cache = match environment.get("TF_PLUGIN_CACHE_DIR") {
+        Some(own) => own.into(),
+        None => directory.home().join("providers"),
+    };
+    create_private(&provider_cache)?;
+    environment
+        .set("PWD", as_the_shell_names(&sources.root, environment.get("PWD").map(Path::new)));
+    environment.set("TF_DATA_DIR", directory.data());
+    environment.set("CHECKPOINT_DISABLE", "1");
+    if job.workspace != DEFAULT_WORKSPACE {
+        environment.set("TF_WORKSPACE", &job.workspace);
+    }
+
+    let directory = Arc::new(directory);
+    let session = Session {
+        job,
+        directory,
+        module,
+        shown_module,
+        turns,
+        program,
+        provider_cache,
+        environment,
+        start,
+    };
+    Ok((session, sources))
 }
 
-fn flag(name: &str, path: &Path) -> OsString {
-    [name.as_ref(), path.as_os_str()].into_iter().collect()
+/// What `$PWD` would be after a `cd` to `module`. The clients take `abspath` and `path.cwd` from it,
+/// so it matters when the checkout is reached through a link.
+fn as_the_shell_names(module: &Path, here: Option<&Path>) -> PathBuf {
+    let named = here
+        .into_iter()
+        .flat_map(Path::ancestors)
+        .find_map(|above| Some(above.join(module.strip_prefix(above.canonicalize().ok()?).ok()?)));
+    named.as_deref().unwrap_or(module).components().collect()
 }
 
 impl fmt::Debug for Driver {

@@ -1,30 +1,29 @@
 //! What a driver is started with.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use infrastate_cty::Value;
 use infrastate_storage::{Key, StateStorage};
 
 use super::Client;
 use super::message::Message;
 use super::saved_plan::SavedPlan;
-use super::sources::Sources;
-use crate::{Cancellation, Result, Secrets};
+use crate::{Cancellation, Secrets};
 
-/// One module directory and one state. [`Driver::init`](super::driver::Driver::init) starts on it.
+pub(super) const DEFAULT_WORKSPACE: &str = "default";
+
+/// One root module and one state. [`Driver::init`](super::driver::Driver::init) starts on it.
 #[derive(Clone)]
 pub struct Job {
     pub(super) client: Client,
-    pub(super) module: PathBuf,
+    pub(super) module: Module,
     pub(super) storage: Arc<dyn StateStorage>,
     pub(super) key: Key,
-    pub(super) variables: BTreeMap<String, Value>,
-    pub(super) absent: Vec<String>,
-    ignored: Vec<PathBuf>,
+    pub(super) workspace: String,
+    /// Whether the store knows of an earlier run on this key.
+    pub(super) has_run: bool,
     pub(super) lock_file: Option<String>,
     pub(super) operator: String,
     pub(super) secrets: Secrets,
@@ -33,22 +32,43 @@ pub struct Job {
     pub(super) listener: Arc<dyn Fn(Message) + Send + Sync>,
 }
 
+#[derive(Clone)]
+pub(super) enum Module {
+    /// The user's own, where the client runs.
+    Directory(PathBuf),
+    /// The text of a `main.tf.json`, for which the driver makes a directory.
+    Generated(String),
+}
+
 impl Job {
-    /// A job with no variables and no time limit, to which nobody listens.
+    /// A job on the module in the directory `module`, with no time limit, to which nobody listens.
     pub fn new(
         client: Client,
         module: impl Into<PathBuf>,
         storage: Arc<dyn StateStorage>,
         key: Key,
     ) -> Self {
+        Self::of(client, Module::Directory(module.into()), storage, key)
+    }
+
+    /// As [`new`](Self::new), for a module that is only `configuration`, in tofu's JSON syntax.
+    pub fn of_json(
+        client: Client,
+        configuration: String,
+        storage: Arc<dyn StateStorage>,
+        key: Key,
+    ) -> Self {
+        Self::of(client, Module::Generated(configuration), storage, key)
+    }
+
+    fn of(client: Client, module: Module, storage: Arc<dyn StateStorage>, key: Key) -> Self {
         Self {
             client,
-            module: module.into(),
+            module,
             storage,
             key,
-            variables: BTreeMap::new(),
-            absent: Vec::new(),
-            ignored: Vec::new(),
+            workspace: DEFAULT_WORKSPACE.to_owned(),
+            has_run: true,
             lock_file: None,
             operator: "infrastate".to_owned(),
             secrets: Secrets::new(),
@@ -58,24 +78,8 @@ impl Job {
         }
     }
 
-    /// Sets the module's variables. Their sensitive parts are scrubbed from messages and errors.
-    #[must_use]
-    pub fn with_variables(self, variables: BTreeMap<String, Value>) -> Self {
-        Self { variables, ..self }
-    }
-
-    /// Names the variables that are left out if the module has a default for them.
-    pub(super) fn with_absent(self, absent: Vec<String>) -> Self {
-        Self { absent, ..self }
-    }
-
-    /// Leaves these paths, which start from the module, out of its copy.
-    #[must_use]
-    pub fn with_ignored(self, ignored: Vec<PathBuf>) -> Self {
-        Self { ignored, ..self }
-    }
-
-    /// Installs exactly the providers that `plan` was made with, as showing or applying it needs.
+    /// Has a module [of JSON](Self::of_json) use exactly the providers that `plan` was made with, as
+    /// showing or applying it needs.
     #[must_use]
     pub fn with_providers_of(self, plan: &SavedPlan) -> Self {
         Self { lock_file: plan.header.lock_file.clone(), ..self }
@@ -113,16 +117,13 @@ impl Job {
         Self { listener: Arc::new(listener), ..self }
     }
 
-    /// Reads the module, of which the client's directory is no part even if it lies inside.
-    pub(super) fn sources(&self) -> Result<Sources> {
-        let own = self.client.directory.iter().flat_map(std::path::absolute);
-        Sources::find(&self.module, &own.chain(self.ignored.clone()).collect::<Vec<_>>())
+    pub(super) fn is_generated(&self) -> bool {
+        matches!(self.module, Module::Generated(_))
     }
 }
 
 impl fmt::Debug for Job {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut job = formatter.debug_struct("Job");
-        job.field("module", &self.module).field("key", &self.key).finish_non_exhaustive()
+        formatter.debug_struct("Job").field("key", &self.key).finish_non_exhaustive()
     }
 }

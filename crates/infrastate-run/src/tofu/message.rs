@@ -3,16 +3,17 @@
 //! Only named fields are read. The rest hold values in clear: a diagnostic's snippet quotes the
 //! var-file, and `outputs` has whatever was copied out of a sensitive variable.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::changes::of_output;
 use crate::{Change, ChangeKind, Secrets};
 
-/// Warnings about our own files: the lock file is a copy, and the driver names undeclared variables.
-const IDLE_WARNINGS: [&str; 3] =
-    ["Incomplete lock file information", "Value for undeclared", "Values for undeclared"];
+/// A warning about a flag of our own.
+const IDLE_WARNING: &str = "Deprecated flag: -state";
 
 /// One thing that the client said, with known secrets scrubbed.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +33,10 @@ pub enum MessageKind {
     Version,
     /// A change is in the plan.
     Planned(Change),
+    /// These changes to outputs are in the plan.
+    PlannedOutputs(Vec<Change>),
+    /// The plan has a change of a sort that only showing it tells.
+    PlannedOther,
     /// A planned change was made. A replacement gives a `Delete` and a `Create`.
     Applied(Change),
     /// A warning or an error.
@@ -82,6 +87,7 @@ struct Line {
     #[serde(alias = "change")]
     hook: Hook,
     diagnostic: Option<RawDiagnostic>,
+    outputs: BTreeMap<String, Hook>,
 }
 
 #[derive(Default, Deserialize)]
@@ -139,7 +145,7 @@ impl Message {
         // An event that cannot be read is not shown, since there is no telling what it holds.
         let line: Line = serde_json::from_slice(line).ok()?;
         if let Some(raw) = line.diagnostic {
-            // The only absolute path that the client knows is the var-file's.
+            // An absolute path is most often that of our own file of variables.
             let range = raw.range.filter(|range| range.filename.is_relative());
             let diagnostic = Self::of(Diagnostic {
                 is_error: raw.severity == "error",
@@ -147,8 +153,7 @@ impl Message {
                 detail: secrets.scrub(&raw.detail),
                 place: range.map(|range| (module.join(range.filename), range.start.line)),
             });
-            let is_idle = raw.severity != "error"
-                && IDLE_WARNINGS.iter().any(|start| raw.summary.starts_with(start));
+            let is_idle = raw.severity != "error" && raw.summary == IDLE_WARNING;
             return Some(if is_idle {
                 Self { kind: MessageKind::Detail, ..diagnostic }
             } else {
@@ -162,6 +167,13 @@ impl Message {
         let kind = match (line.kind.as_str(), change) {
             ("version", _) => MessageKind::Version,
             ("planned_change", Some(change)) => MessageKind::Planned(change),
+            ("planned_change", None) if line.hook.action != "read" => MessageKind::PlannedOther,
+            ("outputs", _) if line.outputs.values().any(|it| !it.action.is_empty()) => {
+                let changed = |(name, it): (&String, &Hook)| {
+                    Some(of_output(&secrets.scrub(name), change_kind(&it.action)?))
+                };
+                MessageKind::PlannedOutputs(line.outputs.iter().filter_map(changed).collect())
+            }
             ("apply_complete", Some(change)) => MessageKind::Applied(change),
             ("apply_start" | "apply_progress" | "apply_errored", Some(_))
             | ("provision_progress" | "change_summary" | "resource_drift", _) => {

@@ -1,7 +1,8 @@
 //! Units that are OpenTofu or Terraform modules.
 //!
-//! A [`TofuRunner`] runs the real client on a private copy of the module, and keeps the state in the
-//! operation's storage. A [`Client`] says which program that is and what it sees.
+//! A [`TofuRunner`] runs the real client in the module's own directory. The state stays where the
+//! module keeps it, or else in the operation's storage. A [`Client`] says which program runs and what
+//! it sees.
 //!
 //! ```no_run
 //! use infrastate_run::tofu::TofuRunner;
@@ -17,31 +18,39 @@
 //!
 //! The runtime needs I/O and timers enabled, and must keep running until a stopped client has exited.
 
+mod backend;
+mod changes;
+mod checkout;
 mod client;
 mod driver;
+mod environment;
+mod exec;
+mod files;
+mod home;
+mod init;
 mod job;
 mod message;
 mod outline;
+mod place;
 mod process;
+mod progress;
 mod runner;
 mod saved_plan;
-mod scratch;
 mod session;
 mod settings;
+mod snapshot;
 mod sources;
+mod step;
+mod unit;
 mod unsaved;
-mod watched;
-
-use std::io;
-use std::path::Path;
-
-use infrastate_model::StateSummary;
-use infrastate_storage::Document;
+mod variables;
+mod version;
+mod watchdog;
 
 pub use client::{Client, Invocation};
 pub use runner::TofuRunner;
 
-use crate::{Error, Outputs, Result};
+use crate::Result;
 
 /// The driver below the runner. Not public API: any release may change it.
 #[doc(hidden)]
@@ -52,18 +61,8 @@ pub mod internal {
     pub use super::saved_plan::SavedPlan;
 }
 
-/// The error for a failure to `action` the file at `path`.
-fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| Error::failed(format_args!("cannot {action} {}: {cause}", path.display()))
-}
-
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     infrastate_storage::internal::blocking(move || Ok(work())).await?
-}
-
-/// The root outputs of a tofu state, the sensitive ones marked.
-fn outputs_of(state: &Document) -> Result<Outputs> {
-    Ok(StateSummary::from_bytes(state.bytes())?.outputs().to_map())
 }

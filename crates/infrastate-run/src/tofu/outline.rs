@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use infrastate_cty::{Value, View};
+use infrastate_cty::{Type, Value, View};
 
 /// A quoted string or a heredoc, with [`HOLE`] where something is interpolated.
 pub(super) type Template = String;
@@ -18,18 +18,31 @@ pub(super) const HOLE: char = '\0';
 pub(super) struct Outline {
     /// The `source` of each module call.
     pub(super) calls: Vec<Template>,
-    /// Every string that has `..` in it.
+    /// Every string that has `..` in it, or starts with `/`.
     pub(super) climbing: Vec<Template>,
     pub(super) variables: BTreeMap<String, Variable>,
     /// The type of its `backend` block, or `cloud`.
     pub(super) backend: Option<String>,
+    /// Whether that block refers to a variable or a local value.
+    pub(super) is_backend_computed: bool,
+    pub(super) has_encryption: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Variable {
     pub(super) is_sensitive: bool,
     pub(super) is_ephemeral: bool,
     pub(super) has_default: bool,
+    pub(super) has_text_default: bool,
+    /// `None` if it has a type that we cannot read.
+    pub(super) ty: Option<Type>,
+}
+
+impl Default for Variable {
+    fn default() -> Self {
+        let (is_sensitive, is_ephemeral, has_default, has_text_default) = Default::default();
+        Self { is_sensitive, is_ephemeral, has_default, has_text_default, ty: Some(Type::Dynamic) }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -40,7 +53,7 @@ enum Token<'a> {
     Close,
     Equals,
     LineEnd,
-    Other,
+    Other(char),
 }
 
 /// A string that is being read.
@@ -68,12 +81,25 @@ impl Outline {
                 (&blocks[..], statement)
             {
                 self.note_attribute(block, name, value);
+                if let (["variable", variable], "type") = (&block[..], *name) {
+                    let ty = expression(&tokens[index - value.len()..]).parse().ok();
+                    self.variable(variable).ty = ty;
+                }
+            }
+            if let [outer, inner, ..] = &blocks[..]
+                && *outer == ["terraform"]
+                && matches!(inner.first(), Some(&"backend" | &"cloud"))
+            {
+                self.is_backend_computed |= statement.iter().any(Token::is_reference);
             }
             if *token == Token::Open {
                 let header: Vec<&str> = statement.iter().map_while(Token::label).collect();
                 match (&blocks[..], &header[..]) {
                     ([], ["variable", name]) => {
-                        self.variables.entry((*name).to_owned()).or_default();
+                        self.variable(name);
+                    }
+                    ([outer], ["encryption"]) if *outer == ["terraform"] => {
+                        self.has_encryption = true;
                     }
                     ([outer], ["backend", kind] | [kind @ "cloud"]) if *outer == ["terraform"] => {
                         self.backend = Some((*kind).to_owned());
@@ -91,7 +117,10 @@ impl Outline {
         match (block, name, value) {
             (["module", _], "source", [Token::Text(source)]) => self.calls.push(source.clone()),
             (["module", _], "source", _) => self.calls.push(HOLE.to_string()),
-            (["variable", variable], "default", _) => self.note_flag(variable, name),
+            (["variable", variable], "default", _) => {
+                self.note_flag(variable, name);
+                self.variable(variable).has_text_default = matches!(value, [Token::Text(_)]);
+            }
             (["variable", variable], _, [value]) if value.label() == Some("true") => {
                 self.note_flag(variable, name);
             }
@@ -99,8 +128,12 @@ impl Outline {
         }
     }
 
+    fn variable(&mut self, name: &str) -> &mut Variable {
+        self.variables.entry(name.to_owned()).or_default()
+    }
+
     fn note_flag(&mut self, variable: &str, flag: &str) {
-        let variable = self.variables.entry(variable.to_owned()).or_default();
+        let variable = self.variable(variable);
         variable.is_sensitive |= flag == "sensitive";
         variable.is_ephemeral |= flag == "ephemeral";
         variable.has_default |= flag == "default";
@@ -118,10 +151,20 @@ impl Outline {
             }
         }
         for (variable, body) in blocks("variable") {
-            self.variables.entry(variable.to_owned()).or_default();
+            self.variable(variable);
             for (flag, value) in members(body) {
-                if flag == "default" || value.as_bool() == Some(true) {
+                if flag == "default"
+                    || value.as_bool() == Some(true)
+                    || value.as_str() == Some("true")
+                {
                     self.note_flag(variable, flag);
+                }
+                match (flag, value.as_str()) {
+                    ("default", text) => self.variable(variable).has_text_default = text.is_some(),
+                    ("type", text) => {
+                        self.variable(variable).ty = text.and_then(|it| it.parse().ok())
+                    }
+                    _ => {}
                 }
             }
         }
@@ -129,15 +172,18 @@ impl Outline {
             match name {
                 "backend" => self.backend = members(body).next().map(|(kind, _)| kind.to_owned()),
                 "cloud" => self.backend = Some(name.to_owned()),
+                "encryption" => self.has_encryption = true,
                 _ => {}
             }
+            let is_backend = matches!(name, "backend" | "cloud");
+            self.is_backend_computed |= is_backend && body.to_string().contains("${");
         }
 
         let mut pending = vec![&file];
         while let Some(value) = pending.pop() {
             match value.view() {
                 // Each string is a template, as a heredoc is.
-                View::String(text) if text.contains("..") => {
+                View::String(text) if is_outside(text) => {
                     self.tokens(&format!("<<__END__\n{text}\n__END__\n"));
                 }
                 View::Sequence(items) => pending.extend(items),
@@ -160,7 +206,7 @@ impl Outline {
                     }
                     let text = std::mem::take(&mut string.text);
                     strings.pop();
-                    if text.contains("..") {
+                    if is_outside(text.trim_start()) {
                         self.climbing.push(text.trim().to_owned());
                     }
                     Token::Text(text)
@@ -181,7 +227,42 @@ impl Outline {
     }
 }
 
+fn is_outside(path: &str) -> bool {
+    path.contains("..") || path.starts_with('/')
+}
+
+/// The text of the expression that `tokens` start with.
+fn expression(tokens: &[Token<'_>]) -> String {
+    let (mut text, mut depth) = (String::new(), 0_usize);
+    for token in tokens {
+        match token {
+            Token::LineEnd | Token::Close if depth == 0 => break,
+            Token::Open | Token::Other('(' | '[') => depth += 1,
+            Token::Close | Token::Other(')' | ']') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        match token {
+            Token::Word(word) => text.push_str(word),
+            Token::Text(quoted) => text.push_str(&Value::from(quoted).to_string()),
+            Token::Open => text.push('{'),
+            Token::Close => text.push('}'),
+            Token::Equals => text.push('='),
+            Token::LineEnd => text.push('\n'),
+            Token::Other(character) => text.push(*character),
+        }
+    }
+    text
+}
+
 impl Token<'_> {
+    fn is_reference(&self) -> bool {
+        match self {
+            Self::Word(word) => matches!(*word, "var" | "local"),
+            Self::Text(text) => text.contains(HOLE),
+            _ => false,
+        }
+    }
+
     fn label(&self) -> Option<&str> {
         match self {
             Self::Word(word) => Some(word),
@@ -201,7 +282,13 @@ impl Unfinished<'_> {
                 return true;
             }
         }
-        let own_path = ["${path.module}", "${path.root}", "${path.cwd}"];
+        let own_path = [
+            "${path.module}",
+            "${path.root}",
+            "${path.cwd}",
+            "${abspath(path.module)}",
+            "${abspath(path.root)}",
+        ];
         if let Some(after) = own_path.iter().find_map(|path| rest.strip_prefix(path)) {
             self.text.push('.');
             *rest = after;
@@ -259,7 +346,7 @@ fn next_token<'a>(rest: &mut &'a str, strings: &mut Vec<Unfinished<'a>>) -> Opti
             let (word, after) = split_while(rest, is_in_word);
             (Some(Token::Word(word)), after)
         }
-        _ => (Some(Token::Other), after),
+        _ => (Some(Token::Other(first)), after),
     };
     *rest = after;
     token
@@ -327,7 +414,12 @@ mod tests {
         assert_eq!(expected.variables["plain"], Variable::default());
         assert_eq!(
             expected.variables["key"],
-            Variable { is_sensitive: true, is_ephemeral: true, has_default: true }
+            Variable {
+                is_sensitive: true,
+                is_ephemeral: true,
+                has_default: true,
+                ..Variable::default()
+            }
         );
 
         let mut outline = Outline::default();
@@ -338,6 +430,36 @@ mod tests {
                 "output": {"o": {"value": "${file(\"${path.module}/../note\")}"}}}"#,
         );
         assert_eq!(outline, expected);
+    }
+
+    #[test]
+    fn types_are_read_however_they_are_laid_out() {
+        let outline = native(
+            r#"
+            variable "inline" { type = set(string) }
+            variable "spread" {
+              type = object({ # why
+                name = optional(string, "a \" }")
+                size = optional(number, 1.5)
+              })
+              default = "x"
+            }
+            variable "later" { type = quaternion }"#,
+        );
+        let ty = |name: &str| outline.variables[name].ty.clone();
+        let spread = r#"object({name = optional(string, "a \" }"), size = optional(number, 1.5)})"#;
+        assert_eq!(ty("inline"), Some(Type::set(Type::String)));
+        assert_eq!(ty("spread"), Some(spread.parse().unwrap()));
+        assert_eq!(ty("later"), None);
+    }
+
+    #[test]
+    fn a_backend_that_takes_a_variable_is_computed() {
+        let is_computed = |key| {
+            native(&format!("terraform {{\n backend \"local\" {{ path = {key} }}\n}}"))
+                .is_backend_computed
+        };
+        assert_eq!([r#""a""#, r#""${var.a}/b""#, "local.a"].map(is_computed), [false, true, true]);
     }
 
     #[test]

@@ -1,10 +1,13 @@
 //! One process, from its start to its end.
 //!
 //! A client that is killed, or whose pipe closes, saves nothing. So it is stopped with one SIGINT, and
-//! threads of its own read its pipes to the end, even if the runtime shuts down.
+//! a thread of its own reads its pipe to the end, even if the runtime shuts down. Its standard error
+//! goes to a file with no name, which cannot close.
 
+use std::fs::File;
 use std::future::pending;
-use std::io::{self, BufRead, BufReader, PipeReader, Read};
+use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read, Seek};
+use std::path::PathBuf;
 use std::pin::pin;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
@@ -14,7 +17,9 @@ use tokio::process::Child;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use super::scratch::Scratch;
+use super::home::RunDirectory;
+use super::step::Output;
+use super::watchdog::Watchdog;
 
 /// A longer line is dropped. Only `outputs` events come near it.
 const LONGEST_LINE: u64 = 16 << 20;
@@ -30,43 +35,47 @@ pub(super) enum Printed {
     Document(Vec<u8>),
 }
 
+/// Dropping it while the client runs interrupts the client.
 pub(super) struct Process {
-    child: Child,
-    printed: mpsc::Receiver<Printed>,
-    is_interrupted: bool,
+    directory: Arc<RunDirectory>,
+    pipe: Option<(PipeReader, PipeWriter)>,
+    watchdog: Option<Watchdog>,
 }
 
 impl Process {
-    /// Starts `command` in a process group of its own, where a terminal's Ctrl-C does not reach it.
-    pub(super) fn start(
-        mut command: Command,
-        prints_document: bool,
-        scratch: &Arc<Scratch>,
-    ) -> io::Result<Self> {
-        let (sender, printed) = mpsc::channel(256);
-        let drained = |is_document| {
-            let (reader, writer) = io::pipe()?;
-            let (sender, scratch) = (sender.clone(), scratch.clone());
-            std::thread::Builder::new().name("tofu output".into()).spawn(move || {
-                drain(reader, is_document, &sender);
-                drop(scratch);
-            })?;
-            io::Result::Ok(writer)
-        };
-        command.stdin(Stdio::null()).stdout(drained(prints_document)?).stderr(drained(false)?);
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let child = tokio::process::Command::from(command).spawn()?;
-        Ok(Self { child, printed, is_interrupted: false })
+    /// From now on, `leftovers` are removed if this process is killed.
+    pub(super) fn new(directory: &Arc<RunDirectory>, leftovers: &[PathBuf]) -> io::Result<Self> {
+        let pipe = io::pipe()?;
+        let watchdog = cfg!(unix).then(|| {
+            Watchdog::start(&pipe.0, directory.lock_file(), leftovers)
+                .inspect_err(|error| tracing::warn!("cannot start /bin/sh to watch: {error}"))
+        });
+        let watchdog = watchdog.and_then(Result::ok);
+        Ok(Self { directory: directory.clone(), pipe: Some(pipe), watchdog })
     }
 
     /// Waits for the exit. `stop` interrupts the process; `force`, which is awaited after that, ends it.
-    pub(super) async fn wait(
-        mut self,
+    pub(super) async fn run(
+        &mut self,
+        mut command: Command,
+        output: Output,
         stop: impl Future<Output = ()>,
         force: impl Future<Output = ()>,
         mut take: impl FnMut(Printed),
     ) -> io::Result<ExitStatus> {
+        let (reader, writer) = self.pipe.take().ok_or(io::ErrorKind::AlreadyExists)?;
+        let mut errors = tempfile::tempfile_in(self.directory.path())?;
+        if output != Output::Inherited {
+            command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(errors.try_clone()?);
+            // A terminal's Ctrl-C does not reach another process group.
+            #[cfg(unix)]
+            std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        }
+        let mut printed = self.read(reader, output == Output::Document)?;
+        let mut child = tokio::process::Command::from(command).spawn()?;
+        drop(writer);
+        self.watch(child.id());
+
         let (signals, mut due) = mpsc::unbounded_channel();
         let mut escalation = pin!(async {
             stop.await;
@@ -80,52 +89,61 @@ impl Process {
         });
         let status = loop {
             tokio::select! {
-                status = self.child.wait() => break status?,
-                Some(printed) = self.printed.recv() => take(printed),
-                Some(signal) = due.recv() => self.send(signal),
+                status = child.wait() => break status?,
+                Some(printed) = printed.recv() => take(printed),
+                Some(signal) = due.recv() => {
+                    self.watch(None);
+                    send(&mut child, signal);
+                }
                 () = &mut escalation => {}
             }
         };
+        self.watch(None);
         let rest = async {
-            while let Some(printed) = self.printed.recv().await {
+            while let Some(printed) = printed.recv().await {
                 take(printed);
             }
         };
         timeout(LINGER, rest).await.ok();
+        self.read_errors(&mut errors, take).await?;
         Ok(status)
     }
 
-    /// Sending fails only if the process has just ended.
-    #[cfg(unix)]
-    fn send(&mut self, signal: Signal) {
-        use rustix::process::{self, Pid, kill_process, kill_process_group};
-
-        self.is_interrupted = true;
-        let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed())) else {
-            return;
-        };
-        let _ = match signal {
-            // Its group is stopped if something in it has tried to prompt on the terminal.
-            Signal::Interrupt => kill_process(pid, process::Signal::INT)
-                .and(kill_process_group(pid, process::Signal::CONT)),
-            Signal::Kill => kill_process_group(pid, process::Signal::KILL),
-        };
+    fn watch(&mut self, client: Option<u32>) {
+        self.watchdog.iter_mut().for_each(|watchdog| watchdog.watch(client));
     }
 
-    /// Only the console can interrupt a process here, which Ctrl-C does.
-    #[cfg(not(unix))]
-    fn send(&mut self, signal: Signal) {
-        self.is_interrupted = true;
-        if let Signal::Kill = signal {
-            let _ = self.child.start_kill();
+    /// The thread keeps the run's directory until the client has closed `source`.
+    fn read(
+        &self,
+        source: impl Read + Send + 'static,
+        is_document: bool,
+    ) -> io::Result<mpsc::Receiver<Printed>> {
+        let (sender, printed) = mpsc::channel(256);
+        let directory = self.directory.clone();
+        std::thread::Builder::new().name("tofu output".into()).spawn(move || {
+            drain(source, is_document, &sender);
+            drop(directory);
+        })?;
+        Ok(printed)
+    }
+
+    async fn read_errors(&self, file: &mut File, mut take: impl FnMut(Printed)) -> io::Result<()> {
+        let length = file.metadata()?.len();
+        if length > 0 {
+            file.rewind()?;
+            let mut lines = self.read(file.try_clone()?.take(length), false)?;
+            while let Some(line) = lines.recv().await {
+                take(line);
+            }
         }
+        Ok(())
     }
-}
 
-impl Drop for Process {
-    fn drop(&mut self) {
-        if !self.is_interrupted {
-            self.send(Signal::Interrupt);
+    /// Call it once the leftovers are gone.
+    pub(super) async fn close(self) {
+        if let Some(watchdog) = self.watchdog {
+            watchdog.dismiss().await;
         }
     }
 }
@@ -135,8 +153,31 @@ enum Signal {
     Kill,
 }
 
+/// Sending fails only if the process has just ended, or has no group of its own.
+#[cfg(unix)]
+fn send(child: &mut Child, signal: Signal) {
+    use rustix::process::{self, Pid, kill_process, kill_process_group};
+
+    let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) else { return };
+    let _ = match signal {
+        // Its group is stopped if something in it has tried to prompt on the terminal.
+        Signal::Interrupt => kill_process(pid, process::Signal::INT)
+            .and(kill_process_group(pid, process::Signal::CONT)),
+        Signal::Kill => kill_process_group(pid, process::Signal::KILL)
+            .or_else(|_| kill_process(pid, process::Signal::KILL)),
+    };
+}
+
+/// Only the console can interrupt a process here, which Ctrl-C does.
+#[cfg(not(unix))]
+fn send(child: &mut Child, signal: Signal) {
+    if let Signal::Kill = signal {
+        let _ = child.start_kill();
+    }
+}
+
 /// Reads to the end, whether or not anyone still listens.
-fn drain(pipe: PipeReader, is_document: bool, sender: &mpsc::Sender<Printed>) {
+fn drain(pipe: impl Read, is_document: bool, sender: &mpsc::Sender<Printed>) {
     let mut pipe = BufReader::new(pipe);
     let mut bytes = Vec::new();
     if is_document {

@@ -1,21 +1,25 @@
 //! The runner of modules.
 
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::ffi::OsString;
 
 use async_trait::async_trait;
 use infrastate_cty::Value;
 use infrastate_model::StateHeader;
-use infrastate_model::tofu::{Action, Plan, ResourceChange};
-use infrastate_storage::StateStorageExt;
+use infrastate_model::tofu::Action;
+use infrastate_storage::{StateStorageExt, WriteOptions};
 
-use super::driver::{Driver, Mode};
-use super::job::Job;
-use super::message::{Message, MessageKind};
-use super::settings::Settings;
-use super::{Client, blocking, unsaved};
+use super::driver::Mode;
+use super::home::RunDirectory;
+use super::job::DEFAULT_WORKSPACE;
+use super::place::{Keeper, Pin};
+use super::saved_plan::SavedPlan;
+use super::settings::{BackendConfig, Settings};
+use super::sources::{Sources, has_configuration};
+use super::unit::{self, OpenUnit, Values};
+use super::{Client, blocking, changes, unsaved};
 use crate::{
-    Change, ChangeKind, Completion, Definition, Outputs, Reporter, Request, Result, Runner, Secrets,
+    Change, ChangeKind, Completion, Definition, Error, ErrorKind, Outputs, Request, Result, Runner,
+    Secrets,
 };
 
 /// Deploys a unit whose key `tofu` names a root module. Its arguments and inputs become the module's
@@ -23,14 +27,6 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct TofuRunner {
     client: Client,
-}
-
-/// What a run has planned and done so far.
-#[derive(Default)]
-struct Tally {
-    planned: Vec<Change>,
-    done: u64,
-    total: u64,
 }
 
 impl TofuRunner {
@@ -44,42 +40,33 @@ impl TofuRunner {
         Self::new(Client::from_env())
     }
 
-    /// The module is the one that the variables were made for, unless it has moved since. How to run it
-    /// is as the project says now, so that a missing credential can be added before a destroy.
-    async fn job(&self, request: &Request) -> Result<Job> {
-        let module = request.directory().join(Settings::from_config(request.config())?.module);
-        let current = Settings::from_config(request.current_config().unwrap_or(request.config()))?;
-        let moved = request.directory().join(&current.module);
-        let module =
-            blocking(move || Ok(if module == moved || module.exists() { module } else { moved }));
-        let module: PathBuf = module.await?.components().collect();
-
-        let client = current.client(&self.client, request.directory());
-        let absent = request.inputs().iter().filter(|(_, value)| value.is_null());
-        Ok(Job::new(client, module, request.storage().clone(), request.state_key().clone())
-            .with_variables(request.variables())
-            .with_absent(absent.map(|(name, _)| name.clone()).collect())
-            .with_ignored(current.ignore)
-            .with_operator(request.operator())
-            .with_secrets(request.reporter().secrets().clone())
-            .with_cancellation(request.cancellation().clone()))
-    }
-
-    async fn start(&self, request: &Request) -> Result<(Driver, Arc<Mutex<Tally>>)> {
-        let tally = Arc::<Mutex<Tally>>::default();
-        let (shared, reporter) = (tally.clone(), request.reporter().clone());
-        let is_debug = request.options().is_debug();
-        let listener = move |message| report(message, &mut lock(&shared), &reporter, is_debug);
-        Ok((Driver::init(self.job(request).await?.with_listener(listener)).await?, tally))
-    }
-
-    /// Whether no command could find anything to act on.
-    async fn is_empty(&self, request: &Request) -> Result<bool> {
-        unsaved::check(&self.client, request.storage(), request.state_key()).await?;
-        let Some(state) = request.storage().get(request.state_key()).await? else {
-            return Ok(true);
-        };
-        blocking(move || Ok(StateHeader::from_bytes(state.bytes())?.is_empty())).await
+    /// The unit as it was deployed. `None` if the store keeps its state, and that has nothing in it.
+    async fn open_deployed(&self, request: &Request) -> Result<Option<OpenUnit>> {
+        let (client, owned) = (self.client.clone(), request.clone());
+        let found = blocking(move || {
+            let settings = unit::settings(&owned)?;
+            let job = unit::job(&owned, &settings, &client)?;
+            let directory = RunDirectory::claim(client.directory.as_deref(), &job.key, true)?;
+            let module = unit::module(&owned, &settings);
+            Ok((job, directory.home().to_owned(), has_configuration(&module).err(), module))
+        });
+        let (job, home, absence, module) = found.await?;
+        if Pin::of(request).map_or(absence.is_some(), |pin| pin.keeper == Keeper::Store) {
+            unsaved::recover(&home, &job).await?;
+            let Some(state) = job.storage.get(&job.key).await? else { return Ok(None) };
+            if blocking(move || Ok(StateHeader::from_bytes(state.bytes())?.is_empty())).await? {
+                return Ok(None);
+            }
+        }
+        // With no configuration, a provider would look in its default account and find nothing.
+        if absence.is_some() {
+            return Err(Error::failed(format_args!(
+                "its module is gone, and its providers cannot be set up without it; restore the \
+                 folder {}, run this again, and then delete the folder",
+                module.display()
+            )));
+        }
+        OpenUnit::open(&self.client, request, Values::AsTheyAre).await.map(Some)
     }
 }
 
@@ -90,125 +77,188 @@ impl Runner for TofuRunner {
     }
 
     fn configure(&self, unit: &Definition<'_>) -> Value {
-        let settings = unit.settings().require("tofu").map(|tofu| Settings::check(&tofu));
-        settings.unwrap_or_default().to_config()
+        Settings::check(unit).to_config()
+    }
+
+    fn source(&self, config: &Value) -> Option<String> {
+        Some(Settings::from_config(config).ok()?.module.display().to_string())
     }
 
     async fn fingerprint(&self, request: &Request) -> Result<String> {
-        let job = self.job(request).await?;
-        blocking(move || {
-            let Some(files) = job.sources()?.fingerprint()? else {
-                return Ok(uuid::Uuid::new_v4().to_string());
-            };
-            let mut hasher = blake3::Hasher::new();
-            for (name, value) in job.client.environment() {
-                if name.as_encoded_bytes().starts_with(b"TF_VAR_") {
-                    hasher.update(name.as_encoded_bytes()).update(b"=");
-                    hasher.update(value.as_encoded_bytes()).update(&[0]);
-                }
-            }
-            Ok(hasher.update(files.as_bytes()).finalize().to_hex().to_string())
-        })
-        .await
-    }
-
-    async fn update(&self, request: &Request) -> Result<Completion> {
-        let (mut driver, tally) = self.start(request).await?;
-        let outputs = update(&mut driver).await;
-        driver.close().await;
-        let changes = std::mem::take(&mut lock(&tally).planned);
-        Ok(completion(request, (outputs?, changes)))
+        let (client, request) = (self.client.clone(), request.clone());
+        blocking(move || fingerprint(&client, &request)).await
     }
 
     async fn preview(&self, request: &Request) -> Result<Completion> {
-        let (mut driver, _) = self.start(request).await?;
-        let planned = preview(&mut driver).await;
-        driver.close().await;
-        Ok(completion(request, planned?))
+        let mut unit = OpenUnit::open(&self.client, request, Values::Checked).await?;
+        let planned = preview(&mut unit, request).await;
+        unit.driver.close().await;
+        planned
+    }
+
+    async fn update(&self, request: &Request) -> Result<Completion> {
+        let mut unit = OpenUnit::open(&self.client, request, Values::Checked).await?;
+        let updated = update(&mut unit, request).await;
+        unit.driver.close().await;
+        updated
     }
 
     async fn refresh(&self, request: &Request) -> Result<Completion> {
-        if self.is_empty(request).await? {
+        let Some(mut unit) = self.open_deployed(request).await? else {
             return Ok(Completion::new().with_changes([]));
-        }
-        let (mut driver, _) = self.start(request).await?;
-        let found = refresh(&mut driver).await;
-        driver.close().await;
-        Ok(completion(request, found?))
+        };
+        let found = refresh(&mut unit, request).await;
+        unit.driver.close().await;
+        found
     }
 
     async fn destroy(&self, request: &Request) -> Result<()> {
-        if self.is_empty(request).await? {
-            return Ok(());
-        }
-        let (mut driver, _) = self.start(request).await?;
-        let destroyed = driver.apply(Mode::Destroy).await;
-        driver.close().await;
+        let Some(mut unit) = self.open_deployed(request).await? else { return Ok(()) };
+        let destroyed = destroy(&mut unit).await;
+        unit.driver.close().await;
         destroyed
     }
-}
 
-async fn update(driver: &mut Driver) -> Result<Outputs> {
-    driver.apply(Mode::Normal).await?;
-    driver.outputs().await
-}
-
-async fn preview(driver: &mut Driver) -> Result<(Outputs, Vec<Change>)> {
-    let saved = driver.plan(Mode::Normal).await?;
-    if !saved.has_changes() {
-        return Ok((driver.outputs().await?, Vec::new()));
+    /// A state that the module keeps stays there, as the client leaves it.
+    async fn delete_state(&self, request: &Request) -> Result<()> {
+        if Pin::of(request).is_none_or(|pin| pin.keeper == Keeper::Store) {
+            let options = WriteOptions::new().with_operator(request.operator());
+            request.storage().remove(request.state_key(), options).await?;
+        }
+        let (home, key) = (self.client.directory.clone(), request.state_key().clone());
+        blocking(move || RunDirectory::claim(home.as_deref(), &key, false).map(drop)).await
     }
-    let plan = driver.show(&saved).await?;
-    let kept = plan.output_changes().filter(|(_, change)| change.action() != Action::Delete);
-    let outputs = kept.map(|(name, change)| (name.to_owned(), change.after().clone()));
-    Ok((outputs.collect(), planned_changes(&plan)))
+
+    async fn has_state_elsewhere(&self, request: &Request) -> Result<bool> {
+        let unit = OpenUnit::locate(&self.client, request, Values::AsTheyAre).await?;
+        let has_state = !unit.is_empty();
+        unit.driver.close().await;
+        Ok(has_state)
+    }
+
+    async fn exec(&self, request: &Request, arguments: &[OsString]) -> Result<i32> {
+        // The way to put an unsaved state back is a command too.
+        let request = request.clone().with_last_run(request.has_run().then_some(true));
+        let mut unit = OpenUnit::open(&self.client, &request, Values::AsTheyAre).await?;
+        let code = unit.driver.exec(arguments).await;
+        unit.driver.close().await;
+        code
+    }
 }
 
-async fn refresh(driver: &mut Driver) -> Result<(Outputs, Vec<Change>)> {
-    let saved = driver.plan(Mode::RefreshOnly).await?;
-    let mut drift = Vec::new();
+/// Part of the stored format. What cannot be known or read gives a text that is never seen again.
+fn fingerprint(client: &Client, request: &Request) -> Result<String> {
+    let settings = unit::settings(request)?;
+    let client = settings.client(client, request.directory());
+    let own = client.directory.iter().flat_map(std::path::absolute);
+    let ignored: Vec<_> = own.chain(settings.ignore.clone()).collect();
+    let mut sources = Sources::find(&unit::module(request, &settings), &ignored)?;
+    let backend_files = settings.backend_config.iter().filter_map(BackendConfig::file);
+    for file in settings.var_files.iter().chain(backend_files) {
+        sources.add_variable_file(&request.directory().join(file));
+    }
+    request.variables().values().for_each(|value| sources.add_files_named_in(value));
+    let Ok(Some(files)) = sources.fingerprint() else {
+        return Ok(uuid::Uuid::new_v4().to_string());
+    };
+
+    let mut hasher = blake3::Hasher::new();
+    for (name, value) in client.variables().0 {
+        if name.as_encoded_bytes().starts_with(b"TF_VAR_") || name == "TF_CLI_ARGS_init" {
+            hasher.update(name.as_encoded_bytes()).update(b"=");
+            hasher.update(value.as_encoded_bytes()).update(&[0]);
+        }
+    }
+    let workspace = unit::workspace(request, &settings, &client)?;
+    if workspace != DEFAULT_WORKSPACE {
+        hasher.update(workspace.as_bytes()).update(&[0]);
+    }
+    Ok(hasher.update(files.as_bytes()).finalize().to_hex().to_string())
+}
+
+async fn preview(unit: &mut OpenUnit, request: &Request) -> Result<Completion> {
+    let planned = unit.driver.plan_and_list(Mode::Normal).await;
+    if let Some(fault) = unit.unfit.take() {
+        if !planned.as_ref().is_ok_and(|(saved, _)| !saved.has_changes()) {
+            return Err(fault);
+        }
+        request.reporter().message(format!("warning: its next change will be refused: {fault}"));
+    }
+    let (saved, listed) = planned?;
+    let is_plain = |all: &Vec<Change>| !all.is_empty() && !all.iter().any(Change::is_destructive);
+    let (outputs, mut changes) = match listed.filter(is_plain) {
+        _ if !saved.has_changes() => {
+            (unit.driver.outputs_of(unit.state.clone()).await?, Vec::new())
+        }
+        Some(listed) if request.options().is_brief() => (Outputs::new(), listed),
+        _ => {
+            let plan = unit.driver.show(&saved).await?;
+            (changes::planned_outputs(&plan), changes::planned(&plan))
+        }
+    };
+    changes.extend(unit.moves_to.map(|keeper| {
+        let to = Pin { keeper, ..unit.pin() }.describe();
+        let [from, to] = [unit.pin().describe(), to].map(|place| Some(place.into()));
+        Change::new(ChangeKind::Update, "the place of its state").with_attribute("place", from, to)
+    }));
+    let completion = completion(request, outputs, changes).with_place(unit.place());
+    Ok(completion.with_saved_plan(saved.to_bytes()))
+}
+
+async fn update(unit: &mut OpenUnit, request: &Request) -> Result<Completion> {
+    let plan = match request.plan() {
+        Some(plan) => plan.clone(),
+        None => preview(unit, request).await?,
+    };
+    let stale = |why| Error::new(ErrorKind::StalePlan, format_args!("the plan is stale: {why}"));
+    let saved = plan.saved_plan().ok_or_else(|| stale("it was not made by this runner"))?;
+    let saved = SavedPlan::from_bytes(saved.clone())?;
+    // The client would apply a plan that was made on no state to any other empty place.
+    if plan.place().map(Pin::from_place) != Some(unit.pin()) {
+        return Err(stale("the state is not the one that it was made on"));
+    }
     if saved.has_changes() {
-        let plan = driver.show(&saved).await?;
-        drift.extend(plan.drift().filter_map(resource_change));
-        // Terraform also reports changes for a module that only reads a remote state.
-        if !drift.is_empty() || plan.has_changes() {
-            driver.apply_saved(&saved).await?;
-        }
+        unit.driver.apply_saved(&saved).await?;
+        unit.reload().await?;
     }
-    Ok((driver.outputs().await?, drift))
+    let outputs = unit.driver.outputs_of(unit.state.clone()).await?;
+    unit.finish_move().await?;
+    let changes = plan.changes().unwrap_or_default().to_vec();
+    Ok(completion(request, outputs, changes).with_place(unit.place()))
 }
 
-fn lock(tally: &Mutex<Tally>) -> MutexGuard<'_, Tally> {
-    tally.lock().unwrap_or_else(PoisonError::into_inner)
+/// Applying the plan also evaluates the outputs, from the configuration as it is now. So it is applied
+/// only if that leaves them alone, or if nothing but drift can be what changes them.
+async fn refresh(unit: &mut OpenUnit, request: &Request) -> Result<Completion> {
+    let mut drift = Vec::new();
+    let saved =
+        if unit.is_empty() { None } else { Some(unit.driver.plan(Mode::RefreshOnly).await?) };
+    if let Some(saved) = saved.filter(SavedPlan::has_changes) {
+        let plan = unit.driver.show(&saved).await?;
+        drift.extend(plan.drift().filter_map(changes::of_resource));
+        let keeps_outputs = plan.output_changes().all(|(_, it)| it.action() == Action::NoOp);
+        if !drift.is_empty() && (keeps_outputs || !request.differs_from_last_run()) {
+            unit.driver.apply_saved(&saved).await?;
+            unit.reload().await?;
+        } else if !keeps_outputs {
+            let note =
+                "its outputs would change, so its state is left as it is until the next `up`";
+            request.reporter().message(note);
+        }
+    }
+    Ok(completion(request, unit.driver.outputs_of(unit.state.clone()).await?, drift))
 }
 
-fn report(message: Message, tally: &mut Tally, reporter: &Reporter, is_debug: bool) {
-    match message.kind {
-        MessageKind::Planned(change) => {
-            tally.total += match change.kind() {
-                ChangeKind::Replace => 2,
-                ChangeKind::Import | ChangeKind::Forget => 0,
-                _ => 1,
-            };
-            tally.planned.push(change);
-            if is_debug {
-                reporter.message(message.text);
-            }
-        }
-        MessageKind::Applied(_) => {
-            tally.done += 1;
-            reporter.message(message.text);
-            reporter.progress(tally.done, Some(tally.total.max(tally.done)));
-        }
-        // The whole of it is in the error that the run ends with.
-        MessageKind::Diagnostic(error) if error.is_error => reporter.error(error.summary),
-        MessageKind::Version | MessageKind::Detail if !is_debug => {}
-        _ => reporter.message(message.text),
+async fn destroy(unit: &mut OpenUnit) -> Result<()> {
+    if unit.is_empty() {
+        return Ok(());
     }
+    let saved = unit.driver.plan(Mode::Destroy).await?;
+    unit.driver.apply_saved(&saved).await
 }
 
 /// Marks do not cross into a module, so an output that repeats a secret variable is marked here.
-fn completion(request: &Request, (outputs, changes): (Outputs, Vec<Change>)) -> Completion {
+fn completion(request: &Request, outputs: Outputs, changes: Vec<Change>) -> Completion {
     let secrets = Secrets::new();
     request.variables().values().for_each(|value| secrets.add_value(value));
     let outputs = outputs.into_iter().map(|(name, value)| {
@@ -230,34 +280,4 @@ fn repeats(value: &Value, secrets: &Secrets) -> bool {
     }
     // The last character keeps an ending that only starts like a secret from counting as one.
     texts.into_iter().map(|text| text + "\0").any(|text| secrets.scrub(&text) != text)
-}
-
-fn planned_changes(plan: &Plan) -> Vec<Change> {
-    let mut changes: Vec<_> = plan.resource_changes().iter().filter_map(resource_change).collect();
-    if changes.is_empty() {
-        changes.extend(plan.output_changes().filter_map(|(name, change)| {
-            Some(Change::new(change_kind(change.action())?, format!("output.{name}")))
-        }));
-    }
-    changes
-}
-
-fn resource_change(resource: &ResourceChange) -> Option<Change> {
-    let kind = match change_kind(resource.change().action()) {
-        Some(kind) => kind,
-        None if resource.change().is_import() => ChangeKind::Import,
-        None => resource.previous_address().map(|_| ChangeKind::Update)?,
-    };
-    Some(Change::new(kind, resource.address().to_string()))
-}
-
-fn change_kind(action: Action) -> Option<ChangeKind> {
-    Some(match action {
-        Action::NoOp | Action::Read => return None,
-        Action::Create => ChangeKind::Create,
-        Action::Delete => ChangeKind::Delete,
-        _ if action.is_replacement() => ChangeKind::Replace,
-        Action::Forget => ChangeKind::Forget,
-        _ => ChangeKind::Update,
-    })
 }

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, ErrorKind, Result};
 
+/// A plan of format 0 has an `http` backend in it, whose server ended with the run.
+pub(super) const FORMAT: u32 = 1;
+
 /// A plan file, with what applying it needs. **It holds every variable and secret in clear.**
 #[derive(Clone)]
 pub struct SavedPlan {
@@ -16,11 +19,13 @@ pub struct SavedPlan {
 
 #[derive(Clone, Deserialize, Serialize)]
 pub(super) struct Header {
+    #[serde(default)]
+    pub(super) format: u32,
     /// The client's name and version, since it reads no other's plans.
     pub(super) client: String,
-    /// The client would apply a plan that was made on no state to any other empty address.
-    pub(super) state: String,
     pub(super) state_version: Option<Version>,
+    /// Unlike a version, it still holds when the state is renamed or copied.
+    pub(super) state_checksum: Option<String>,
     pub(super) has_changes: bool,
     pub(super) lock_file: Option<String>,
 }
@@ -30,6 +35,11 @@ impl SavedPlan {
     /// [show](super::driver::Driver::show) the plan.
     pub fn has_changes(&self) -> bool {
         self.header.has_changes
+    }
+
+    /// Whether a driver of this release can show and apply it. If not, plan again and compare.
+    pub fn is_applicable(&self) -> bool {
+        self.header.format == FORMAT
     }
 
     /// The version of the state that it was made on, if there was one. On any other it is stale.

@@ -1,71 +1,61 @@
-//! Runs a job's commands, each against an endpoint of its own.
+//! Runs a job's commands. Each has its files only for as long as it runs.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::ffi::OsString;
-use std::fs::File;
+use std::collections::VecDeque;
+use std::fs::{self, File};
 use std::future::pending;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::time::Duration;
 
-use infrastate_http::Role;
-use infrastate_http::internal::Endpoint;
 use infrastate_storage::Version;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
-use super::Invocation;
+use super::checkout::{Access, Checkout};
+use super::environment::Variables;
+use super::files::{cannot, create_private, read, remove, try_lock_with, write_private};
+use super::home::RunDirectory;
 use super::job::Job;
 use super::message::{Message, MessageKind};
 use super::process::{Printed, Process};
-use super::scratch::Scratch;
-use super::watched::{Refusal, Watched};
-use crate::{Error, ErrorKind, Result};
+use super::step::{Output, Step, Turn};
+use super::{Invocation, blocking, unsaved};
+use crate::{Change, Error, ErrorKind, Result};
 
 /// How many errors, or else how many of the last other lines, explain a failure.
 const MOST_CAUSES: usize = 20;
-/// The plan file's name in the scratch directory.
-pub(super) const PLAN: &str = "plan";
+/// The last override in order of name wins.
+pub(super) const OVERRIDE_FILE: &str = "zzzz_infrastate_override.tf.json";
 
 pub(super) struct Session {
     pub(super) job: Job,
-    pub(super) scratch: Arc<Scratch>,
+    pub(super) directory: Arc<RunDirectory>,
+    /// Where the client runs.
+    pub(super) module: PathBuf,
+    /// What stands before a file's name in a message.
+    pub(super) shown_module: PathBuf,
+    /// The file that the commands on this module lock to take turns.
+    pub(super) turns: PathBuf,
     pub(super) program: PathBuf,
     pub(super) provider_cache: PathBuf,
-    pub(super) environment: BTreeMap<OsString, OsString>,
+    pub(super) environment: Variables,
     pub(super) start: Instant,
-}
-
-/// A subcommand with its arguments.
-pub(super) struct Step {
-    name: &'static str,
-    arguments: Vec<OsString>,
-    /// A file lock that lasts as long as the process.
-    pub(super) turn: Option<File>,
-}
-
-impl Step {
-    pub(super) fn new(name: &'static str) -> Self {
-        Self { name, arguments: vec!["-json".into(), "-no-color".into()], turn: None }
-    }
-
-    pub(super) fn with(mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        self.arguments.extend(arguments.into_iter().map(Into::into));
-        self
-    }
 }
 
 /// What a command that succeeded leaves.
 #[derive(Default)]
 pub(super) struct Finished {
-    pub(super) has_changes: bool,
-    /// What `show` or `output` printed.
+    pub(super) code: Option<i32>,
+    /// The standard output of a [`Output::Document`], or the step's product.
     pub(super) document: Vec<u8>,
-    /// The client's name and version.
-    pub(super) client: String,
+    /// Of the store's state, as the command got it.
     pub(super) state_version: Option<Version>,
+    pub(super) state_checksum: Option<String>,
+    /// The changes that it announced. `None` if it announced one that we have no name for.
+    pub(super) planned: Option<Vec<Change>>,
+    pub(super) planned_outputs: Vec<Change>,
     /// Whether it got as far as resources.
     has_begun: bool,
     errors: Vec<String>,
@@ -84,7 +74,7 @@ impl Session {
     }
 
     /// Fails if the job is cancelled or out of time.
-    pub(super) fn check_time(&self) -> Result<()> {
+    fn check_time(&self) -> Result<()> {
         self.job.cancellation.check()?;
         match self.job.time_limit {
             Some(limit) if self.start.elapsed() >= limit => Err(Error::new(
@@ -100,17 +90,113 @@ impl Session {
         step: Step,
         abandoned: oneshot::Receiver<()>,
     ) -> Result<Finished> {
-        let job = &self.job;
-        let watched = Arc::new(Watched::new(job.storage.clone()));
-        let endpoint =
-            Endpoint::start(watched.clone(), job.key.clone(), Role::Write, &job.operator);
-        let endpoint = endpoint.await.map_err(Error::failed)?;
-        job.secrets.add(endpoint.token());
+        let _turn = match step.turn {
+            Turn::Free => None,
+            Turn::Shared => Some(self.wait_for(&self.turns, File::try_lock_shared).await?),
+            Turn::Alone => Some(self.wait_for(&self.turns, File::try_lock).await?),
+        };
+        let _cache = match &step.cache_lock {
+            Some(path) => Some(self.wait_for(path, File::try_lock).await?),
+            None => None,
+        };
+        let mut leftovers = vec![self.directory.work()];
+        leftovers.extend(step.backend_override.as_ref().map(|_| self.module.join(OVERRIDE_FILE)));
+        leftovers.extend((step.state == Some(Access::Read)).then(|| self.directory.state()));
 
-        let prints_document = matches!(step.name, "show" | "output");
-        let process =
-            Process::start(self.command(&step, &endpoint), prints_document, &self.scratch)
-                .map_err(super::cannot("start", &self.program))?;
+        let generated = self.job.is_generated().then(|| self.module.clone());
+        let after_a_kill: Vec<_> = leftovers.iter().cloned().chain(generated).collect();
+        let mut process = Process::new(&self.directory, &after_a_kill)?;
+        let step = Arc::new(step);
+        let finished = self.run_with_files(&step, &mut process, abandoned).await;
+
+        let directory = self.directory.clone();
+        let cleared = blocking(move || {
+            directory.rescue_state()?;
+            leftovers.iter().chain([&directory.state()]).try_for_each(|path| remove(path))
+        });
+        let cleared = cleared.await;
+        process.close().await;
+        finished.and_then(|finished| cleared.map(|()| finished))
+    }
+
+    async fn wait_for(
+        &self,
+        path: &std::path::Path,
+        lock: fn(&File) -> Result<(), fs::TryLockError>,
+    ) -> Result<File> {
+        loop {
+            let path = path.to_owned();
+            if let Some(turn) = blocking(move || try_lock_with(&path, lock)).await? {
+                return Ok(turn);
+            }
+            self.check_time()?;
+            sleep(Duration::from_millis(10)).await;
+        }
+    }
+
+    async fn run_with_files(
+        self: &Arc<Self>,
+        step: &Arc<Step>,
+        process: &mut Process,
+        abandoned: oneshot::Receiver<()>,
+    ) -> Result<Finished> {
+        let (session, files) = (self.clone(), step.clone());
+        blocking(move || session.write_files(&files)).await?;
+        let mut finished = Finished { planned: Some(Vec::new()), ..Finished::default() };
+        let status = match &step.state {
+            None => self.run_process(step, process, abandoned, &mut finished).await?,
+            Some(access) => {
+                let checkout =
+                    Checkout::begin(&self.job, self.directory.state(), access, &step.name);
+                let mut checkout = checkout.await?;
+                finished.state_version.clone_from(&checkout.version);
+                finished.state_checksum.clone_from(&checkout.checksum);
+                let running = self.run_process(step, process, abandoned, &mut finished);
+                let status = checkout.keep_saving(running).await;
+                if let Err(cause) = checkout.finish().await {
+                    return Err(self.unsaved(step, cause).await);
+                }
+                status?
+            }
+        };
+
+        finished.code = status.code();
+        if let Some(path) = step.product.clone() {
+            finished.document = blocking(move || read(&path)).await?.unwrap_or_default();
+        }
+        // A Go program that panics exits with 2 as well, and has then written no plan.
+        let is_plan = step.product.is_some() && !finished.document.is_empty();
+        if status.success() || (is_plan && status.code() == Some(2)) {
+            return Ok(finished);
+        }
+        match step.output {
+            Output::Inherited if status.code().is_some() => Ok(finished),
+            _ => Err(self.failure(step, status, &finished)),
+        }
+    }
+
+    fn write_files(&self, step: &Step) -> Result<()> {
+        create_private(&self.directory.work())?;
+        for (path, contents) in &step.files {
+            write_private(path, contents)?;
+        }
+        let path = self.module.join(OVERRIDE_FILE);
+        match &step.backend_override {
+            Some(text) => fs::write(&path, text).map_err(cannot("write", &path)),
+            // It is our turn, so one that is there was left by a crash.
+            None if step.turn != Turn::Free => remove(&path),
+            None => Ok(()),
+        }
+    }
+
+    async fn run_process(
+        &self,
+        step: &Step,
+        process: &mut Process,
+        abandoned: oneshot::Receiver<()>,
+        finished: &mut Finished,
+    ) -> Result<ExitStatus> {
+        let job = &self.job;
         let stop = async {
             tokio::select! {
                 () = job.cancellation.cancelled() => {}
@@ -124,35 +210,25 @@ impl Session {
                 () = after(job.client.stop_timeout) => {}
             }
         };
-        let mut finished = Finished::default();
-        let status = process.wait(stop, force, |printed| self.take(printed, &mut finished)).await;
-
-        if let Err(error) = endpoint.stop().await {
-            tracing::warn!("{error}");
-        }
-        let seen = watched.finish(&job.key).await;
-        let status = status?;
-        finished.state_version = seen.version;
-        // A Go program that panics exits with 2 as well, and has then written no plan.
-        finished.has_changes =
-            step.name == "plan" && status.code() == Some(2) && self.scratch.path(PLAN).exists();
-        if status.success() || finished.has_changes {
-            return Ok(finished);
-        }
-        let scratch = self.scratch.clone();
-        let unsaved = super::blocking(move || Ok(scratch.rescue_state())).await?;
-        Err(self.failure(&step, status, &finished, seen.refusal, unsaved))
+        let take = |printed| self.take(printed, finished);
+        let running = process.run(self.command(step), step.output, stop, force, take);
+        running.await.map_err(cannot("run", &self.program))
     }
 
-    fn command(&self, step: &Step, endpoint: &Endpoint) -> Command {
+    fn command(&self, step: &Step) -> Command {
         let mut command = Command::new(&self.program);
-        command.arg(step.name).args(&step.arguments).current_dir(self.scratch.module());
-        command.env_clear().envs(&self.environment).envs(endpoint.environment());
+        command.args(step.name.split(' ')).args(&step.arguments);
+        command.current_dir(step.directory.as_ref().unwrap_or(&self.module));
+        command.env_clear().envs(&self.environment.0).envs(step.environment.iter().cloned());
+        if step.output != Output::Inherited {
+            command.envs([("TF_IN_AUTOMATION", "1"), ("TF_INPUT", "0")]);
+            command.env("GIT_TERMINAL_PROMPT", "0");
+        }
         let Some(wrap) = &self.job.client.wrapper else { return command };
         let invocation = Invocation {
-            directory: self.scratch.directory(),
+            module: &self.module,
+            directory: self.directory.path(),
             provider_cache: &self.provider_cache,
-            state_address: endpoint.address(),
         };
         wrap(command, &invocation)
     }
@@ -162,16 +238,20 @@ impl Session {
             Printed::Line(line) => line,
             Printed::Document(document) => return finished.document = document,
         };
-        let Some(message) = Message::parse(&line, &self.job.module, &self.job.secrets) else {
+        let Some(message) = Message::parse(&line, &self.shown_module, &self.job.secrets) else {
             return;
         };
         match &message.kind {
-            MessageKind::Version => finished.client.clone_from(&message.text),
             MessageKind::Diagnostic(each)
                 if each.is_error && finished.errors.len() < MOST_CAUSES =>
             {
                 finished.errors.push(message.text.clone());
             }
+            MessageKind::Planned(change) => {
+                finished.planned.iter_mut().for_each(|all| all.push(change.clone()));
+            }
+            MessageKind::PlannedOutputs(changes) => finished.planned_outputs.clone_from(changes),
+            MessageKind::PlannedOther => finished.planned = None,
             MessageKind::Progress => finished.has_begun = true,
             MessageKind::Raw => {
                 if finished.last_lines.len() == MOST_CAUSES {
@@ -184,22 +264,25 @@ impl Session {
         (self.job.listener)(message);
     }
 
-    fn failure(
-        &self,
-        step: &Step,
-        status: ExitStatus,
-        finished: &Finished,
-        refusal: Option<Refusal>,
-        unsaved: Option<PathBuf>,
-    ) -> Error {
-        let program = self.program.file_name().unwrap_or_default().display();
-        let command = format!("{program} {}", step.name);
-        if let Some(path) = unsaved {
-            let cause = refusal.map_or_else(|| finished.errors.join("\n"), |it| it.message);
-            let advice = super::unsaved::advice(&self.job.key, &path);
-            let message = format!("{command} could not store its state: {cause}\n{advice}");
-            return Error::new(ErrorKind::Storage, message);
-        }
+    fn describe(&self, step: &Step) -> String {
+        format!("{} {}", self.program.file_name().unwrap_or_default().display(), step.name)
+    }
+
+    async fn unsaved(&self, step: &Step, cause: Error) -> Error {
+        let directory = self.directory.clone();
+        let advice = match blocking(move || directory.rescue_state()).await {
+            Ok(Some(path)) => unsaved::advice(&self.job, &path),
+            Ok(None) => return cause,
+            Err(error) => error.to_string(),
+        };
+        let command = self.describe(step);
+        let retry = "The next run on this machine tries again.";
+        let message = format!("{command} could not store its state: {cause}\n{retry} {advice}");
+        Error::new(ErrorKind::Storage, message)
+    }
+
+    fn failure(&self, step: &Step, status: ExitStatus, finished: &Finished) -> Error {
+        let command = self.describe(step);
         let mut causes = finished.errors.clone();
         if causes.is_empty() {
             causes.extend(finished.last_lines.iter().cloned());
@@ -210,14 +293,8 @@ impl Session {
             let kind = self.check_time().map_or_else(|stop| stop.kind(), |()| ErrorKind::Failed);
             return Error::new(kind, causes.join("\n"));
         }
-        match (self.check_time(), refusal) {
-            (Err(stop), _) => stop,
-            (_, Some(Refusal { holder: Some(holder), .. })) => {
-                infrastate_storage::Error::locked(&self.job.key, holder).into()
-            }
-            (_, Some(refusal)) => {
-                Error::new(ErrorKind::Storage, refusal.message).with_context(command)
-            }
+        match self.check_time() {
+            Err(stop) => stop,
             _ if causes.is_empty() => Error::failed(format!("{command} ended with {status}")),
             _ => {
                 let is_stale = causes.iter().any(|cause| cause.starts_with("Saved plan "));

@@ -5,16 +5,22 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::cannot;
+use infrastate_cty::Value;
+
+use super::files::{cannot, list};
 use super::outline::{HOLE, Outline};
+use super::session::OVERRIDE_FILE;
 use crate::{Error, Result};
 
 pub(super) const LOCK_FILE: &str = ".terraform.lock.hcl";
 pub(super) const LOCAL_STATE: &str = "terraform.tfstate";
 pub(super) const UNSAVED_STATE: &str = "errored.tfstate";
 
-/// What tools leave in a module, and no run may see.
-const LEFTOVERS: [&str; 9] = [
+/// A file that some text happens to name counts only up to this size.
+const LARGEST_NAMED: u64 = 16 << 20;
+
+/// What tools leave in a module, and is no part of it.
+const LEFTOVERS: [&str; 10] = [
     ".git",
     ".terraform",
     ".terraform.tfstate.lock.info",
@@ -23,6 +29,7 @@ const LEFTOVERS: [&str; 9] = [
     "terraform.tfstate.backup",
     "terraform.tfstate.d",
     LOCAL_STATE,
+    OVERRIDE_FILE,
     UNSAVED_STATE,
 ];
 
@@ -32,9 +39,15 @@ pub(super) struct Sources {
     pub(super) root: PathBuf,
     pub(super) outline: Outline,
     /// The directories of the root module and of the local modules that it reaches.
-    pub(super) modules: BTreeSet<PathBuf>,
-    /// The highest directory that a relative path is expected to reach.
-    pub(super) top: PathBuf,
+    modules: BTreeSet<PathBuf>,
+    /// The `.tf` files of those modules, and their like.
+    pub(super) configuration: Vec<PathBuf>,
+    /// One of those that Terraform does not read, and that has no twin which it does.
+    pub(super) opentofu_only: Option<PathBuf>,
+    /// Whether it calls a module that must be fetched.
+    pub(super) has_remote_calls: bool,
+    /// Whether variables may decide its backend or a module's source.
+    pub(super) is_computed: bool,
     /// Files and directories outside the modules that the configuration names.
     named: BTreeSet<PathBuf>,
     /// Whether what it reads is not known: a module's source is computed, or a path may lead anywhere
@@ -44,7 +57,7 @@ pub(super) struct Sources {
 }
 
 /// An entry of a module's directory.
-pub(super) enum Entry {
+enum Entry {
     File,
     Directory,
     /// A link to this directory.
@@ -55,11 +68,13 @@ impl Sources {
     /// Reads the module at `root`. Paths in `ignored`, from `root`, are no part of it.
     pub(super) fn find(root: &Path, ignored: &[PathBuf]) -> Result<Self> {
         let root = fs::canonicalize(root).map_err(cannot("read the module", root))?;
-        let repository = root.ancestors().find(|directory| directory.join(".git").exists());
         let mut sources = Self {
             outline: Outline::default(),
             modules: BTreeSet::from([root.clone()]),
-            top: repository.unwrap_or(&root).to_owned(),
+            configuration: Vec::new(),
+            opentofu_only: None,
+            has_remote_calls: false,
+            is_computed: false,
             named: BTreeSet::new(),
             is_open: false,
             ignored: ignored
@@ -70,9 +85,12 @@ impl Sources {
         };
         let mut pending = vec![sources.root.clone()];
         while let Some(module) = pending.pop() {
-            let outline = read_outline(&module)?;
+            let outline = sources.read_outline(&module)?;
+            sources.is_computed |= outline.is_backend_computed && module == sources.root;
             for source in &outline.calls {
                 let is_local = source.starts_with(['.', '/', HOLE]);
+                sources.has_remote_calls |= !source.starts_with('.');
+                sources.is_computed |= source.contains(HOLE);
                 if is_local && source.contains(HOLE) {
                     sources.is_open = true;
                 } else if is_local
@@ -84,7 +102,6 @@ impl Sources {
                     pending.push(called);
                 }
             }
-            sources.reach(&module);
             for text in &outline.climbing {
                 // A path is relative to its module through `path.module`, and otherwise to the root.
                 for base in [module.clone(), sources.root.clone()] {
@@ -99,12 +116,10 @@ impl Sources {
     }
 
     fn note_path(&mut self, base: &Path, text: &str, is_call: bool) {
-        let height = text.matches("..").count();
-        if text.contains("../") || text.ends_with("/..") || text == ".." {
-            self.reach(base.ancestors().take(height + 1).last().unwrap_or(base));
-        }
         if !text.starts_with('.') {
-            return;
+            // Such as `${dirname(path.cwd)}/../x` or `format("%s/../x", path.module)`.
+            self.is_open |= text.starts_with([HOLE, '%']) && text.contains("/..");
+            return self.add_file(&base.join(text));
         }
         let whole = base.join(text).canonicalize().ok();
         let Some(path) = whole.or_else(|| base.join(fixed_directory(text)?).canonicalize().ok())
@@ -118,12 +133,68 @@ impl Sources {
         }
     }
 
-    fn reach(&mut self, directory: &Path) {
-        while !directory.starts_with(&self.top) && self.top.pop() {}
+    /// Counts a file that may be read, or whose name may be there by chance.
+    fn add_file(&mut self, path: &Path) {
+        // A file of the kernel's has no size, and reading it may never end.
+        let is_fit = |it: fs::Metadata| it.is_file() && (1..=LARGEST_NAMED).contains(&it.len());
+        let is_store = path.extension().is_some_and(|end| end == "db" || end == "sqlite");
+        if path.metadata().is_ok_and(is_fit) && !is_store {
+            self.named.extend(path.canonicalize());
+        }
+    }
+
+    /// Counts the files that the texts in `value` name, from the root module.
+    pub(super) fn add_files_named_in(&mut self, value: &Value) {
+        let mut pending = vec![value];
+        while let Some(value) = pending.pop() {
+            if let Some(text) = value.as_str().filter(|text| text.contains('/')) {
+                self.add_file(&self.root.join(text));
+            }
+            pending.extend(value.as_slice().into_iter().flatten());
+            pending.extend(value.entries().map(|(_, part)| part));
+        }
+    }
+
+    /// Counts a file of values, and the files that it names.
+    pub(super) fn add_variable_file(&mut self, path: &Path) {
+        self.named.extend(path.canonicalize());
+        let mut values = Outline::default();
+        values.read_native(&String::from_utf8_lossy(&fs::read(path).unwrap_or_default()));
+        values.climbing.iter().for_each(|text| self.add_file(&self.root.join(text)));
+    }
+
+    fn read_outline(&mut self, module: &Path) -> Result<Outline> {
+        let (mut outline, all) = (Outline::default(), list(module)?);
+        for (name, path) in &all {
+            let native = name.strip_suffix(".json").unwrap_or(name);
+            if module == self.root
+                && (native == "terraform.tfvars" || native.ends_with(".auto.tfvars"))
+            {
+                self.add_variable_file(path);
+            }
+            if !is_configuration(name) || path.is_dir() {
+                continue;
+            }
+            // A link to nothing is an error here, as it is to the clients.
+            let bytes = fs::read(path).map_err(cannot("read", path))?;
+            let text = String::from_utf8_lossy(&bytes);
+            if native == name {
+                outline.read_native(&text)
+            } else {
+                outline.read_json(&text)
+            }
+            if let Some(stem) = native.strip_suffix(".tofu")
+                && !all.contains_key(&format!("{stem}.tf{}", &name[native.len()..]))
+            {
+                self.opentofu_only.get_or_insert_with(|| path.clone());
+            }
+            self.configuration.push(path.clone());
+        }
+        Ok(outline)
     }
 
     /// What `directory` holds that belongs to the module, in order of name.
-    pub(super) fn entries(&self, directory: &Path) -> Result<Vec<(PathBuf, Entry)>> {
+    fn entries(&self, directory: &Path) -> Result<Vec<(PathBuf, Entry)>> {
         let all = list(directory)?;
         let is_open_database = |name: &str| {
             let database = ["-wal", "-shm"].iter().find_map(|end| name.strip_suffix(end));
@@ -133,7 +204,7 @@ impl Sources {
         };
         let mut entries = Vec::new();
         for (name, path) in &all {
-            // A database may be our own, and closing a copy of it would drop SQLite's locks.
+            // A database may be our own, and to open and close it would drop SQLite's locks.
             if LEFTOVERS.contains(&name.as_str())
                 || is_open_database(name)
                 || self.ignored.contains(path)
@@ -193,42 +264,19 @@ impl Sources {
     }
 }
 
-/// The paths in `directory` by name.
-pub(super) fn list(directory: &Path) -> Result<BTreeMap<String, PathBuf>> {
-    let named = |entry: fs::DirEntry| (entry.file_name().to_string_lossy().into(), entry.path());
-    fs::read_dir(directory)
-        .and_then(|entries| entries.map(|entry| entry.map(named)).collect())
-        .map_err(cannot("read", directory))
-}
-
 /// Whether a client reads a file of this name as configuration.
 pub(super) fn is_configuration(name: &str) -> bool {
     let native = name.strip_suffix(".json").unwrap_or(name);
-    !name.starts_with('.') && (native.ends_with(".tf") || native.ends_with(".tofu"))
+    let is_ours = name == OVERRIDE_FILE;
+    !is_ours && !name.starts_with('.') && (native.ends_with(".tf") || native.ends_with(".tofu"))
 }
 
-/// Our override alone is a valid configuration, whose apply would destroy everything.
+/// With no configuration, a plan would destroy everything.
 pub(super) fn has_configuration(module: &Path) -> Result<()> {
     if list(module)?.keys().any(|name| is_configuration(name)) {
         return Ok(());
     }
     Err(Error::failed(format_args!("{} has no .tf file", module.display())))
-}
-
-fn read_outline(module: &Path) -> Result<Outline> {
-    let mut outline = Outline::default();
-    for (name, path) in list(module)? {
-        if is_configuration(&name) && path.is_file() {
-            let bytes = fs::read(&path).map_err(cannot("read", &path))?;
-            let text = String::from_utf8_lossy(&bytes);
-            if name.ends_with(".json") {
-                outline.read_json(&text);
-            } else {
-                outline.read_native(&text);
-            }
-        }
-    }
-    Ok(outline)
 }
 
 /// The directory before the first interpolation or wildcard of `path`, if it has one.

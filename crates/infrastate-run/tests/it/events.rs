@@ -61,12 +61,14 @@ async fn an_operation_tells_its_whole_story() {
     let story = std::iter::from_fn(|| units.try_recv()?.ok());
     let story: Vec<_> = story.map(|event| format!("{} {:?}", event.unit, event.update)).collect();
     insta::assert_snapshot!(story.join("\n"), @r#"
+    a Started(Preview)
     a Started(Update)
     a Progress { done: 1, total: Some(2) }
     a Message("{\"out\":1}")
     a Error("{\"out\": 1} Request { state_key: Key { query: StateQuery { tenant: None, project: \"p\", stack: \"a\", cluster: None }, kind: Kind(\"state\") }, .. }")
     a Completion { action: Update, outputs: {"out": 1} }
     a Finished(Updated { reason: New, changes: None })
+    b Started(Preview)
     b Started(Update)
     b Finished(Failed(Failed: out of quota))
     c Finished(Blocked { by: "b" })

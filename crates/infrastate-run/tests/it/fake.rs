@@ -39,6 +39,8 @@ pub(crate) struct Facts {
     pub(crate) sources: BTreeMap<String, u32>,
     /// Outputs in place of the usual ones.
     pub(crate) outputs: BTreeMap<String, Value>,
+    /// The change that a unit plans. The others cannot say.
+    plans: BTreeMap<String, Change>,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) deployed: BTreeSet<String>,
     pub(crate) requests: BTreeMap<String, Request>,
@@ -59,6 +61,17 @@ impl World {
     pub(crate) fn new() -> Self {
         let storage = Arc::new(Engine::new(MemoryStore::new()));
         Self { storage, hanging: Arc::default(), facts: Arc::default() }
+    }
+
+    pub(crate) async fn deployed(units: &str) -> Self {
+        let world = Self::new();
+        world.with(units).up(all()).await.unwrap().check().unwrap();
+        world.calls();
+        world
+    }
+
+    pub(crate) fn plan(&self, unit: &str, change: Change) {
+        self.facts().plans.insert(unit.to_owned(), change);
     }
 
     pub(crate) fn facts(&self) -> MutexGuard<'_, Facts> {
@@ -185,7 +198,12 @@ impl Runner for World {
     }
 
     async fn preview(&self, request: &Request) -> Result<Completion> {
-        self.act("preview", request).await
+        let planned = self.facts().plans.get(request.unit()).cloned();
+        let completion = match request.options().is_brief() {
+            true => Completion::new(),
+            false => self.act("preview", request).await?,
+        };
+        Ok(planned.into_iter().fold(completion, |all, change| all.with_changes([change])))
     }
 
     async fn refresh(&self, request: &Request) -> Result<Completion> {

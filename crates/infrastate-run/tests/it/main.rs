@@ -1,6 +1,7 @@
 //! Operations and runners, through the public API.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod consent;
 mod environments;
 mod events;
 mod fake;
@@ -9,6 +10,8 @@ mod model;
 mod project_file;
 mod reader;
 mod removal;
+mod renames;
+mod saved_plans;
 mod secrets;
 mod spelling;
 mod templates;

@@ -61,7 +61,7 @@ impl Model {
     fn text(&self) -> String {
         let units = self.file.iter().map(|(&unit, Spec { out, other, .. })| {
             let inputs: String = self.reads(unit).iter().map(|n| format!("i{n}: u{n}.out,")).collect();
-            format!("u{unit}: {{fake, args: {{out: {out}, other: {other}}}, inputs: {{{inputs}}}, outputs: {{out: number}}}},")
+            format!("u{unit}: {{fake: {unit}, args: {{out: {out}, other: {other}}}, inputs: {{{inputs}}}, outputs: {{out: number}}}},")
         });
         units.collect()
     }
@@ -169,7 +169,7 @@ async fn play(world: &World, model: &mut Model, step: Step) -> (Vec<usize>, Vec<
             expected.contains(&unit).then(|| model.disturb(unit));
         }
         Step::Preview => {
-            lines(on.preview(options).await);
+            lines(on.preview(options.with_changed_only(true)).await);
             expected = model.preview();
         }
         Step::Up { only, failing } => {

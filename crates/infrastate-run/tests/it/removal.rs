@@ -4,16 +4,9 @@ use infrastate_run::{ErrorKind, RunOptions};
 
 use crate::fake::{CHAIN, Mood, World, all, lines, only};
 
-async fn deployed(units: &str) -> World {
-    let world = World::new();
-    assert!(world.with(units).up(all()).await.unwrap().is_success());
-    world.calls();
-    world
-}
-
 #[tokio::test]
 async fn destroy_goes_in_reverse_with_what_was_deployed() {
-    let world = deployed(CHAIN).await;
+    let world = World::deployed(CHAIN).await;
     // The file now has other values and the opposite order.
     let rewritten = "c: {fake: moved}, b: {fake, depends_on: c}, a: {fake, depends_on: b, args: {out: 2, new: 3}}, z: {fake}";
     let report = lines(world.with(rewritten).destroy(all()).await);
@@ -31,7 +24,7 @@ async fn destroy_goes_in_reverse_with_what_was_deployed() {
 
 #[tokio::test]
 async fn a_failed_destroy_keeps_what_the_unit_needs() {
-    let world = deployed(CHAIN).await;
+    let world = World::deployed(CHAIN).await;
     world.set("b", Mood::Fail);
     let report = lines(world.with(CHAIN).destroy(all()).await);
     assert_eq!(report, "z: destroyed; c: destroyed; b: failed: out of quota; a: blocked by b");
@@ -42,7 +35,7 @@ async fn a_failed_destroy_keeps_what_the_unit_needs() {
 
 #[tokio::test]
 async fn forced_deletion_gives_up_on_a_unit_and_goes_on() {
-    let world = deployed(CHAIN).await;
+    let world = World::deployed(CHAIN).await;
     world.set("b", Mood::Fail);
     let options = all().with_run_options(RunOptions::new().with_forced_state_deletion(true));
     let report = lines(world.with(CHAIN).destroy(options).await);
@@ -52,7 +45,7 @@ async fn forced_deletion_gives_up_on_a_unit_and_goes_on() {
 
 #[tokio::test]
 async fn destroying_what_others_use_is_refused_unless_forced() {
-    let world = deployed(CHAIN).await;
+    let world = World::deployed(CHAIN).await;
     let error = world.with(CHAIN).destroy(only(&["a", "z"])).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidOptions);
     assert_eq!(error.to_string(), r#""a" is still used by "b"; destroy that too"#);
@@ -69,7 +62,7 @@ async fn destroying_what_others_use_is_refused_unless_forced() {
 
 #[tokio::test]
 async fn a_removed_unit_is_reported_and_destroyed_only_on_request() {
-    let world = deployed(CHAIN).await;
+    let world = World::deployed(CHAIN).await;
     let rest = world.with("a: {fake, args: {out: 1}, outputs: {out: number}}");
     for report in [rest.up(all()).await, rest.preview(all()).await, rest.refresh(all()).await] {
         assert_eq!(report.unwrap().removed(), ["b", "c", "z"]);
@@ -78,7 +71,7 @@ async fn a_removed_unit_is_reported_and_destroyed_only_on_request() {
     assert_eq!(error, r#""a" is still used by "b", which has left the project; destroy that too"#);
     let error = rest.up(only(&["z"])).await.unwrap_err().to_string();
     assert_eq!(error, r#""z" has left the project, and can only be destroyed"#);
-    assert_eq!(world.calls(), ["refresh a"]);
+    assert_eq!(world.calls(), ["preview a", "refresh a"]);
 
     assert_eq!(rest.destroy(only(&["z"])).await.unwrap().removed(), ["b", "c"]);
     assert_eq!(
@@ -90,8 +83,8 @@ async fn a_removed_unit_is_reported_and_destroyed_only_on_request() {
 
 #[tokio::test]
 async fn a_removed_unit_stays_until_its_user_has_moved_on() {
-    let world = deployed("old: {fake}, user: {fake, depends_on: old}").await;
-    let moved = world.with("new: {fake}, user: {fake, depends_on: new, args: {v: 2}}");
+    let world = World::deployed("old: {fake}, user: {fake, depends_on: old}").await;
+    let moved = world.with("new: {fake: other}, user: {fake, depends_on: new, args: {v: 2}}");
     world.set("user", Mood::Fail);
     let report = lines(moved.up(all().with_destroy_removed(true)).await);
     assert!(report.contains("user: failed: out of quota; old: blocked by user"), "{report}");
@@ -101,8 +94,8 @@ async fn a_removed_unit_stays_until_its_user_has_moved_on() {
 
 #[tokio::test]
 async fn a_removed_unit_stays_until_its_successor_is_up() {
-    let world = deployed("old: {fake}").await;
-    let renamed = world.with("new: {fake}");
+    let world = World::deployed("old: {fake}").await;
+    let renamed = world.with("new: {fake: other}");
     world.set("new", Mood::Fail);
     let report = lines(renamed.up(all().with_destroy_removed(true)).await);
     assert!(report.starts_with("new: failed: out of quota; old: blocked by new"), "{report}");
@@ -113,7 +106,7 @@ async fn a_removed_unit_stays_until_its_successor_is_up() {
 
 #[tokio::test]
 async fn an_edge_that_moved_without_a_run_still_orders_the_destroy() {
-    let world = deployed("a: {fake}, b: {fake, depends_on: a}").await;
+    let world = World::deployed("a: {fake}, b: {fake, depends_on: a}").await;
     assert_eq!(world.up("a: {fake, depends_on: b}, b: {fake}").await, "");
     lines(world.with("").destroy(all().with_destroy_removed(true)).await);
     assert_eq!(world.calls(), ["destroy a", "destroy b"]);
@@ -121,7 +114,7 @@ async fn an_edge_that_moved_without_a_run_still_orders_the_destroy() {
 
 #[tokio::test]
 async fn stored_edges_with_a_cycle_can_be_destroyed() {
-    let world = deployed("a: {fake}, b: {fake, depends_on: [a, base]}, base: {fake}").await;
+    let world = World::deployed("a: {fake}, b: {fake, depends_on: [a, base]}, base: {fake}").await;
     let flipped = world.with("a: {fake, depends_on: b}, b: {fake}, base: {fake}");
     lines(flipped.up(only(&["a"])).await);
     assert!(flipped.destroy(all()).await.unwrap().is_success());
@@ -142,7 +135,7 @@ async fn a_unit_whose_first_run_failed_is_destroyed_too() {
 
 #[tokio::test]
 async fn resource_hooks_come_back_at_the_destroy() {
-    let world = deployed("a: {fake, args: {hooks: true}}, b: {fake}").await;
+    let world = World::deployed("a: {fake, args: {hooks: true}}, b: {fake}").await;
     lines(world.with("").destroy(all().with_destroy_removed(true)).await);
     let has_hooks = |unit: &str| world.facts().requests[unit].options().has_resource_hooks();
     assert_eq!([has_hooks("a"), has_hooks("b")].map(u8::from), [1, 0]);
@@ -150,7 +143,7 @@ async fn resource_hooks_come_back_at_the_destroy() {
 
 #[tokio::test]
 async fn resources_are_not_lost_to_another_runner_or_called_absent() {
-    let world = deployed("a: {fake}").await;
+    let world = World::deployed("a: {fake}").await;
     let report = world.up("a: {state: {project: q, stack: s}}").await;
     assert_eq!(
         report,

@@ -15,14 +15,14 @@ async fn deployed() -> World {
 }
 
 #[tokio::test]
-async fn a_rerun_starts_no_runner_and_writes_nothing() {
+async fn a_rerun_updates_no_unit_and_writes_nothing() {
     let world = deployed().await;
     let records = ListOptions::new().with_kind(record_key("a").kind().clone());
     let before = world.storage.list_all(records.clone()).await.unwrap();
     let report = world.with(CHAIN).up(all()).await.unwrap();
     assert_eq!(report.to_string(), "a: unchanged\nb: unchanged\nc: unchanged\nz: unchanged\n");
     assert_eq!(report.outputs("a").unwrap()["out"], Value::from(1));
-    assert_eq!(lines(world.with(CHAIN).preview(all()).await), "");
+    assert_eq!(lines(world.with(CHAIN).preview(all().with_changed_only(true)).await), "");
     assert!(world.calls().is_empty());
     assert_eq!(world.storage.list_all(records).await.unwrap(), before);
 }
@@ -323,7 +323,7 @@ async fn the_stored_format_stays() {
     let record = world.storage.get(&record_key("b")).await.unwrap().unwrap();
     let mut record: serde_json::Value = serde_json::from_slice(record.bytes()).unwrap();
     record["success"]["state"] = "CHECKSUM".into();
-    insta::assert_snapshot!(Value::try_from(record).unwrap().to_json().unwrap(), @r#"{"dependencies":["a"],"deployment":{"args":{},"config":{"json":{"fake":{"size":1}}},"declared":{"out":"any"},"inputs":{"x":{"json":{"type":["list","number"],"value":[1]},"typed":true}},"runner":"fake","secrets":[],"source":"b52807536902cabbf84f99e4fa2f8713fb4ef77e739f06367ee0d486e3222faa"},"format":1,"has_completed":true,"has_resource_hooks":false,"outputs":{"out":{"json":{"keys":["k"]},"sensitive":[[{"key":"keys"},{"index":0}]]}},"success":{"has_drifted":false,"operation_id":"first","secrets":null,"state":"CHECKSUM"}}"#);
+    insta::assert_snapshot!(Value::try_from(record).unwrap().to_json().unwrap(), @r#"{"dependencies":["a"],"deployment":{"args":{},"config":{"json":{"fake":{"size":1}}},"declared":{"out":"any"},"inputs":{"x":{"json":{"type":["list","number"],"value":[1]},"typed":true}},"runner":"fake","secrets":[],"source":"b52807536902cabbf84f99e4fa2f8713fb4ef77e739f06367ee0d486e3222faa"},"format":1,"has_completed":true,"has_resource_hooks":false,"origin":{"in_repository":null,"path":null},"outputs":{"out":{"json":{"keys":["k"]},"sensitive":[[{"key":"keys"},{"index":0}]]}},"success":{"has_drifted":false,"operation_id":"first","secrets":null,"state":"CHECKSUM"}}"#);
 }
 
 #[tokio::test]

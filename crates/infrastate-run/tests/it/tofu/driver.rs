@@ -10,64 +10,39 @@ use infrastate_run::tofu::internal::{Driver, Mode, SavedPlan};
 use infrastate_storage::{LockOptions, StateStorageExt, WriteOptions};
 use infrastate_test_support::tofu::LOCAL_PROVIDER;
 
-use super::{Site, files, key, variables, with_both};
+use super::{Site, apply, files, key, with_both};
 
 with_both!(
-    the_source_is_read_and_never_written,
+    a_backend_is_overridden_and_nothing_is_left_in_the_module,
     a_saved_plan_travels_and_goes_stale,
     values_cross_exactly_and_failures_hide_secrets,
 );
 
-async fn the_source_is_read_and_never_written(program: &str) {
+async fn a_backend_is_overridden_and_nothing_is_left_in_the_module(program: &str) {
     let site = Site::with_program(program);
-    site.write(
-        "modules/outer/main.tf",
-        "module \"inner\" { source = \"../inner\" }\noutput \"o\" { value = module.inner.o }",
-    )
-    .write("modules/inner/main.tf", r#"output "o" { value = file("${path.module}/../../note") }"#)
-    .write("note", "from above")
-    .write("app/written", "as it was")
-    .write(
-        "app/terraform.tfstate",
-        r#"{"version":4,"serial":1,"lineage":"old","outputs":{"a":{"value":1,"type":"number"}}}"#,
-    )
-    .write("app/zzz_override.tf", "terraform {\n backend \"local\" {}\n}")
-    .write("app/zzz_override.tofu.json", r#"{"terraform":{"backend":{"local":{}}}}"#)
-    .write("app/providers.tf", LOCAL_PROVIDER)
-    .write(
-        "app/.terraform.lock.hcl",
-        "provider \"registry.terraform.io/hashicorp/local\" {\n version = \"2.9.0\"\n}",
-    )
-    .write(
+    site.write("app/zzz_override.tf", "terraform {\n backend \"http\" {}\n}").write(
         "app/main.tf",
         r#"
-            module "outer" { source = "../modules/outer" }
-            resource "terraform_data" "a" {
-              input = path.cwd
-              provisioner "local-exec" { command = "echo changed > written; echo new > ../new" }
-            }
-            output "note" { value = module.outer.o }"#,
+        resource "terraform_data" "a" {
+          input = path.cwd
+          provisioner "local-exec" { command = "ls -A > @SITE/seen" }
+        }
+        output "here" { value = path.cwd }"#,
     );
     let before = files(&site.path("source"));
 
     let mut driver = Driver::init(site.job()).await.unwrap();
-    driver.apply(Mode::Normal).await.unwrap();
-    assert_eq!(driver.outputs().await.unwrap()["note"], Value::from("from above"));
+    apply(&mut driver).await.unwrap();
+    let here = site.path("source/app").canonicalize().unwrap();
+    assert_eq!(driver.outputs().await.unwrap()["here"].as_str(), here.to_str());
     driver.close().await;
     assert_eq!(files(&site.path("source")), before);
+    assert_eq!(fs::read_to_string(site.path("seen")).unwrap(), "main.tf\nzzz_override.tf\n");
     assert_eq!(site.resources().await, ["terraform_data.a"]);
-    assert!(site.said().contains("terraform.tfstate is not used"), "{}", site.said());
-    assert_eq!(site.kept("runs"), [""; 0].map(std::path::PathBuf::from));
+    assert_eq!(site.left_over(), [""; 0].map(std::path::PathBuf::from));
 
     let mut driver = Driver::init(site.job()).await.unwrap();
-    assert!(!driver.plan(Mode::Normal).await.unwrap().has_changes(), "path.cwd has moved");
-
-    site.write(
-        "app/.terraform.lock.hcl",
-        "provider \"registry.terraform.io/hashicorp/local\" {\n version = \"2.8.0\"\n}",
-    );
-    let error = Driver::init(site.job()).await.unwrap_err();
-    assert!(error.to_string().contains("2.8.0"), "{error}");
+    assert!(!driver.plan(Mode::Normal).await.unwrap().has_changes());
 }
 
 async fn a_saved_plan_travels_and_goes_stale(program: &str) {
@@ -78,36 +53,26 @@ async fn a_saved_plan_travels_and_goes_stale(program: &str) {
           filename = "@SITE/made"
           content  = var.text
         }"#;
-    let given = || variables([("token", "brief".into()), ("text", "hello".into())]);
+    let given = || [("token", "brief".into()), ("text", "hello".into())];
     let site = Site::with_program(program);
     site.write("app/main.tf", module).write("app/providers.tf", LOCAL_PROVIDER);
-    let mut driver = Driver::init(site.job().with_variables(given())).await.unwrap();
-    let stored = driver.plan(Mode::Normal).await.unwrap().to_bytes();
-    drop(driver);
+    let stored = site.driver(given()).await.plan(Mode::Normal).await.unwrap().to_bytes();
     assert!(!site.path("made").exists());
     let saved = SavedPlan::from_bytes(stored).unwrap();
 
     let mut later = Site::with_program(program);
     later.storage = site.storage.clone();
     later.write("app/main.tf", module).write("app/providers.tf", LOCAL_PROVIDER);
-    let job = later.job_on("another").with_providers_of(&saved);
-    let error = Driver::init(job).await.unwrap().apply_saved(&saved).await.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::StalePlan, "{error}");
-
-    let job = later.job().with_variables(given()).with_providers_of(&saved);
-    let mut driver = Driver::init(job).await.unwrap();
+    let mut driver = later.driver(given()).await;
     assert_eq!(driver.show(&saved).await.unwrap().counts().add, 1);
     driver.apply_saved(&saved).await.unwrap();
     assert_eq!(fs::read_to_string(site.path("made")).unwrap(), "hello");
     assert_eq!(driver.apply_saved(&saved).await.unwrap_err().kind(), ErrorKind::StalePlan);
+    assert!(!site.is_locked().await);
 
     let saved = driver.plan(Mode::Destroy).await.unwrap();
     driver.apply_saved(&saved).await.unwrap();
     assert!(!site.path("made").exists() && site.resources().await.is_empty());
-
-    site.said.lock().unwrap().clear();
-    Driver::init(site.job()).await.unwrap();
-    assert!(site.said().contains("shared cache"), "installed again:\n{}", site.said());
 }
 
 async fn values_cross_exactly_and_failures_hide_secrets(program: &str) {
@@ -129,39 +94,29 @@ async fn values_cross_exactly_and_failures_hide_secrets(program: &str) {
     );
     let any =
         Value::from_json(r#"{"big": 12345678901234567890123, "text": "${x} \"é\""}"#).unwrap();
-    let job = |password: &str| {
-        let password = Value::from(password).sensitive();
-        site.job().with_variables(variables([
-            ("any", any.clone()),
-            ("password", password),
-            ("pasword", 1.into()),
-        ]))
-    };
+    let given = |password| [("any", any.clone()), ("password", Value::from(password).sensitive())];
 
-    let mut driver = Driver::init(job("hunter2")).await.unwrap();
-    let error = driver.apply(Mode::Normal).await.unwrap_err().to_string();
+    let error = apply(&mut site.driver(given("hunter2")).await).await.unwrap_err().to_string();
     assert!(error.contains("(sensitive) is short"), "{error}");
-    drop(driver);
 
-    let mut driver = Driver::init(job("hunter2\"<b>\nhunter2 again")).await.unwrap();
-    let lock = Lock::new("test").with_who("bob");
+    let mut driver = site.driver(given("hunter2\"<b>\nhunter2 again")).await;
+    let (saved, lock) = (driver.plan(Mode::Normal).await.unwrap(), Lock::new("test"));
     site.storage.lock(&key("app"), &lock, LockOptions::new()).await.unwrap();
-    let refusal = driver.apply(Mode::Normal).await.unwrap_err();
-    assert_eq!(refusal.holder().and_then(|holder| holder.id()), Some(lock.id()), "{refusal}");
+    for refusal in [driver.plan(Mode::Normal).await.map(drop), driver.apply_saved(&saved).await] {
+        assert_eq!(refusal.unwrap_err().holder().and_then(|holder| holder.id()), Some(lock.id()));
+    }
     assert!(site.storage.unlock(&key("app"), lock.id()).await.unwrap());
 
-    driver.apply(Mode::Normal).await.unwrap();
+    driver.apply_saved(&saved).await.unwrap();
     assert_eq!(driver.outputs().await.unwrap()["any"], any);
     let said = site.said() + &error;
-    assert!(said.contains("TF_HTTP_PASSWORD=(sensitive)") && !said.contains("hunter2"), "{said}");
-    assert!(said.contains("declare it sensitive"), "{said}");
-    assert!(said.contains(r#"did you mean \"password\"?"#), "{said}");
+    assert!(said.contains("TF_DATA_DIR=") && !said.contains("hunter2"), "{said}");
+    // It would also reach every `terraform_remote_state` over HTTP.
+    assert!(!said.contains("TF_HTTP_"), "{said}");
 }
 
-#[tokio::test]
-#[ignore = "needs tofu"]
-async fn a_state_that_was_not_stored_is_kept_and_stops_further_applies() {
-    let site = Site::with_program("tofu");
+/// Applies a module while someone breaks the lock, and returns the file that the error names.
+async fn fail_to_store(site: &Site) -> std::path::PathBuf {
     site.write(
         "app/main.tf",
         r#"
@@ -172,23 +127,42 @@ async fn a_state_that_was_not_stored_is_kept_and_stops_further_applies() {
         }"#,
     );
     let mut driver = Driver::init(site.job()).await.unwrap();
-    let (failed, ()) = tokio::join!(driver.apply(Mode::Normal), async {
+    let (failed, ()) = tokio::join!(apply(&mut driver), async {
         site.wait_for("held").await;
         site.storage.force_unlock(&key("app")).await.unwrap();
         fs::remove_file(site.path("held")).unwrap();
     });
-    drop(driver);
-    let [file] = &site.kept("unsaved")[..] else { panic!("no file was kept: {failed:?}") };
-    let name = file.file_name().unwrap().to_str().unwrap();
-    assert!(failed.unwrap_err().to_string().contains(name));
+    let error = failed.unwrap_err().to_string();
+    let named =
+        site.kept("unsaved").into_iter().find(|file| error.contains(file.to_str().unwrap()));
+    named.unwrap_or_else(|| panic!("no file was kept: {error}"))
+}
 
+#[tokio::test]
+#[ignore = "needs tofu"]
+async fn a_state_that_was_not_stored_is_stored_by_the_next_run() {
+    let site = Site::with_program("tofu");
+    fail_to_store(&site).await;
     let mut driver = Driver::init(site.job()).await.unwrap();
-    assert!(driver.apply(Mode::Normal).await.unwrap_err().to_string().contains(name));
-    let bytes = fs::read(file).unwrap().into();
+    assert!(!driver.plan(Mode::Normal).await.unwrap().has_changes());
+    assert!(site.kept("unsaved").is_empty());
+}
+
+#[tokio::test]
+#[ignore = "needs tofu"]
+async fn a_state_that_was_not_stored_stops_all_if_the_store_went_another_way() {
+    let site = Site::with_program("tofu");
+    let file = fail_to_store(&site).await;
+    let other = r#"{"version": 4, "serial": 1, "lineage": "other"}"#;
+    site.storage.write(&key("app"), other.into(), WriteOptions::new()).await.unwrap();
+    let error = Driver::init(site.job()).await.unwrap_err().to_string();
+    assert!(error.contains(file.to_str().unwrap()), "{error}");
+
+    let bytes = fs::read(&file).unwrap().into();
     site.storage.write(&key("app"), bytes, WriteOptions::new()).await.unwrap();
-    driver.apply(Mode::Normal).await.unwrap();
+    Driver::init(site.job()).await.unwrap();
     assert_eq!(site.resources().await, ["terraform_data.a"]);
-    assert!(!file.exists() && !site.path("held").exists());
+    assert!(site.kept("unsaved").is_empty());
 }
 
 #[tokio::test]
@@ -197,7 +171,7 @@ async fn an_encrypted_state_gives_its_outputs_in_a_sandbox() {
     let mut site = Site::with_program("tofu");
     let log = site.path("commands");
     site.client = site.client.with_sandbox(move |inner, invocation| {
-        assert!(inner.get_current_dir().unwrap().starts_with(invocation.directory));
+        assert_eq!(inner.get_current_dir(), Some(invocation.module));
         let mut outer = Command::new("sh");
         outer.args(["-c", r#"echo "$@" >> "$0"; exec "$@""#]).arg(&log);
         outer.arg(inner.get_program()).args(inner.get_args());
@@ -225,15 +199,15 @@ async fn an_encrypted_state_gives_its_outputs_in_a_sandbox() {
           sensitive = true
         }"#,
     );
-    let given = variables([("passphrase", "correct horse battery".into())]);
-    let mut driver = Driver::init(site.job().with_variables(given)).await.unwrap();
-    driver.apply(Mode::Normal).await.unwrap();
+    site.client = site.client.with_env("TF_VAR_passphrase", "overridden by the unit's own");
+    let mut driver = site.driver([("passphrase", "correct horse battery".into())]).await;
+    apply(&mut driver).await.unwrap();
     let outputs = driver.outputs().await.unwrap();
     assert_eq!(outputs["open"], Value::set(infrastate_cty::Type::String, ["a"]).unwrap());
     assert_eq!(outputs["closed"], Value::from("b").sensitive());
 
     let commands = fs::read_to_string(site.path("commands")).unwrap();
     let verbs: Vec<_> = commands.lines().filter_map(|line| line.split(' ').nth(1)).collect();
-    assert_eq!(verbs, ["init", "apply", "output"]);
+    assert_eq!(verbs, ["version", "init", "plan", "apply", "output"]);
     assert!(!commands.contains("horse"));
 }

@@ -14,9 +14,9 @@ use std::time::{Duration, Instant};
 
 use infrastate_cty::Value;
 use infrastate_model::{StateDocument, StateQuery};
-use infrastate_run::Request;
 use infrastate_run::tofu::Client;
-use infrastate_run::tofu::internal::Job;
+use infrastate_run::tofu::internal::{Driver, Job, Mode};
+use infrastate_run::{Request, Result};
 use infrastate_storage::{Engine, Key, MemoryStore, StateStorage, StateStorageExt};
 use infrastate_test_support::tofu::mirror_config;
 use tempfile::TempDir;
@@ -81,13 +81,17 @@ impl Site {
     }
 
     fn job(&self) -> Job {
-        self.job_on("app")
+        let (said, module) = (self.said.clone(), self.path("source/app"));
+        Job::new(self.client.clone(), module, self.storage.clone(), key("app"))
+            .with_listener(move |message| *said.lock().unwrap() += &format!("{message:?}\n"))
     }
 
-    fn job_on(&self, stack: &str) -> Job {
-        let (said, module) = (self.said.clone(), self.path("source/app"));
-        Job::new(self.client.clone(), module, self.storage.clone(), key(stack))
-            .with_listener(move |message| *said.lock().unwrap() += &format!("{message:?}\n"))
+    async fn driver<const N: usize>(&self, variables: [(&str, Value); N]) -> Driver {
+        let mut driver = Driver::init(self.job()).await.unwrap();
+        driver
+            .set_variables(variables.map(|(name, value)| (name.to_owned(), value)).into())
+            .unwrap();
+        driver
     }
 
     fn request(&self) -> Request {
@@ -115,6 +119,12 @@ impl Site {
         all.into_iter().filter(|(_, bytes)| !bytes.is_empty()).map(|(path, _)| path).collect()
     }
 
+    /// The files of runs, apart from what `init` installed.
+    fn left_over(&self) -> Vec<PathBuf> {
+        let all = self.kept("runs").into_iter();
+        all.filter(|path| !path.iter().any(|part| part == "data")).collect()
+    }
+
     async fn wait_for(&self, name: &str) {
         until(async || self.path(name).exists()).await;
     }
@@ -124,8 +134,9 @@ fn key(stack: &str) -> Key {
     Key::state(StateQuery::new("shop", stack).unwrap())
 }
 
-fn variables<const N: usize>(all: [(&str, Value); N]) -> BTreeMap<String, Value> {
-    all.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+async fn apply(driver: &mut Driver) -> Result<()> {
+    let saved = driver.plan(Mode::Normal).await?;
+    driver.apply_saved(&saved).await
 }
 
 fn files(directory: &Path) -> BTreeMap<PathBuf, Vec<u8>> {

@@ -20,7 +20,7 @@ async fn a_unit_is_previewed_deployed_refreshed_and_destroyed(program: &str) {
     site.write("app/providers.tf", LOCAL_PROVIDER).write(
         "app/main.tf",
         r#"
-        variable "password" {}
+        variable "password" { sensitive = true }
         variable "unset" { default = "yes" }
         variable "unset_and_required" {}
         resource "local_file" "a" {
@@ -28,7 +28,7 @@ async fn a_unit_is_previewed_deployed_refreshed_and_destroyed(program: &str) {
           content  = "hello"
         }
         output "partly" { value = { known = var.unset, id = local_file.a.id } }
-        output "url" { value = "postgres://app:${var.password}@db" }"#,
+        output "url" { value = nonsensitive("postgres://app:${var.password}@db") }"#,
     );
     let runner = TofuRunner::new(site.client.clone());
     let request = site.request().with_arg("password", Value::from("hunter2").sensitive());
@@ -50,10 +50,14 @@ async fn a_unit_is_previewed_deployed_refreshed_and_destroyed(program: &str) {
     // Only an output changes, which is a change and no drift.
     let other = request.clone().with_arg("password", "other");
     assert_eq!(changes(&runner.preview(&other).await.unwrap()), ["update output.url"]);
-    assert_eq!(changes(&runner.refresh(&other).await.unwrap()), [""; 0]);
+    let refreshed = runner.refresh(&other).await.unwrap();
+    assert_eq!(changes(&refreshed), [""; 0]);
+    assert_eq!(refreshed.outputs().unwrap()["url"].as_str(), Some("postgres://app:hunter2@db"));
 
     fs::write(site.path("made"), "edited").unwrap();
     assert_eq!(changes(&runner.refresh(&request).await.unwrap()), ["delete local_file.a"]);
+    assert_eq!(site.resources().await, ["local_file.a"], "its outputs may come from an edit");
+    runner.refresh(&request.clone().with_difference_from_last_run(false)).await.unwrap();
     assert!(site.resources().await.is_empty());
 
     runner.update(&request).await.unwrap();
@@ -76,14 +80,17 @@ async fn with_no_state_there_is_nothing_to_run() {
 #[test]
 fn faults_in_the_settings_have_their_lines() {
     let site = Site::new();
-    site.write("app/main.tf", "").write("empty/notes.md", "").write(
+    site.write("app/main.tf", "").write("empty/notes.md", "");
+    site.write("both.tfvars", "").write("app/both.tfvars", "").write(
         "project.yaml",
         "project: shop
 units:
   a: {tofu: ./missing}
   b: {tofu: ./empty}
   c: {tofu: {module: app, passenv: [A]}}
-  d: {tofu: {module: app, pass_env: [TF_CLI_ARGS_plan, A=b], env: {TF_WORKSPACE: prod}}}
+  d: {tofu: {module: app, pass_env: [TF_DATA_DIR, A=b], env: {TF_WORKSPACE: prod}}}
+  f: {tofu: {module: app, workspace: a/b, state: cloud, var_files: [no.tfvars, both.tfvars]}}
+  g: {tofu: {module: app, backend_config: {token: {secret: {env: TOKEN}}}}}
   e: {tofu: {program: terraform}}
 ",
     );

@@ -108,7 +108,7 @@ async fn a_computed_path_counts_with_its_directory() {
 
 #[tokio::test]
 async fn a_path_to_anything_above_the_module_is_never_taken_as_unchanged() {
-    for path in ["${path.module}/..", "../${var.stage}.yaml"] {
+    for path in ["${path.module}/..", "../${var.stage}.yaml", "%s/../note", "${var.top}/../note"] {
         let site = site();
         site.write("app/more.tf", &format!("locals {{ path = \"{path}\" }}"));
         assert_ne!(fingerprint(&site).await, fingerprint(&site).await, "{path}");
@@ -127,4 +127,18 @@ async fn a_variable_from_the_environment_counts_if_it_is_passed() {
     assert_eq!(fingerprint(&site).await, before);
     site.client = site.client.clone().with_env("TF_VAR_size", "2");
     assert_ne!(fingerprint(&site).await, before);
+}
+
+#[tokio::test]
+async fn a_file_counts_however_it_is_named() {
+    for (file, text) in [
+        ("app/more.tf", r#"locals { a = "@SITE/source/shared/other" }"#),
+        ("app/more.tf", r#"locals { a = "${abspath(path.module)}/../shared/other" }"#),
+        ("app/terraform.tfvars", r#"a = "../shared/other""#),
+    ] {
+        let site = site();
+        let before = fingerprint(site.write(file, text).write("shared/other", "one")).await;
+        assert_eq!(fingerprint(&site).await, before, "{text}");
+        assert_ne!(fingerprint(site.write("shared/other", "two")).await, before, "{text}");
+    }
 }

@@ -7,7 +7,7 @@ use infrastate_run::tofu::internal::{Driver, Mode};
 use infrastate_run::{Cancellation, ErrorKind};
 use infrastate_test_support::signals::let_scripts_trap_interrupts;
 
-use super::{Site, until, with_both};
+use super::{Site, apply, until, with_both};
 
 with_both!(a_dropped_apply_saves_its_state_and_unlocks);
 
@@ -24,10 +24,10 @@ async fn a_dropped_apply_saves_its_state_and_unlocks(program: &str) {
     let site = Site::with_program(program);
     let mut driver = Driver::init(site.write("app/main.tf", STUCK).job()).await.unwrap();
     tokio::select! {
-        ended = driver.apply(Mode::Normal) => panic!("{ended:?}"),
+        ended = apply(&mut driver) => panic!("{ended:?}"),
         () = site.wait_for("held") => drop(driver),
     }
-    until(async || site.kept("runs").is_empty()).await;
+    until(async || site.left_over().is_empty()).await;
     assert!(!site.is_locked().await);
     assert_eq!(site.resources().await, ["terraform_data.first", "terraform_data.second"]);
 }
@@ -37,7 +37,7 @@ async fn a_dropped_apply_saves_its_state_and_unlocks(program: &str) {
 async fn a_killed_client_leaves_no_lock_and_a_warning() {
     let site = Site::with_program("tofu");
     let mut driver = Driver::init(site.write("app/main.tf", STUCK).job()).await.unwrap();
-    let (failed, ()) = tokio::join!(driver.apply(Mode::Normal), async {
+    let (failed, ()) = tokio::join!(apply(&mut driver), async {
         site.wait_for("held").await;
         let pid = fs::read_to_string(site.path("pid")).unwrap().trim().parse().unwrap();
         let pid = rustix::process::Pid::from_raw(pid).unwrap();
@@ -56,8 +56,8 @@ fn imitation(backend: &str, script: &str) -> Site {
         "client",
         &format!(
             r#"#!/bin/sh
+        [ "$1" = version ] && exit
         if [ "$1" = init ]; then
-          mkdir "$TF_DATA_DIR"
           echo '{{"backend": {backend}}}' > "$TF_DATA_DIR/terraform.tfstate"
           exit
         fi
@@ -75,7 +75,7 @@ fn imitation(backend: &str, script: &str) -> Site {
     site
 }
 
-const OURS: &str = r#"{"type": "http", "config": {"address": null}}"#;
+const OURS: &str = "null";
 
 /// Notes each SIGINT, and goes on until `held` is gone.
 const COUNTING: &str = "trap 'echo INT >> @SITE/signals' INT; touch @SITE/held
@@ -83,11 +83,8 @@ const COUNTING: &str = "trap 'echo INT >> @SITE/signals' INT; touch @SITE/held
 
 #[tokio::test]
 async fn an_override_that_did_not_take_effect_stops_the_run() {
-    for backend in ["null", r#"{"type": "s3"}"#, r#"{"type": "http", "config": {"address": "x"}}"#]
-    {
-        let error = Driver::init(imitation(backend, "").job()).await.unwrap_err();
-        assert!(error.to_string().contains("override did not take effect"), "{error}");
-    }
+    let error = Driver::init(imitation(r#"{"type": "s3"}"#, "").job()).await.unwrap_err();
+    assert!(error.to_string().contains("override did not take effect"), "{error}");
 }
 
 #[tokio::test]
@@ -95,7 +92,7 @@ async fn cancelling_sends_one_signal_and_hears_the_client_out() {
     let (site, cancellation) = (imitation(OURS, COUNTING), Cancellation::new());
     let mut driver =
         Driver::init(site.job().with_cancellation(cancellation.clone())).await.unwrap();
-    let (stopped, ()) = tokio::join!(driver.apply(Mode::Normal), async {
+    let (stopped, ()) = tokio::join!(apply(&mut driver), async {
         site.wait_for("held").await;
         cancellation.cancel();
         site.wait_for("signals").await;
@@ -114,7 +111,7 @@ async fn a_client_that_ignores_the_time_limit_is_killed() {
     site.client = site.client.with_stop_timeout(Duration::from_secs(60));
     let limit = Duration::from_secs(3600);
     let mut driver = Driver::init(site.job().with_time_limit(limit)).await.unwrap();
-    let (stopped, ()) = tokio::join!(driver.apply(Mode::Normal), async {
+    let (stopped, ()) = tokio::join!(apply(&mut driver), async {
         site.wait_for("held").await;
         tokio::time::pause();
         tokio::time::sleep(limit + Duration::from_secs(70)).await;

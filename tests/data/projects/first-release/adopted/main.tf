@@ -1,0 +1,3 @@
+variable "size" { default = 1 }
+
+resource "terraform_data" "disk" { input = var.size }
