@@ -28,16 +28,19 @@ enum Tool {
 }
 
 pub(crate) fn run() -> Vec<Table> {
-    let mut runs: [[Vec<Run>; 2]; 2] = Default::default();
+    let mut runs: [[Vec<Run>; 2]; 3] = Default::default();
     for _ in 0..SAMPLES {
         for (which, tool) in [Tool::Infrastate, Tool::Terragrunt].into_iter().enumerate() {
             let tree = tree();
-            runs.iter_mut().for_each(|run| run[which].push(tool.deploy(tree.path())));
+            for (run, option) in runs.iter_mut().zip(["", "", " --changed"]) {
+                run[which].push(tool.deploy(tree.path(), option));
+            }
             assert_eq!(tool.last_output(tree.path()), value(LAYERS - 1, 0));
         }
     }
     let mut table = Table::faster("Run", "Terragrunt");
-    let rows = [("First", 1.0), ("Again, nothing changed", 50.0)];
+    let rows =
+        [("First", 1.0), ("Again, planning every unit", 2.5), ("Again, with `--changed`", 100.0)];
     for ((name, target), runs) in rows.into_iter().zip(runs) {
         let [ours, theirs] = runs.map(measure::typical);
         table.row(name, ours.time(), theirs.time(), Some(target));
@@ -86,9 +89,10 @@ fn tree() -> TempDir {
 }
 
 impl Tool {
-    fn deploy(self, tree: &Path) -> Run {
+    /// Terragrunt has nothing like our `option`.
+    fn deploy(self, tree: &Path, option: &str) -> Run {
         measure::once(&match self {
-            Self::Infrastate => self.command(tree, "up project.yaml"),
+            Self::Infrastate => self.command(tree, &format!("up project.yaml{option}")),
             Self::Terragrunt => self.command(tree, "run --all --non-interactive -- apply"),
         })
     }
