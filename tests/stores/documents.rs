@@ -125,7 +125,7 @@ pub(crate) async fn check(storage: &Storage) {
     assert_eq!((state.serial, state.resources), (1, typed_state().resources));
 
     let listed = storage.list_all(ListOptions::new().with_removed(true)).await.unwrap();
-    let of_other_modules = ["locks", "orders", "infrastate-instances"];
+    let of_other_modules = ["locks", "orders", "repaired", "infrastate-instances"];
     let listed = listed.iter().map(|listed| listed.key().clone());
     let listed = listed.filter(|key| !of_other_modules.contains(&key.query().project()));
     assert_eq!(listed.collect::<BTreeSet<_>>(), expected);

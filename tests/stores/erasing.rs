@@ -3,15 +3,15 @@
 use std::fs;
 use std::path::Path;
 
+use infrastate::StateQuery;
 use infrastate::cty::Value;
 use infrastate::instances::{Manager, ManagerOptions};
 use infrastate::model::instance::{InstanceCreate, InstanceUpdate};
 use infrastate::prelude::*;
 use infrastate::run::tofu::TofuRunner;
 use infrastate::run::{OperationOptions, Operations, Project, StateReader};
-use infrastate::storage::record::{PageRequest, RecordStore};
+use infrastate::storage::record::PageRequest;
 use infrastate::storage::{Bytes, Key, PruneOptions, WriteOptions, upkeep};
-use infrastate::{StateQuery, backends};
 
 use crate::documents::key;
 use crate::site::{Site, Storage, Store};
@@ -65,12 +65,8 @@ fn holds_secret(bytes: &[u8]) -> bool {
 }
 
 /// SQLite cuts a long value into pages, so the records are also read one by one.
-async fn records(site: &Site, store: Store) -> Vec<Bytes> {
-    let path = site.path(store.name);
-    let store: Box<dyn RecordStore> = match store.scheme {
-        "sqlite" => Box::new(backends::sqlite::SqliteStore::open(path).await.unwrap()),
-        _ => Box::new(backends::file::FileStore::open(path).await.unwrap()),
-    };
+async fn records(site: &Site) -> Vec<Bytes> {
+    let store = site.records().await;
     let mut records = Vec::new();
     for folder in 'a'..='z' {
         let page = store.list(&PageRequest::new(format!("{folder}/"))).await.unwrap();
@@ -90,7 +86,7 @@ async fn assert_erases(
     query: &StateQuery,
     keep: u64,
 ) {
-    let mut tainted = records(site, store).await;
+    let mut tainted = records(site).await;
     tainted.retain(|record| holds_secret(record));
     assert!(!tainted.is_empty(), "{query}");
     if store.scheme == "file" {
@@ -103,7 +99,7 @@ async fn assert_erases(
     // Closing any handle of a database ends this process's locks on it, which no other process needs.
     let raw = names.map(|name| files(&site.path(&name))).concat();
     assert!(!raw.iter().any(|file| holds_secret(file)), "{query}");
-    assert!(!records(site, store).await.iter().any(|record| holds_secret(record)), "{query}");
+    assert!(!records(site).await.iter().any(|record| holds_secret(record)), "{query}");
     for checksum in tainted.iter().map(|record| &record[record.len() - 16..]) {
         assert!(raw.iter().all(|file| places(file, checksum).next().is_none()), "{query}");
     }

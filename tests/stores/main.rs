@@ -10,6 +10,7 @@ mod erasing;
 mod instance;
 mod locks;
 mod operation;
+mod repaired;
 mod repairing;
 mod site;
 
@@ -87,6 +88,7 @@ async fn this_release_writes_stores_that_open_whole() {
 #[cfg(unix)]
 async fn write(store: Store, directory: &Path) {
     let site = Site::new(store);
+    repaired::write(&site, &site.open(&[RETIRED_KEY]).await).await;
     documents::write(&site.open(&[RETIRED_KEY]).await).await;
     if store.is_sealed {
         site.open(&[OLDER_KEY, RETIRED_KEY]).await.reseal(ResealOptions::new()).await.unwrap();
@@ -115,6 +117,9 @@ async fn check(store: Store, directory: &Path) {
         }
         assert!(storage.reseal(ResealOptions::new()).await.unwrap() > 0);
         storage = site.open(&[NEWEST_KEY]).await;
+    }
+    if directory != samples(1) {
+        repaired::check_and_go_on(&storage).await;
     }
     locks::check_and_go_on(&storage).await;
     operation::check_and_go_on(&site, &storage, directory == samples(1)).await;

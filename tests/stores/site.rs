@@ -68,6 +68,18 @@ impl Site {
         infrastate::registry().open_with(&format!("{scheme}:"), options).await.unwrap()
     }
 
+    /// The records themselves, without the engine.
+    #[cfg(unix)]
+    pub(crate) async fn records(&self) -> Box<dyn infrastate::storage::record::RecordStore> {
+        use infrastate::backends::{file::FileStore, sqlite::SqliteStore};
+
+        let path = self.path(self.store.name);
+        match self.store.scheme {
+            "sqlite" => Box::new(SqliteStore::open(path).await.unwrap()),
+            _ => Box::new(FileStore::open(path).await.unwrap()),
+        }
+    }
+
     /// A shell script in place of tofu, with none of the user's variables.
     pub(crate) fn client(&self) -> Client {
         Client::new(std::env::vars_os().filter(|(name, _)| name == "PATH"))
