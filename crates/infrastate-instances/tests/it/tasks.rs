@@ -86,6 +86,11 @@ fn running_and_pending_tasks_of_a_dead_manager_are_interrupted() {
         {
             assert_eq!(manager.wait(id, 1).await.unwrap().status, TaskStatus::Interrupted);
             assert_eq!(status(&manager, id).await, expected);
+            let lock = manager.get(id).await.unwrap().state_lock;
+            assert_eq!(lock.is_some(), expected == InstanceStatus::Interrupted);
+            if let Some(lock) = lock {
+                assert!(manager.unlock(id, lock.id()).await.unwrap());
+            }
             succeed(&manager, id, TaskKind::Plan).await;
         }
     });

@@ -68,13 +68,13 @@ impl Context {
                 continue;
             }
             let has_same_values = (&old.config, &old.args) == (&new.config, &new.args);
-            let is_alike = match &own_source {
+            let is_alike = || match &own_source {
                 Some(_) => source(old) == own_source || old.source == new.source,
                 None => has_same_values && old.inputs == new.inputs && old.source == new.source,
             };
             let is_predecessor = match &record.origin {
-                _ if query.project() == own.project() => is_alike,
-                Some(origin) if self.origin.succeeds(origin) => is_alike || query.stack() == name,
+                _ if query.project() == own.project() => is_alike(),
+                Some(origin) if self.origin.succeeds(origin) => query.stack() == name || is_alike(),
                 // With no sure sign that it is the same file, only an exact twin counts.
                 origin => {
                     let may_be_same = origin.as_ref().is_none_or(|it| self.origin.is_like(it));

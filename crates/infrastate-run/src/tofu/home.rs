@@ -106,6 +106,8 @@ impl Drop for RunDirectory {
         if let Err(error) = self.clear() {
             tracing::warn!("{error}");
         }
+        // To close it is not enough while another thread is starting a process, which has a copy.
+        self.claim.unlock().ok();
     }
 }
 

@@ -196,6 +196,9 @@ async fn preview(unit: &mut OpenUnit, request: &Request) -> Result<Completion> {
             (changes::planned_outputs(&plan), changes::planned(&plan))
         }
     };
+    if changes.is_empty() && saved.has_changes() {
+        changes.push(Change::new(ChangeKind::Update, "its state"));
+    }
     changes.extend(unit.moves_to.map(|keeper| {
         let to = Pin { keeper, ..unit.pin() }.describe();
         let [from, to] = [unit.pin().describe(), to].map(|place| Some(place.into()));

@@ -153,6 +153,15 @@ impl OpenUnit {
         if keeper == Keeper::Module && request.is_unfinished() {
             check_nothing_unsaved(&driver.session.module)?;
         }
+        if keeper == Keeper::Store
+            && settings.state.is_none()
+            && situation.own.is_some_and(|it| !it.is_empty())
+        {
+            request.reporter().message(
+                "warning: its state is in the store, and whatever reads the module's own state file \
+                 gets an old copy; `state: module` under `tofu:` moves the state back there",
+            );
+        }
         if moves_to.is_some() {
             driver.check_movable()?;
         }
@@ -255,6 +264,17 @@ fn check_first_run(
             let environment = settings.same_in.first().filter(|_| !is_apart);
             let other = unit.or(environment.map(|name| format!("the environment {name:?}")));
             other.map(|it| format!("it would share {} with {it}; {apart}", situation.backend))
+        }
+        Keeper::Store if situation.wanted.is_none() && situation.stored.is_none() => {
+            let data =
+                user_data_directory(&driver.session.module, &driver.job().client.variables());
+            Recorded::read(&data)?.map(|backend| {
+                format!(
+                    "its module has no backend block, but was initialised on the {} backend; put the \
+                     block back, or write `state: store` under `tofu:` to deploy it afresh",
+                    backend.kind
+                )
+            })
         }
         Keeper::Store if has_state && situation.stored.is_none() => {
             neighbours.all(|(_, peer)| peer.state == Some(Keeper::Store)).then(|| {

@@ -65,6 +65,9 @@ fn a_backend_that_was_added_waits_for_the_state() {
     site.fails("up", "`init -migrate-state`");
     assert_eq!(super::files(&site.path("db")), before);
     site.plain("db", "init -migrate-state -force-copy");
+    site.write("db/backend.tf", "");
+    site.fails("up", "was initialised on the local backend");
+    site.write("db/backend.tf", BACKEND);
     assert_eq!(site.ok("up"), "db: unchanged\n");
 }
 
