@@ -57,7 +57,9 @@ impl<'a> Checkout<'a> {
     ) -> Result<Self> {
         let mut checkout = Self { job, directory, version: None, checksum: None, receipt: None };
         if *access != Access::Read {
-            let lock = Lock::new(command).with_who(&job.operator);
+            // What a client would write, since it may be a client that meets this lock.
+            let operation = if command == "apply" { "OperationTypeApply" } else { command };
+            let lock = Lock::new(operation).with_who(&job.operator);
             // The receipt comes first, so that no lock outlives a kill without one.
             checkout.note(Receipt::new(lock.id(), &job.workspace)).await?;
             if let Err(error) = job.storage.lock(&job.key, &lock, LockOptions::new()).await {
