@@ -126,7 +126,7 @@ async fn erases_states(site: &Site, store: Store, storage: &Storage) {
 
 async fn erases_units(site: &Site, store: Store, storage: &Storage) {
     fs::create_dir(site.path("app")).unwrap();
-    fs::write(site.path("app/main.tf"), "variable \"password\" {}\n").unwrap();
+    fs::write(site.path("app/main.tf"), "variable \"password\" { sensitive = true }\n").unwrap();
     let project = Project::builder()
         .with_runner(StateReader::new(infrastate::registry()))
         .with_runner(TofuRunner::new(site.client()))
