@@ -51,6 +51,26 @@ async fn a_sealed_file_store_of_format_1_opens_whole() {
     check(SEALED_FILE, &samples(1)).await;
 }
 
+#[tokio::test]
+async fn a_sqlite_store_of_format_2_opens_whole() {
+    check(SQLITE, &samples(2)).await;
+}
+
+#[tokio::test]
+async fn a_sealed_sqlite_store_of_format_2_opens_whole() {
+    check(SEALED_SQLITE, &samples(2)).await;
+}
+
+#[tokio::test]
+async fn a_file_store_of_format_2_opens_whole() {
+    check(FILE, &samples(2)).await;
+}
+
+#[tokio::test]
+async fn a_sealed_file_store_of_format_2_opens_whole() {
+    check(SEALED_FILE, &samples(2)).await;
+}
+
 /// A table is created once and never altered, so each statement must go on fitting it.
 #[test]
 fn the_servers_get_the_tables_of_format_1() {
