@@ -3,15 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Dialect, decode_text};
-use crate::{Error, ErrorKind, Path, Position, Result, Step, Value, View, json, yaml};
+use crate::{Error, ErrorKind, Path, Position, Result, Step, Value, View};
 
 /// The most bytes in all the keys that lead to one value.
 const LONGEST_PATH: usize = 4096;
 
 /// One document of a YAML or JSON stream.
 #[derive(Clone)]
-pub struct Document(Node);
+pub struct Document(pub(super) Node);
 
 /// A value as a reader found it.
 #[derive(Clone)]
@@ -89,31 +88,6 @@ impl Node {
         let entries = members.into_iter().map(|(key, _, node)| (key, node.value));
         Ok(Self { value: Value::mapping(None, entries.collect()), layout })
     }
-}
-
-/// Every document in `bytes`: a YAML stream, or JSON values one after another.
-///
-/// An empty document is a null. The caller limits the size of `bytes`.
-pub fn read_documents(bytes: &[u8], dialect: Dialect) -> Result<Vec<Document>> {
-    documents(&decode_text(bytes)?, dialect).collect()
-}
-
-/// [`read_documents`] for a caller that keeps one at a time, and stops at the first error.
-pub fn documents(text: &str, dialect: Dialect) -> impl Iterator<Item = Result<Document>> {
-    let as_json = text.trim_start().starts_with(['{', '[']).then(|| json::read::stream(text));
-    let nodes: Box<dyn Iterator<Item = Result<Node>>> = match as_json {
-        None => Box::new(yaml::read::stream(text, dialect)),
-        Some(Ok(nodes)) => Box::new(nodes.into_iter().map(Ok)),
-        // Flow-style YAML starts as JSON does. If neither fits, the reader that got further knows why.
-        Some(Err(json)) if json.kind() == ErrorKind::Syntax => {
-            let further = move |yaml: Error| {
-                if yaml.position() > json.position() { yaml } else { json.clone() }
-            };
-            Box::new(yaml::read::stream(text, dialect).map(move |node| node.map_err(&further)))
-        }
-        Some(Err(json)) => Box::new(std::iter::once(Err(json))),
-    };
-    nodes.map(|node| node.map(Document))
 }
 
 impl Document {

@@ -2,13 +2,16 @@
 
 mod document;
 mod leftover;
+mod stream;
 mod suggest;
 mod terminal;
 mod text;
 
-pub use document::{Document, documents, read_documents};
+pub use document::Document;
 pub(crate) use document::{Member, Node};
 pub use leftover::likely_cause;
+pub(crate) use stream::Diversion;
+pub use stream::{Documents, read_documents};
 pub use suggest::nearest;
 pub use terminal::{is_obeyed, printable};
 pub use text::{decode_text, position_at};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::internal::{Node, position_at};
+use crate::internal::{Diversion, Node, position_at};
 use crate::limits::check_depth;
 use crate::{Error, ErrorKind, Number, Position, Result, Value};
 
@@ -16,17 +16,16 @@ pub(crate) fn value(text: &str) -> Result<Value> {
     }
 }
 
-/// All the values in `text`, with their positions.
-pub(crate) fn stream(text: &str) -> Result<Vec<Node>> {
+/// Whether `text` has the syntax of JSON values, one after another. Nothing is kept.
+pub(crate) fn check_stream(text: &str) -> Result<()> {
     let mut reader = Reader::new(text);
-    let mut nodes = Vec::new();
     while reader.peek().is_some() {
-        nodes.push(reader.value(0)?);
+        reader.value::<()>(0)?;
     }
-    Ok(nodes)
+    Ok(())
 }
 
-/// What the reader builds: a bare value, or one with positions, which costs more.
+/// What the reader builds: nothing, a bare value, or one with positions, which costs more.
 trait Tree: Sized {
     type Place: Copy;
 
@@ -37,6 +36,20 @@ trait Tree: Sized {
 }
 
 type Members<T> = Vec<(Arc<str>, <T as Tree>::Place, T)>;
+
+impl Tree for () {
+    type Place = ();
+
+    fn place(_: &mut Reader<'_>) {}
+
+    fn leaf(_: Value, _: &str, (): ()) {}
+
+    fn array(_: Vec<Self>, (): ()) {}
+
+    fn object(_: Members<Self>, (): (), _: &str) -> Result<Self> {
+        Ok(())
+    }
+}
 
 impl Tree for Value {
     type Place = usize;
@@ -85,7 +98,7 @@ impl Tree for Node {
     }
 }
 
-struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     text: &'a str,
     offset: usize,
     /// How far lines and columns have been counted.
@@ -93,8 +106,27 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a str) -> Self {
+    pub(crate) fn new(text: &'a str) -> Self {
         Self { text, offset: 0, counted: (0, Position::START) }
+    }
+
+    /// The next value of a stream, with its positions.
+    pub(crate) fn document(&mut self, diversion: Option<Diversion<'_>>) -> Result<Option<Node>> {
+        let Diversion { key: diverted, take } = match (self.peek(), diversion) {
+            (None, _) => return Ok(None),
+            (Some(b'{'), Some(diversion)) => diversion,
+            _ => return self.value(0).map(Some),
+        };
+        let at = Node::place(self);
+        let members = self.members(|reader, key| {
+            if key != diverted || reader.peek() != Some(b'[') {
+                return reader.value(1);
+            }
+            let at = Node::place(reader);
+            reader.each_item(2, &mut *take)?;
+            Ok(Node::sequence(Vec::new(), at))
+        });
+        Node::mapping(members?, at).map(Some)
     }
 
     fn rest(&self) -> &'a [u8] {
@@ -142,7 +174,10 @@ impl<'a> Reader<'a> {
         }
         let value = match first {
             Some(b'[') => return Ok(T::array(self.items(depth + 1)?, at)),
-            Some(b'{') => return T::object(self.members(depth + 1)?, at, self.text),
+            Some(b'{') => {
+                let members = self.members(|reader, _| reader.value(depth + 1))?;
+                return T::object(members, at, self.text);
+            }
             Some(b'"') => self.string()?.into(),
             Some(b'-' | b'0'..=b'9') => self.number()?.into(),
             _ if self.take(b"null") => Value::null(),
@@ -154,18 +189,28 @@ impl<'a> Reader<'a> {
     }
 
     fn items<T: Tree>(&mut self, depth: usize) -> Result<Vec<T>> {
-        self.offset += 1;
         let mut items = Vec::new();
-        while !self.take_token(b']') {
-            if !items.is_empty() && !self.take_token(b',') {
-                return Err(self.fault("expected `,` or `]`"));
-            }
-            items.push(self.value(depth).map_err(|error| error.within(items.len()))?);
-        }
+        self.each_item(depth, |item| items.push(item))?;
         Ok(items)
     }
 
-    fn members<T: Tree>(&mut self, depth: usize) -> Result<Members<T>> {
+    fn each_item<T: Tree>(&mut self, depth: usize, mut take: impl FnMut(T)) -> Result<()> {
+        self.offset += 1;
+        let mut count = 0_usize;
+        while !self.take_token(b']') {
+            if count > 0 && !self.take_token(b',') {
+                return Err(self.fault("expected `,` or `]`"));
+            }
+            take(self.value(depth).map_err(|error| error.within(count))?);
+            count += 1;
+        }
+        Ok(())
+    }
+
+    fn members<T: Tree>(
+        &mut self,
+        mut read_value: impl FnMut(&mut Self, &str) -> Result<T>,
+    ) -> Result<Members<T>> {
         self.offset += 1;
         let mut members = Vec::new();
         while !self.take_token(b'}') {
@@ -180,7 +225,7 @@ impl<'a> Reader<'a> {
             if !self.take_token(b':') {
                 return Err(self.fault("expected `:`"));
             }
-            let value = self.value(depth).map_err(|error| error.within(&*key))?;
+            let value = read_value(self, &key).map_err(|error| error.within(&*key))?;
             members.push((key, at, value));
         }
         Ok(members)

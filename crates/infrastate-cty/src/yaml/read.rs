@@ -6,7 +6,7 @@ use std::sync::Arc;
 use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 
 use super::scalar::{Dialect, resolve};
-use crate::internal::{Member, Node};
+use crate::internal::{Diversion, Member, Node};
 use crate::limits::check_depth;
 use crate::{Error, ErrorKind, Position, Result, Type, Value, View};
 
@@ -16,21 +16,8 @@ const ALIAS_FACTOR: usize = 4;
 /// The bytes that a node counts for, besides its text.
 const NODE_WEIGHT: usize = 8;
 
-/// The documents in `text`, each read when it is asked for. Nothing after an error counts.
-pub(crate) fn stream(text: &str, dialect: Dialect) -> impl Iterator<Item = Result<Node>> {
-    // Go and Python read the end of a file this way.
-    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
-    let mut reader = Reader {
-        parser: Parser::new_from_str_with_options(text, options),
-        dialect,
-        anchors: HashMap::new(),
-        weight: 0,
-        alias_budget: text.len().saturating_mul(ALIAS_FACTOR).saturating_add(ALIAS_ALLOWANCE),
-    };
-    std::iter::from_fn(move || reader.document().transpose())
-}
-
-struct Reader<'a> {
+/// Reads each document when it is asked for. Nothing after an error counts.
+pub(crate) struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     dialect: Dialect,
     /// Each finished anchor with its weight. An alias shares the node rather than copying it.
@@ -49,8 +36,23 @@ fn malformed(message: impl AsRef<str>) -> Error {
 }
 
 impl<'a> Reader<'a> {
+    pub(crate) fn new(text: &'a str, dialect: Dialect) -> Self {
+        // Go and Python read the end of a file this way.
+        let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
+        Self {
+            parser: Parser::new_from_str_with_options(text, options),
+            dialect,
+            anchors: HashMap::new(),
+            weight: 0,
+            alias_budget: text.len().saturating_mul(ALIAS_FACTOR).saturating_add(ALIAS_ALLOWANCE),
+        }
+    }
+
     /// Reads to the document's end, since a fault there says more than the value before it.
-    fn document(&mut self) -> Result<Option<Node>> {
+    pub(crate) fn document(
+        &mut self,
+        mut diversion: Option<Diversion<'_>>,
+    ) -> Result<Option<Node>> {
         let mut root = None;
         self.anchors.clear();
         loop {
@@ -58,6 +60,10 @@ impl<'a> Reader<'a> {
                 (Event::StreamEnd { .. }, _) => return Ok(None),
                 (Event::DocumentEnd { .. }, _) if root.is_some() => return Ok(root),
                 (Event::DocumentEnd { .. }, _) => {}
+                (event @ Event::MappingStart { .. }, at) if event.tag().is_none() => {
+                    root =
+                        Some(self.mapping(at, 0, diversion.take()).map_err(|error| error.at(at))?);
+                }
                 (event, at) => root = Some(self.node(event, at, 0)?),
             }
         }
@@ -89,23 +95,23 @@ impl<'a> Reader<'a> {
     fn node(&mut self, event: Event<'a>, at: Position, depth: usize) -> Result<Node> {
         let (anchor, weight_before) = (event.anchor_id(), self.weight);
         self.weight += NODE_WEIGHT;
-        let node =
-            match &event {
-                Event::Alias { anchor_id, .. } => self.alias(*anchor_id, at, depth),
-                Event::Scalar { value, style, .. } => {
-                    self.weight += value.len();
-                    // A tag says that a number or a bool is meant, and so leaves no text to keep.
-                    self.scalar(value, *style, event.tag()).map(|read| match event.tag() {
-                        None => Node::unquoted(read, value, at),
-                        Some(_) => Node::leaf(read, at),
-                    })
-                }
-                Event::SequenceStart { .. } => check_collection(event.tag(), "seq", depth)
-                    .and_then(|()| self.sequence(at, depth)),
-                Event::MappingStart { .. } => check_collection(event.tag(), "map", depth)
-                    .and_then(|()| self.mapping(at, depth)),
-                _ => Err(malformed("expected a YAML value")),
-            };
+        let node = match &event {
+            Event::Alias { anchor_id, .. } => self.alias(*anchor_id, at, depth),
+            Event::Scalar { value, style, .. } => {
+                self.weight += value.len();
+                // A tag says that a number or a bool is meant, and so leaves no text to keep.
+                self.scalar(value, *style, event.tag()).map(|read| match event.tag() {
+                    None => Node::unquoted(read, value, at),
+                    Some(_) => Node::leaf(read, at),
+                })
+            }
+            Event::SequenceStart { .. } => {
+                check_collection(event.tag(), "seq", depth).and_then(|()| self.sequence(at, depth))
+            }
+            Event::MappingStart { .. } => check_collection(event.tag(), "map", depth)
+                .and_then(|()| self.mapping(at, depth, None)),
+            _ => Err(malformed("expected a YAML value")),
+        };
         let node = node.map_err(|error| error.at(at))?;
         if let Some(anchor) = anchor {
             self.anchors.insert(anchor, (node.clone(), self.weight - weight_before));
@@ -151,18 +157,29 @@ impl<'a> Reader<'a> {
 
     fn sequence(&mut self, start: Position, depth: usize) -> Result<Node> {
         let mut items = Vec::new();
+        self.each_item(depth, &mut |item| items.push(item))?;
+        Ok(Node::sequence(items, start))
+    }
+
+    fn each_item(&mut self, depth: usize, take: &mut dyn FnMut(Node)) -> Result<()> {
+        let mut count = 0_usize;
         loop {
             match self.next()? {
-                (Event::SequenceEnd { .. }, _) => return Ok(Node::sequence(items, start)),
+                (Event::SequenceEnd { .. }, _) => return Ok(()),
                 (event, at) => {
-                    let item = self.node(event, at, depth + 1);
-                    items.push(item.map_err(|error| error.within(items.len()))?);
+                    take(self.node(event, at, depth + 1).map_err(|error| error.within(count))?);
                 }
             }
+            count += 1;
         }
     }
 
-    fn mapping(&mut self, start: Position, depth: usize) -> Result<Node> {
+    fn mapping(
+        &mut self,
+        start: Position,
+        depth: usize,
+        mut diversion: Option<Diversion<'_>>,
+    ) -> Result<Node> {
         let mut members = Vec::new();
         let mut merged = Vec::new();
         loop {
@@ -174,7 +191,17 @@ impl<'a> Reader<'a> {
                 && event.tag().is_none_or(|tag| tag.suffix() == "merge");
             let key = self.key(event, key_at, depth)?;
             let (event, at) = self.next()?;
-            let node = self.node(event, at, depth + 1).map_err(|error| error.within(&*key))?;
+            // An alias may need a list that has an anchor, so that one is kept.
+            let is_plain_list = matches!(event, Event::SequenceStart { .. })
+                && event.anchor_id().is_none()
+                && event.tag().is_none();
+            let node = match diversion.as_mut().filter(|it| is_plain_list && *it.key == *key) {
+                Some(diversion) => self
+                    .each_item(depth + 1, diversion.take)
+                    .map(|()| Node::sequence(Vec::new(), at)),
+                None => self.node(event, at, depth + 1),
+            };
+            let node = node.map_err(|error| error.within(&*key))?;
             if is_merge {
                 collect_merged(&node, true, &mut merged).map_err(|error| error.at(at))?;
             } else {

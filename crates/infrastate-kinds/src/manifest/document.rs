@@ -3,7 +3,7 @@
 use std::fmt;
 
 use infrastate_cty as cty;
-use infrastate_cty::internal::{Dialect, decode_text, documents, likely_cause};
+use infrastate_cty::internal::{Dialect, Documents, decode_text, likely_cause};
 use serde_json::Value;
 
 use crate::define::describe;
@@ -12,6 +12,7 @@ use crate::manifest::{Diagnostics, Error, ErrorKind, FieldPath, Kind, Result, Va
 
 /// The most bytes in the `apiVersion` and `kind` of a list, which are copied to each item.
 const LONGEST_TYPE: usize = 512;
+const ITEMS: &str = "items";
 
 /// How a stream is read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,8 +101,8 @@ impl Document {
         Ok(documents)
     }
 
-    /// Hands each object to `take` as soon as it is read, so that a long YAML stream needs little
-    /// more memory than its text.
+    /// Hands each object to `take` as soon as it is read, so that a long stream or `List` needs
+    /// little more memory than its text.
     ///
     /// # Errors
     ///
@@ -117,47 +118,89 @@ impl Document {
             return Err(Error::new(ErrorKind::Limit, message));
         }
         let explained = |cause| with_likely_cause(unreadable(cause), stream);
-        for source in documents(&decode_text(stream).map_err(explained)?, Dialect::Kubernetes) {
-            let source = source.map_err(explained)?;
-            source.check_key_lengths().map_err(unreadable)?;
-            let value =
-                Value::try_from(source.value()).map_err(|e| unreadable(source.locate(e)))?;
-            if !value.is_null() {
-                Self { value, source, place: cty::Path::new() }.flatten(&mut take)?;
+        let text = decode_text(stream).map_err(explained)?;
+        let mut documents = Documents::new(&text, Dialect::Kubernetes, ITEMS);
+        while let Some((outline, has_items)) = documents.outline().map_err(explained)? {
+            let document = Self::new(outline).map_err(unreadable)?;
+            if !has_items {
+                if !document.value.is_null() {
+                    document.flatten(&mut take)?;
+                }
+            } else if document.item_kind().is_some() {
+                document.take_items(&mut documents, &mut take)?;
+            } else if let Some(whole) = documents.whole().map_err(explained)? {
+                take(Self::new(whole).map_err(unreadable)?);
             }
         }
         Ok(())
     }
 
+    fn new(source: cty::internal::Document) -> cty::Result<Self> {
+        source.check_key_lengths()?;
+        let value = Value::try_from(source.value()).map_err(|error| source.locate(error))?;
+        Ok(Self { value, source, place: cty::Path::new() })
+    }
+
+    /// The kind of its items if it is a list, which is empty for a `List` of any kinds.
+    fn item_kind(&self) -> Option<&str> {
+        self.kind()?.strip_suffix("List")
+    }
+
+    /// Reads the items that were left out of this list, one at a time.
+    fn take_items(&self, documents: &mut Documents<'_>, take: &mut dyn FnMut(Self)) -> Result<()> {
+        self.check_list_type()?;
+        let (mut index, mut outcome) = (0_usize, Ok(()));
+        let read = documents.items(|source| {
+            if outcome.is_ok() {
+                outcome = Self::new(source)
+                    .map_err(|error| unreadable(error.within(index).within(ITEMS)))
+                    .and_then(|item| item.typed_by(self).flatten(take));
+            }
+            index += 1;
+        });
+        outcome.and(read.map_err(unreadable))
+    }
+
+    /// Hands over this object, or its items if it is a list that was read whole.
     fn flatten(mut self, take: &mut dyn FnMut(Self)) -> Result<()> {
         if !self.value.is_object() {
             let message = format!("expected a Kubernetes object, found {}", describe(&self.value));
             return Err(self.locate(Error::new(ErrorKind::Invalid, message)));
         }
-        let item_kind = self.kind().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
-        let (item_kind, items) = match (item_kind, self.value.get_mut("items")) {
-            (Some(kind), Some(Value::Array(items))) => (kind, std::mem::take(items)),
-            (Some(_), Some(Value::Null)) => return Ok(()),
+        let items = match (self.item_kind().is_some(), self.value.get_mut(ITEMS)) {
+            (true, Some(Value::Array(items))) => std::mem::take(items),
+            (true, Some(Value::Null)) => return Ok(()),
             _ => {
                 take(self);
                 return Ok(());
             }
         };
-        if self.value["apiVersion"].to_string().len() + item_kind.len() > LONGEST_TYPE {
+        self.check_list_type()?;
+        for (index, value) in items.into_iter().enumerate() {
+            let place = self.place.join(ITEMS).join(index);
+            Self { value, source: self.source.clone(), place }.typed_by(&self).flatten(take)?;
+        }
+        Ok(())
+    }
+
+    fn check_list_type(&self) -> Result<()> {
+        let kind = self.item_kind().unwrap_or_default();
+        if self.value["apiVersion"].to_string().len() + kind.len() > LONGEST_TYPE {
             let message =
                 format!("a list's apiVersion and kind pass the limit of {LONGEST_TYPE} bytes");
             return Err(self.locate(Error::new(ErrorKind::Limit, message)));
         }
-        for (index, mut value) in items.into_iter().enumerate() {
-            // In a list of one kind, the API server may leave the items' types out.
-            if let Some(fields) = value.as_object_mut().filter(|_| !item_kind.is_empty()) {
-                fields.entry("apiVersion").or_insert_with(|| self.value["apiVersion"].clone());
-                fields.entry("kind").or_insert_with(|| item_kind.as_str().into());
-            }
-            let place = self.place.join("items").join(index);
-            Self { value, source: self.source.clone(), place }.flatten(take)?;
-        }
         Ok(())
+    }
+
+    /// In a list of one kind, the API server may leave the items' types out.
+    fn typed_by(mut self, list: &Self) -> Self {
+        let kind = list.item_kind().filter(|kind| !kind.is_empty());
+        if let Some((fields, kind)) = self.value.as_object_mut().zip(kind) {
+            fields.entry("apiVersion").or_insert_with(|| list.value["apiVersion"].clone());
+            fields.entry("kind").or_insert_with(|| kind.into());
+        }
+        self
     }
 
     /// The object as JSON.

@@ -70,6 +70,25 @@ fn objects_are_handed_over_before_the_rest_is_read() {
 }
 
 #[test]
+fn lists_are_read_an_item_at_a_time_among_other_documents() {
+    let yaml = "kind: A\n---\nitems:\n- &b {kind: B}\n- *b\nkind: List\n---\nkind: C\nitems: [1]\n\
+                ---\nkind: D\n---\nkind: EList\nitems: &all\n- {}\ncopy: *all\n";
+    let json = "{\"kind\": \"A\"}\n\n{\"items\": [\n{\"kind\": \"B\"},\n{\"kind\": \"B\"}\n], \
+                \"kind\": \"List\"}\n\n{\"kind\": \"C\", \"items\": [1]}\n\n\n{\"kind\": \"D\"}\n\n\
+                {\"kind\": \"EList\",\n\"items\": [\n{}]}";
+    for stream in [yaml, json] {
+        let documents = Document::read_all(stream).unwrap();
+        let place =
+            |it: &Document| format!("{}{}", it.kind().unwrap(), it.line(&FieldPath::root()));
+        let places: Vec<_> = documents.iter().map(place).collect();
+        assert_eq!(places, ["A1", "B4", "B5", "C8", "D11", "E15"]);
+        assert_eq!(documents[3].value()["items"], json!([1]));
+    }
+    let inexact = r#"{"kind": "List", "items": [{}, {"a": 0.12345678901234567890123}]}"#;
+    assert_eq!(*Document::read_all(inexact).unwrap_err().path().unwrap(), "items[1].a");
+}
+
+#[test]
 fn leftovers_from_pasting_and_templating_are_named() {
     let cases = [
         ("kind:\u{a0}Pod\nspec: {}\n", "line 1 seems to have a no-break space"),
