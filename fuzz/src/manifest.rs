@@ -11,9 +11,18 @@ pub fn check(input: &[u8]) {
     let reread = Document::read_all(to_yaml_stream(values())).unwrap();
     assert!(reread.iter().map(Document::value).eq(values()));
 
+    let mut links = cnpg::Links::new();
     for document in &documents {
+        links.add_document(document);
         check_as::<cnpg::Backup>(document);
         check_as::<cnpg::Cluster>(document);
+        check_as::<cnpg::ClusterImageCatalog>(document);
+        check_as::<cnpg::Database>(document);
+        check_as::<cnpg::DatabaseRole>(document);
+        check_as::<cnpg::ImageCatalog>(document);
+        check_as::<cnpg::ObjectStore>(document);
+        check_as::<cnpg::Publication>(document);
+        check_as::<cnpg::Subscription>(document);
         check_as::<cnpg::Pooler>(document);
         check_as::<cnpg::ScheduledBackup>(document);
         check_as::<temporal::Connection>(document);
@@ -22,6 +31,7 @@ pub fn check(input: &[u8]) {
         check_as::<temporal::WorkerDeployment>(document);
         check_as::<temporal::WorkerResourceTemplate>(document);
     }
+    links.warnings().iter().for_each(|warning| check_message(warning.diagnostic()));
 }
 
 fn check_as<K: Kind>(document: &Document) {

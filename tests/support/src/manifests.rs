@@ -113,6 +113,14 @@ pub fn kubectl_ok(arguments: &str, stream: &str) -> Vec<u8> {
     output.stdout
 }
 
+/// Where under `$INFRASTATE_UPSTREAM` the CRD of one of CloudNativePG's kinds is.
+pub fn cnpg_crd(api_version: &str, kind: &str) -> String {
+    let is_core = ["Backup", "Cluster", "Pooler", "ScheduledBackup"].contains(&kind);
+    let folder = if is_core { "cnpg/crds" } else { "cnpg/more-kinds/crds" };
+    let group = api_version.trim_end_matches("/v1");
+    format!("{folder}/{group}_{}s.yaml", kind.to_lowercase())
+}
+
 /// Installs the CRDs in `stream` and waits until they are served.
 pub fn install_crds(stream: &str) {
     kubectl_ok("apply --server-side --force-conflicts", stream);

@@ -53,17 +53,31 @@ impl Validate {
         let unknown = if self.allow_unknown_fields { Severity::Warning } else { Severity::Error };
         let options = ValidationOptions::new().with_unknown_fields(unknown);
         let mut report = Report::default();
+        let mut links = cnpg::Links::new();
+        let mut readable = Vec::new();
         for path in &self.files {
-            let file = files::name(path);
+            let (file, first_object) = (files::name(path), links.len());
             let mut of_file = Report::default();
-            match read(path, |document| of_file.add(&file, &document, &options)) {
+            let outcome = read(path, |document| {
+                of_file.add(&file, &document, &options);
+                links.add_document(&document);
+            });
+            match outcome {
                 Ok(()) if !of_file.has_objects() => output::note(format!("{file} holds no object")),
-                Ok(()) => report.append(of_file),
+                Ok(()) => readable.push((file, links.len(), of_file)),
                 Err(failure) => {
                     failure.message().into_iter().for_each(output::error);
                     report.unreadable.push(file);
+                    links.truncate(first_object);
                 }
             }
+        }
+        let mut warnings = links.warnings().into_iter().peekable();
+        drop(links);
+        for (file, end, mut of_file) in readable {
+            of_file
+                .add_links(&file, std::iter::from_fn(|| warnings.next_if(|it| it.index() < end)));
+            report.append(of_file);
         }
 
         let has_objects = report.has_objects();
@@ -101,10 +115,14 @@ impl Report {
         self.checked > 0 || !self.passed_over.is_empty()
     }
 
-    fn append(&mut self, other: Self) {
+    fn append(&mut self, mut other: Self) {
         self.checked += other.checked;
         self.errors += other.errors;
         self.warnings += other.warnings;
+        if self.diagnostics.is_empty() {
+            // The findings on one large file need no copy.
+            std::mem::swap(&mut self.diagnostics, &mut other.diagnostics);
+        }
         self.diagnostics.extend(other.diagnostics);
         for (kind, count) in other.passed_over {
             *self.passed_over.entry(kind).or_default() += count;
@@ -135,6 +153,21 @@ impl Report {
             diagnostic,
         }));
         self.diagnostics[first..].sort_by_key(|finding| finding.line);
+    }
+
+    fn add_links(&mut self, file: &str, warnings: impl Iterator<Item = cnpg::LinkWarning>) {
+        let before = self.diagnostics.len();
+        self.diagnostics.extend(warnings.map(|warning| Finding {
+            file: file.to_owned(),
+            line: warning.line().unwrap_or(1),
+            kind: Some(warning.kind().to_owned()),
+            name: warning.name().map(shortened),
+            diagnostic: warning.diagnostic().clone(),
+        }));
+        if self.diagnostics.len() > before {
+            self.warnings += (self.diagnostics.len() - before) as u64;
+            self.diagnostics.sort_by_key(|finding| finding.line);
+        }
     }
 
     fn lines(&self) -> impl Iterator<Item = String> {
@@ -173,11 +206,7 @@ const fn type_of<K: Kind>() -> (&'static str, &'static str) {
     (K::API_VERSION, K::KIND)
 }
 
-const CHECKED_TYPES: [(&str, &str); 9] = [
-    type_of::<cnpg::Backup>(),
-    type_of::<cnpg::Cluster>(),
-    type_of::<cnpg::Pooler>(),
-    type_of::<cnpg::ScheduledBackup>(),
+const TEMPORAL_TYPES: [(&str, &str); 5] = [
     type_of::<temporal::Connection>(),
     type_of::<temporal::TemporalConnection>(),
     type_of::<temporal::TemporalWorkerDeployment>(),
@@ -188,12 +217,13 @@ const CHECKED_TYPES: [(&str, &str); 9] = [
 /// The slip in `apiVersion` or `kind` that would let one of our kinds pass as another's.
 fn mistyped(document: &Document, options: &ValidationOptions) -> Option<Diagnostic> {
     let (version, kind) = (document.api_version(), document.kind());
-    let of_kind = CHECKED_TYPES.iter().find(|(_, known)| kind == Some(known));
+    let checked = || cnpg::kinds().chain(TEMPORAL_TYPES);
+    let of_kind = checked().find(|(_, known)| kind == Some(known));
     let (field, found, candidates): (_, _, Vec<_>) = match of_kind {
-        Some((known, _)) => ("apiVersion", version, vec![*known]),
+        Some((known, _)) => ("apiVersion", version, vec![known]),
         None => {
-            let siblings = CHECKED_TYPES.iter().filter(|(known, _)| version == Some(known));
-            ("kind", kind, siblings.map(|(_, kind)| *kind).collect())
+            let siblings = checked().filter(|(known, _)| version == Some(known));
+            ("kind", kind, siblings.map(|(_, kind)| kind).collect())
         }
     };
     let path = FieldPath::root().key(field);
@@ -201,7 +231,7 @@ fn mistyped(document: &Document, options: &ValidationOptions) -> Option<Diagnost
         let hint = format!("add `{field}`, such as {}", candidates.first()?);
         return Some(Diagnostic::new(Severity::Error, path, "is required", hint));
     };
-    // The groups have real kinds that merely contain one of ours, such as ClusterImageCatalog.
+    // A name that merely contains one of ours is no slip.
     let alike = candidates.into_iter().filter(|known| known.len().abs_diff(found.len()) <= 3);
     let hint = format!("did you mean `{}`?", nearest(found, alike)?);
     // Another group can be anyone's, however alike its name.

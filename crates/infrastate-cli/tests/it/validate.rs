@@ -94,6 +94,29 @@ fn warnings_do_not_fail() {
 }
 
 #[test]
+fn links_are_checked_across_the_files_that_can_be_read() {
+    let head = "apiVersion: postgresql.cnpg.io/v1\nkind:";
+    let database = |name| {
+        format!(
+            "{head} Database\nmetadata: {{name: {name}}}\nspec:\n  cluster: {{name: ordres}}\n  name: shop\n  owner: app\n"
+        )
+    };
+    let sandbox = Sandbox::new();
+    sandbox.write("broken.yaml", format!("{}---\nkind: [", database("other")));
+    sandbox.write("shop.yaml", database("shop"));
+    sandbox.write(
+        "orders.yaml",
+        format!("{head} Cluster\nmetadata: {{name: orders}}\nspec: {{storage: {{size: 1Gi}}}}"),
+    );
+    assert_eq!(
+        sandbox.run(&["validate", "broken.yaml", "shop.yaml", "orders.yaml"]).stdout,
+        "shop.yaml:5: warning: spec.cluster.name: no Cluster here is named \"ordres\"\n  \
+         hint: did you mean \"orders\"?\n\
+         checked 2 objects: 0 errors, 1 warning; could not read 1 file\n"
+    );
+}
+
+#[test]
 fn a_dash_reads_stdin() {
     let sandbox = Sandbox::new();
     let file = File::open(sandbox.write("in", CONNECTION.replace(":7233", ""))).unwrap();
@@ -113,7 +136,7 @@ fn a_slip_in_the_type_does_not_pass_as_another_kind() {
     insta::assert_snapshot!(validate(slips.join("\n---\n"), &[]).stdout);
 
     let others = [
-        "{apiVersion: postgresql.cnpg.io/v1, kind: ClusterImageCatalog}",
+        "{apiVersion: postgresql.cnpg.io/v1, kind: FailoverQuorum}",
         "{apiVersion: cluster.x-k8s.io/v1beta1, kind: Cluster}",
         "{apiVersion: velero.io/v1, kind: Backup}",
         "{replicaCount: 1}",
@@ -121,7 +144,7 @@ fn a_slip_in_the_type_does_not_pass_as_another_kind() {
     assert_eq!(
         validate(others.join("\n---\n"), &[]).stdout,
         "checked 0 objects: 0 errors, 0 warnings; \
-         passed over 4 of other kinds (Backup, Cluster, ClusterImageCatalog, no kind)\n"
+         passed over 4 of other kinds (Backup, Cluster, FailoverQuorum, no kind)\n"
     );
 }
 

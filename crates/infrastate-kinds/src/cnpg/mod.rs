@@ -1,8 +1,15 @@
 //! [CloudNativePG](https://cloudnative-pg.io)'s kinds as Rust types: build them, read them,
 //! validate them with no cluster at hand, and tell when they are ready.
 //!
-//! [`Cluster`], [`Backup`], [`ScheduledBackup`] and [`Pooler`] implement [`Kind`], which parses,
-//! renders, validates and reads readiness. The rules are those of CloudNativePG 1.30.
+//! These kinds implement [`Kind`], which parses, renders, validates and reads readiness. The
+//! rules are those of CloudNativePG 1.30 and of its Barman Cloud plugin 0.14.
+//!
+//! | For | Kinds |
+//! |---|---|
+//! | Servers | [`Cluster`], [`Pooler`] |
+//! | What is inside PostgreSQL | [`Database`], [`DatabaseRole`], [`Publication`], [`Subscription`] |
+//! | Backups | [`Backup`], [`ScheduledBackup`], [`ObjectStore`] |
+//! | Images | [`ImageCatalog`], [`ClusterImageCatalog`] |
 //!
 //! # Write and check a manifest
 //!
@@ -22,7 +29,8 @@
 //! assert!(diagnostics[0].hint().contains("0 0 2 * * *"));
 //! ```
 //!
-//! [`validate`] checks a raw manifest, even one that does not parse.
+//! [`validate`] checks a raw manifest, even one that does not parse, and [`Links`] checks
+//! several against each other.
 //!
 //! # Read a live object
 //!
@@ -52,11 +60,19 @@
 mod backup;
 mod cluster;
 mod config;
+mod database;
+mod database_role;
+mod derived_names;
+mod image_catalog;
+mod links;
 mod object_store;
 mod operator;
 mod pooler;
+mod publication;
 mod scheduled_backup;
+mod sql_object;
 mod status;
+mod subscription;
 mod webhook;
 
 use crate::define::{Schema, check_kind};
@@ -81,10 +97,24 @@ pub use cluster::settings::{
 pub use cluster::status::{CertificatesStatus, ClusterPhase, ClusterStatus};
 pub use cluster::{Cluster, ClusterSpec};
 pub use config::{Converted, FromConfig};
-pub use object_store::{
+pub use database::contents::{
+    DatabaseExtension, DatabaseSchema, ForeignDataWrapper, ForeignOption, ForeignServer,
+    ForeignUsage, UsageType,
+};
+pub use database::{Database, DatabaseObjectStatus, DatabaseSpec, DatabaseStatus};
+pub use database_role::{
+    ClientCertificate, ClientCertificateStatus, DatabaseRole, DatabaseRoleSpec, DatabaseRoleStatus,
+};
+pub use image_catalog::{
+    CatalogExtension, CatalogImage, ClusterImageCatalog, ComponentImage, ExtensionImage,
+    ImageCatalog, ImageCatalogSpec,
+};
+pub use links::{LinkWarning, Links};
+pub use object_store::barman::{
     AzureCredentials, BarmanObjectStore, Compression, DataBackup, Encryption, GoogleCredentials,
     S3Credentials, WalBackup,
 };
+pub use object_store::{ObjectStore, ObjectStoreSpec, ObjectStoreStatus, RecoveryWindow, Sidecar};
 pub use operator::flux::{
     ChartSpec, ChartTemplate, FluxStatus, HelmAction, HelmRelease, HelmReleaseSpec, HelmRepository,
     HelmRepositorySpec, Remediation, SourceRef,
@@ -96,38 +126,60 @@ pub use pooler::{
     DeploymentStrategy, PgBouncer, PoolMode, Pooler, PoolerPhase, PoolerSpec, PoolerStatus,
     PoolerType, RollingUpdate,
 };
+pub use publication::{
+    Publication, PublicationObject, PublicationSpec, PublicationTable, PublicationTarget,
+};
 pub use scheduled_backup::{
     BackupOwner, ScheduledBackup, ScheduledBackupSpec, ScheduledBackupStatus,
 };
+pub use sql_object::{AppliedStatus, ClusterRef, Ensure, ReclaimPolicy};
+pub use subscription::{Subscription, SubscriptionSpec};
 
 const API_GROUP: &str = "postgresql.cnpg.io";
 const API_VERSION: &str = "postgresql.cnpg.io/v1";
+const BARMAN_API_VERSION: &str = "barmancloud.cnpg.io/v1";
 
-/// Every kind of the API group, modelled or not.
-const KINDS: [&str; 11] = [
-    "Cluster",
-    "Backup",
-    "ScheduledBackup",
-    "Pooler",
-    "Database",
-    "DatabaseRole",
-    "Publication",
-    "Subscription",
-    "ImageCatalog",
-    "ClusterImageCatalog",
-    "FailoverQuorum",
+/// The operator writes objects of this kind for itself, so it has no model.
+const UNMODELLED_KIND: &str = "FailoverQuorum";
+
+/// What can be done with a manifest before its Rust type is known.
+struct Modelled {
+    api_version: &'static str,
+    kind: &'static str,
+    validate: fn(&Value, &ValidationOptions) -> Diagnostics,
+}
+
+const fn modelled<K: Kind>() -> Modelled {
+    Modelled { api_version: K::API_VERSION, kind: K::KIND, validate: K::validate_value }
+}
+
+static KINDS: [Modelled; 11] = [
+    modelled::<Cluster>(),
+    modelled::<Backup>(),
+    modelled::<ScheduledBackup>(),
+    modelled::<Pooler>(),
+    modelled::<Database>(),
+    modelled::<DatabaseRole>(),
+    modelled::<Publication>(),
+    modelled::<Subscription>(),
+    modelled::<ImageCatalog>(),
+    modelled::<ClusterImageCatalog>(),
+    modelled::<ObjectStore>(),
 ];
 
 static SCHEMA: Schema = Schema::new(&[
     include_str!("fields/cluster.fields"),
     include_str!("fields/backup.fields"),
     include_str!("fields/pooler.fields"),
+    include_str!("fields/sql.fields"),
+    include_str!("fields/catalog.fields"),
+    include_str!("fields/object_store.fields"),
     include_str!("fields/flux.fields"),
 ]);
 
-/// Validates a raw Cluster, Backup, ScheduledBackup or Pooler. `None` for any other kind.
+/// Validates a raw manifest of CloudNativePG or its Barman Cloud plugin. `None` for any other kind.
 ///
-/// A manifest in CloudNativePG's API group with a wrong version or a kind that does not exist gets
+/// A manifest in one of their API groups with a wrong version or a kind that does not exist gets
 /// an error.
 ///
 /// ```
@@ -145,17 +197,28 @@ static SCHEMA: Schema = Schema::new(&[
 /// assert_eq!(paths, ["spec.instances", "spec.storage.size"]);
 /// ```
 pub fn validate(manifest: &Value, options: &ValidationOptions) -> Option<Diagnostics> {
-    if manifest["apiVersion"].as_str()?.split('/').next() != Some(API_GROUP) {
-        return None;
+    let group = group_of(manifest["apiVersion"].as_str()?);
+    let of_group = || KINDS.iter().filter(|each| group_of(each.api_version) == group);
+    if let Some(modelled) = of_group().find(|each| manifest["kind"] == each.kind) {
+        return Some((modelled.validate)(manifest, options));
     }
-    let validate = match manifest["kind"].as_str() {
-        Some(Cluster::KIND) => Cluster::validate_value,
-        Some(Backup::KIND) => Backup::validate_value,
-        Some(ScheduledBackup::KIND) => ScheduledBackup::validate_value,
-        Some(Pooler::KIND) => Pooler::validate_value,
-        _ => return check_kind(manifest, &KINDS, options),
-    };
-    Some(validate(manifest, options))
+    let unmodelled = (group == API_GROUP).then_some(UNMODELLED_KIND);
+    let real: Vec<_> = of_group().map(|each| each.kind).chain(unmodelled).collect();
+    if real.is_empty() { None } else { check_kind(manifest, &real, options) }
+}
+
+/// The `apiVersion` and `kind` of everything that [`validate`] checks.
+pub fn kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
+    KINDS.iter().map(|each| (each.api_version, each.kind))
+}
+
+fn modelled_kind(manifest: &Value) -> Option<&'static str> {
+    let own = (manifest["apiVersion"].as_str()?, manifest["kind"].as_str()?);
+    kinds().find(|each| *each == own).map(|(_, kind)| kind)
+}
+
+fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or(api_version, |(group, _)| group)
 }
 
 #[cfg(test)]
@@ -170,8 +233,8 @@ mod tests {
     #[test]
     #[ignore = "needs CloudNativePG's CRDs"]
     fn the_tables_match_the_upstream_crds() {
-        for kind in [Cluster::KIND, Backup::KIND, ScheduledBackup::KIND, Pooler::KIND] {
-            let file = format!("cnpg/crds/postgresql.cnpg.io_{}s.yaml", kind.to_lowercase());
+        for (api_version, kind) in kinds() {
+            let file = infrastate_test_support::manifests::cnpg_crd(api_version, kind);
             assert_eq!(SCHEMA.differences_from_upstream(kind, &file), [""; 0]);
         }
     }

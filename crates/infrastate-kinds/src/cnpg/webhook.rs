@@ -53,3 +53,28 @@ pub(crate) fn check_image_source(holder: &Node<'_>, image_field: &str, report: &
         report.error(&catalog, "does not name CloudNativePG's API group", hint);
     }
 }
+
+/// The CEL rules on the locale of `initdb` or of a Database.
+pub(crate) fn check_locale(holder: &Node<'_>, report: &mut Report) {
+    for (field, provider) in
+        [("icuLocale", "icu"), ("icuRules", "icu"), ("builtinLocale", "builtin")]
+    {
+        if holder.get(field).is_set() && holder.get("localeProvider").as_str() != Some(provider) {
+            let message = format!("`{field}` needs the locale provider {provider}");
+            report.error(holder, message, format!("set `localeProvider: {provider}`"));
+        }
+    }
+}
+
+pub(crate) const RESERVED_ROLES_HINT: &str = "avoid postgres, streaming_replica, pg_… and cnpg_…";
+
+/// Whether PostgreSQL or the operator keeps this role for itself.
+pub(crate) fn is_reserved_role(name: &str) -> bool {
+    ["postgres", "streaming_replica"].contains(&name)
+        || ["pg_", "cnpg_"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether an entry of a Cluster's `plugins` archives WAL.
+pub(crate) fn is_wal_archiver(plugin: &Node<'_>) -> bool {
+    plugin.get("isWALArchiver").is_filled() && plugin.get("enabled").as_bool() != Some(false)
+}

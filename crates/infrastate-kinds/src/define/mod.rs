@@ -18,7 +18,7 @@ pub(crate) use macros::{kind, model, open_enum};
 pub(crate) use metadata_rules::check_metadata;
 pub(crate) use node::Node;
 pub(crate) use node::describe;
-pub(crate) use pod_rules::{check_pod_template, requests_above_limits};
+pub(crate) use pod_rules::{check_pod_template, check_requests, requests_above_limits};
 pub(crate) use report::{Report, choice_hint, quantity_hint, quoted};
 pub(crate) use type_meta::{ApiVersionOf, KindOf, check_kind};
 

@@ -27,11 +27,16 @@ pub(crate) fn check_pod_template(template: &Node<'_>, report: &mut Report) {
                 }
                 names.insert(text);
             }
-            for (request, limit) in requests_above_limits(&container.get("resources")) {
-                let message = "is above its limit, so no pod can be created";
-                report.warning(&request, message, format!("lower it, or raise {}", limit.path()));
-            }
+            check_requests(&container.get("resources"), report);
         }
+    }
+}
+
+/// Warns of each request of a container that is above its limit.
+pub(crate) fn check_requests(resources: &Node<'_>, report: &mut Report) {
+    for (request, limit) in requests_above_limits(resources) {
+        let message = "is above its limit, so no pod can be created";
+        report.warning(&request, message, format!("lower it, or raise {}", limit.path()));
     }
 }
 

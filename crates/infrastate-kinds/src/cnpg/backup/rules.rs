@@ -2,6 +2,7 @@
 
 use crate::define::{Node, Report, quoted};
 
+use crate::cnpg::derived_names;
 use crate::cnpg::webhook::{self, annotation};
 
 const PLUGIN_HINT: &str = "name the plugin in `pluginConfiguration.name`";
@@ -10,6 +11,7 @@ pub(super) fn check(root: &Node<'_>, report: &mut Report) {
     if !webhook::applies(root, report) {
         return;
     }
+    derived_names::check_backup(root, report);
     let spec = root.get("spec");
     check_what_and_how(&spec, report);
     if let Some(plugin) = missing_plugin(&spec) {

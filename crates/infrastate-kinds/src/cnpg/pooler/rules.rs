@@ -3,6 +3,7 @@
 use crate::define::{Node, Report, check_pod_template};
 use infrastate_cty::internal::nearest;
 
+use crate::cnpg::derived_names;
 use crate::cnpg::webhook::{self, is_blank};
 
 /// The parameters of PgBouncer that the operator lets a pooler set.
@@ -41,6 +42,7 @@ pub(super) fn check(root: &Node<'_>, report: &mut Report) {
     } else if cluster.text().is_some() && cluster.text() == name.text() {
         report.error(&name, "is the name of its cluster", "add a suffix such as -pooler");
     }
+    derived_names::check_pooler(root, report);
     check_authentication(&pgbouncer, report);
     check_parameters(&pgbouncer.get("parameters"), report);
 

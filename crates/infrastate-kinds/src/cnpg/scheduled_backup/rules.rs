@@ -3,13 +3,14 @@
 use crate::define::{Node, Report};
 
 use super::cron::{self, Cron};
-use crate::cnpg::{backup, webhook};
+use crate::cnpg::{backup, derived_names, webhook};
 
 const FORM: &str = "write second, minute, hour, day, month and weekday, such as \"0 0 2 * * *\"";
 
 pub(super) fn check(root: &Node<'_>, report: &mut Report) {
     if webhook::applies(root, report) {
         backup::rules::check_scheduled(&root.get("spec"), report);
+        derived_names::check_scheduled_backup(root, report);
         check_schedule(&root.at("spec.schedule"), report);
     }
 }

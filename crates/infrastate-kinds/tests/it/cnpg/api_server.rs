@@ -3,33 +3,35 @@
 use infrastate_kinds::cnpg::*;
 use infrastate_kinds::manifest::{Diagnostic, Document, Kind, to_yaml_stream};
 use infrastate_test_support::manifests::{
-    accepted_names, as_stored, distinct, install_crds, keeps,
+    accepted_names, as_stored, cnpg_crd, distinct, install_crds, keeps,
 };
 use infrastate_test_support::{data, services};
 use serde_json::{Value, json};
 
 use crate::cnpg::fixtures::{edited_manifests, full_manifests, round_trip, validate};
 
-const KINDS: [&str; 4] = [Cluster::KIND, Backup::KIND, ScheduledBackup::KIND, Pooler::KIND];
-
-fn crd(kind: &str) -> String {
-    let file = format!("cnpg/crds/postgresql.cnpg.io_{}s.yaml", kind.to_lowercase());
-    std::fs::read_to_string(data::upstream(&file)).unwrap()
+fn crd((api_version, kind): (&str, &str)) -> String {
+    std::fs::read_to_string(data::upstream(&cnpg_crd(api_version, kind))).unwrap()
 }
 
 #[test]
 #[ignore = "needs kube-apiserver and CloudNativePG's CRDs"]
 fn an_api_server_with_the_upstream_crds_agrees() {
-    install_crds(&KINDS.map(crd).join("\n---\n"));
+    install_crds(&kinds().map(crd).collect::<Vec<_>>().join("\n---\n"));
     every_modelled_field_is_stored();
-    verdicts_on_generated_manifests_agree();
+    for (_, kind) in kinds() {
+        // A Cluster has most of the fields.
+        verdicts_on_generated_manifests_agree(kind, if kind == Cluster::KIND { 600 } else { 120 });
+    }
 }
 
 /// Each manifest with a name of its own, in a namespace that exists.
 fn addressed(mut manifests: Vec<Value>) -> Vec<Value> {
     for manifest in &mut manifests {
         manifest["metadata"]["name"] = json!(services::unique("db"));
-        manifest["metadata"]["namespace"] = json!("default");
+        if !ClusterImageCatalog::matches(manifest) {
+            manifest["metadata"]["namespace"] = json!("default");
+        }
     }
     manifests
 }
@@ -51,8 +53,8 @@ fn every_modelled_field_is_stored() {
 
 /// The server runs no webhook, so it is held against our verdict with the operator's rules off.
 #[expect(clippy::print_stdout, reason = "the manual quotes these counts")]
-fn verdicts_on_generated_manifests_agree() {
-    let manifests = addressed(distinct(edited_manifests(), 1200));
+fn verdicts_on_generated_manifests_agree(kind: &str, count: usize) {
+    let manifests = addressed(distinct(edited_manifests(|it| it["kind"] == kind), count));
     let accepted = accepted_names(&to_yaml_stream(&manifests));
     let (mut valid, mut refused, mut disagreements) = (0, 0, Vec::new());
     for mut manifest in manifests {
@@ -73,7 +75,7 @@ fn verdicts_on_generated_manifests_agree() {
             disagreements.push(format!("accepted: {is_accepted}: {manifest}\n{diagnostics}"));
         }
     }
-    println!("{valid} valid and accepted, {refused} invalid and refused");
+    println!("{kind}: {valid} valid and accepted, {refused} invalid and refused");
     assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
-    assert!(valid >= 400 && refused >= 300);
+    assert!(valid >= count / 10 && refused >= count / 10);
 }

@@ -28,6 +28,11 @@ fn note_fields(root: &Value, schema: &Value, value: &Value, set: &mut BTreeSet<S
     for option in schema["anyOf"].as_array().into_iter().flatten() {
         note_fields(root, option, value, set);
     }
+    if let Some(entry) = schema.get("additionalProperties") {
+        for value in value.as_object().into_iter().flat_map(|entries| entries.values()) {
+            note_fields(root, entry, value, set);
+        }
+    }
     for item in value.as_array().into_iter().flatten() {
         note_fields(root, &schema["items"], item, set);
     }
@@ -44,6 +49,8 @@ fn note_fields(root: &Value, schema: &Value, value: &Value, set: &mut BTreeSet<S
 fn the_full_manifests_set_every_modelled_field() {
     let mut generator = schemars::SchemaGenerator::default();
     generator.subschema_for::<(Cluster, Backup, ScheduledBackup, Pooler)>();
+    generator.subschema_for::<(Database, DatabaseRole, Publication, Subscription)>();
+    generator.subschema_for::<(ImageCatalog, ClusterImageCatalog, ObjectStore)>();
     let root = json!({ "$defs": generator.definitions() });
     let mut set = BTreeSet::new();
     for manifest in full_manifests() {
@@ -150,7 +157,7 @@ proptest! {
     #![proptest_config(seeded(250))]
 
     #[test]
-    fn what_is_valid_parses_and_what_parses_loses_nothing(manifest in edited_manifests()) {
+    fn what_is_valid_parses_and_what_parses_loses_nothing(manifest in edited_manifests(|_| true)) {
         check_round_trip(&manifest, |it| !validate(it).has_errors(), |it| {
             Ok(round_trip(it).map_err(|error| error.path().map(ToString::to_string))?.0)
         })?;

@@ -3,7 +3,9 @@
 mod api_server;
 mod config;
 mod fixtures;
+mod links;
 mod manifests;
+mod never_works;
 mod operator;
 mod readiness;
 mod rules;

@@ -4,7 +4,9 @@ use infrastate_kinds::cnpg::*;
 use infrastate_kinds::manifest::ReadinessState::{Failed, Progressing, Ready, Suspended};
 use infrastate_kinds::manifest::{Kind, ObjectMeta};
 
-use crate::cnpg::fixtures::condition;
+use serde_json::json;
+
+use crate::cnpg::fixtures::{brief, condition};
 
 #[test]
 fn a_cluster_needs_its_phase_and_its_instances() {
@@ -109,4 +111,45 @@ fn a_pooler_needs_its_phase_and_its_pods() {
     assert_eq!(of(&paused, pods(1).with_phase("paused")), Suspended);
     assert_eq!(of(&paused, pods(1).with_phase("active")), Progressing);
     assert_eq!(Pooler::new("p", spec).with_namespace("shop").hostname(), "p.shop.svc");
+}
+
+#[test]
+fn what_is_inside_postgres_is_ready_once_its_latest_spec_is_applied() {
+    fn check<K: Kind>(spec: &str) {
+        let cases = [
+            (json!(null), Progressing),
+            (json!({ "message": "waiting for the cluster to become primary" }), Progressing),
+            (json!({ "applied": true }), Progressing),
+            (json!({ "applied": true, "observedGeneration": 1 }), Progressing),
+            (json!({ "applied": true, "observedGeneration": 2 }), Ready),
+            (
+                json!({ "applied": false, "observedGeneration": 1, "message": "no such role" }),
+                Failed,
+            ),
+        ];
+        for (status, expected) in cases {
+            let mut manifest = brief(&format!("{} a {{cluster: {{}}, name: a, {spec}}}", K::KIND));
+            manifest["metadata"]["generation"] = json!(2);
+            manifest["status"] = status.clone();
+            let readiness = K::from_value(manifest).unwrap().readiness();
+            assert_eq!(readiness.state(), expected, "{} {status}", K::KIND);
+            assert!(readiness.reason().ends_with(status["message"].as_str().unwrap_or_default()));
+        }
+    }
+    check::<Database>("owner: o");
+    check::<DatabaseRole>("");
+    check::<Publication>("dbname: d, target: {}");
+    check::<Subscription>("dbname: d, externalClusterName: e, publicationName: p");
+}
+
+#[test]
+fn a_failed_database_names_the_part_that_failed() {
+    let parts = [
+        DatabaseObjectStatus::new("hstore", true),
+        DatabaseObjectStatus::new("vector", false).with_message("is not available"),
+    ];
+    let status = DatabaseStatus::new().with_applied(false).with_extensions(parts);
+    let database = Database::new("a", DatabaseSpec::new("c", "a", "o")).with_status(status);
+    let expected = "failed: the operator could not apply it: extension vector: is not available";
+    assert_eq!(database.readiness().to_string(), expected);
 }

@@ -168,7 +168,8 @@ fn only_our_kinds_are_validated() {
             .map(|it| error_paths(&it))
     };
     assert_eq!(errors("velero.io/v1", "Backup"), None);
-    assert_eq!(errors("postgresql.cnpg.io/v1", "ClusterImageCatalog"), None);
+    assert_eq!(errors("postgresql.cnpg.io/v1", "FailoverQuorum"), None);
+    assert_eq!(errors("barmancloud.cnpg.io/v1", "Backup").unwrap(), ["kind"]);
     for slip in ["backups", " Backup ", "Ｂａｃｋｕｐ", ""] {
         assert_eq!(errors("postgresql.cnpg.io/v1", slip).unwrap(), ["kind"]);
     }

@@ -3,6 +3,7 @@
 use crate::define::{Node, Report};
 
 use super::count;
+use crate::cnpg::webhook::is_wal_archiver;
 
 pub(super) fn check(spec: &Node<'_>, report: &mut Report) {
     let store = spec.at("backup.barmanObjectStore");
@@ -21,10 +22,7 @@ pub(super) fn check(spec: &Node<'_>, report: &mut Report) {
     }
 
     let plugins = spec.get("plugins");
-    let is_archiver = |plugin: &Node<'_>| {
-        plugin.get("isWALArchiver").is_filled() && plugin.get("enabled").as_bool() != Some(false)
-    };
-    if plugins.items().filter(is_archiver).count() + usize::from(store.is_set()) > 1 {
+    if plugins.items().filter(is_wal_archiver).count() + usize::from(store.is_set()) > 1 {
         let hint = "keep `isWALArchiver` on one plugin, and then set no `barmanObjectStore`";
         report.error(&plugins, "WAL would have more than one archiver", hint);
     }

@@ -1,36 +1,11 @@
 //! Bootstrap methods, recovery targets and external clusters.
 
-use std::sync::LazyLock;
-
 use crate::define::{Node, Report, choice_hint, quoted};
-use crate::manifest::Time;
-use chrono::NaiveDateTime;
-use regex_lite::Regex;
 
-use super::{count, repeated};
+use super::{count, recovery_time, repeated};
 use crate::cnpg::webhook::is_blank;
 
 const LONGEST_RESTORE_POINT: usize = 63;
-
-/// A timestamp as PostgreSQL prints it, with its date and its time of day captured.
-static POSTGRES_TIME: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(
-        r"^(\d+-\d\d-\d\d)(?: (\d\d:\d\d:\d\d)(?:\.\d+)?(?:Z|[+-]\d\d(?::\d\d){0,2})?)?(?: BC)?$",
-    )
-    .ok()
-});
-
-/// The CEL rules on `initdb`.
-pub(super) fn check_locale(initdb: &Node<'_>, report: &mut Report) {
-    for (field, provider) in
-        [("icuLocale", "icu"), ("icuRules", "icu"), ("builtinLocale", "builtin")]
-    {
-        if initdb.get(field).is_set() && initdb.get("localeProvider").as_str() != Some(provider) {
-            let message = format!("`{field}` needs the locale provider {provider}");
-            report.error(initdb, message, format!("set `localeProvider: {provider}`"));
-        }
-    }
-}
 
 pub(super) fn check(spec: &Node<'_>, report: &mut Report) {
     let bootstrap = spec.get("bootstrap");
@@ -155,7 +130,11 @@ fn check_target(recovery: &Node<'_>, report: &mut Report) {
         report.error(&target, "does not say which backup to start from", hint);
     }
 
-    check_time(&time, report);
+    recovery_time::check(&time, report);
+    if lsn.text().is_some_and(|text| is_lsn(text) && text.split('/').any(|half| half.len() > 8)) {
+        let message = "is too long, so PostgreSQL will not start";
+        report.warning(&lsn, message, "use at most 8 digits on each side of the slash");
+    }
     let mut check_form = |node: &Node<'_>, is_valid: fn(&str) -> bool, what: &str, hint: &str| {
         if let Some(text) = node.text().filter(|text| !is_valid(text)) {
             report.error(node, format!("{} is not {what}", quoted(text)), hint);
@@ -187,22 +166,6 @@ fn check_target(recovery: &Node<'_>, report: &mut Report) {
 fn is_lsn(text: &str) -> bool {
     let is_half = |half: &str| !half.starts_with('+') && u64::from_str_radix(half, 16).is_ok();
     text.split_once('/').is_some_and(|(high, low)| is_half(high) && is_half(low))
-}
-
-fn check_time(node: &Node<'_>, report: &mut Report) {
-    const HINT: &str = "write it like 2026-03-01T08:30:00Z or \"2026-03-01 08:30:00+00\"";
-    let Some(text) = node.text() else { return };
-    if text.parse::<Time>().is_ok() || format!("{text}Z").parse::<Time>().is_ok() {
-        return;
-    }
-    let Some(parts) = POSTGRES_TIME.as_ref().and_then(|form| form.captures(text)) else {
-        return report.error(node, format!("{} is not a timestamp", quoted(text)), HINT);
-    };
-    // In this form the operator checks the shape alone.
-    let local = format!("{} {}", &parts[1], parts.get(2).map_or("00:00:00", |time| time.as_str()));
-    if NaiveDateTime::parse_from_str(&local, "%Y-%m-%d %H:%M:%S").is_err() {
-        report.warning(node, format!("{} is on no calendar or clock", quoted(text)), HINT);
-    }
 }
 
 fn check_external_clusters(clusters: &Node<'_>, report: &mut Report) {

@@ -3,7 +3,8 @@
 use crate::define::{Node, Report, quoted};
 
 use super::{Facts, repeated};
-use crate::cnpg::webhook::is_blank;
+use crate::cnpg::derived_names::is_service_of;
+use crate::cnpg::webhook::{RESERVED_ROLES_HINT, is_blank, is_reserved_role};
 
 pub(super) fn check(facts: &Facts<'_>, report: &mut Report) {
     let spec = &facts.spec;
@@ -39,10 +40,8 @@ fn check_roles(roles: &Node<'_>, report: &mut Report) {
         let mut refuse = |problem: &str, hint: &str| {
             report.error(roles, format!("the role {} {problem}", quoted(name)), hint);
         };
-        if ["postgres", "streaming_replica"].contains(&name)
-            || ["pg_", "cnpg_"].iter().any(|prefix| name.starts_with(prefix))
-        {
-            refuse("is reserved", "avoid postgres, streaming_replica, pg_… and cnpg_…");
+        if is_reserved_role(name) {
+            refuse("is reserved", RESERVED_ROLES_HINT);
         }
         if role.get("connectionLimit").as_i64().is_some_and(|limit| limit < -1) {
             refuse("has a negative connection limit", "use -1 for no limit");
@@ -69,7 +68,7 @@ fn check_services(facts: &Facts<'_>, services: &Node<'_>, report: &mut Report) {
         let name = service.at(NAME).as_str().unwrap_or_default();
         if name.is_empty() {
             report.error(&service, "has no name", "set `serviceTemplate.metadata.name`");
-        } else if matches!(name.strip_prefix(cluster), Some("-rw" | "-ro" | "-r" | "-any")) {
+        } else if is_service_of(name, cluster) {
             let message = format!("{} is one of the operator's own Services", quoted(name));
             report.error(&service, message, "choose another name");
         }

@@ -5,6 +5,7 @@ mod bootstrap;
 mod image;
 mod managed;
 mod parameters;
+mod recovery_time;
 mod replication;
 mod resources;
 mod scheduling;
@@ -15,6 +16,7 @@ use std::collections::HashSet;
 use crate::define::{Node, Report, is_dns_1035_label, is_dns_subdomain, quoted};
 
 use super::{DEFAULT_INSTANCES, HIBERNATION};
+use crate::cnpg::derived_names;
 use crate::cnpg::webhook::{self, annotation, is_blank};
 
 /// The operator appends to a cluster's name to name its Services and Jobs.
@@ -35,7 +37,7 @@ pub(super) fn check(root: &Node<'_>, report: &mut Report) {
         return;
     }
     webhook::check_image_source(&spec, "imageName", report);
-    bootstrap::check_locale(&spec.at("bootstrap.initdb"), report);
+    webhook::check_locale(&spec.at("bootstrap.initdb"), report);
     replication::check_synchronous_schema(&spec.at("postgresql.synchronous"), report);
     let instances = spec.get("instances");
     if instances.as_i64().is_some_and(|count| count > i32::MAX.into()) {
@@ -53,6 +55,7 @@ pub(super) fn check(root: &Node<'_>, report: &mut Report) {
         spec: spec.clone(),
     };
     check_name(&root.at("metadata.name"), report);
+    derived_names::check_cluster(root, facts.instances.unwrap_or(DEFAULT_INSTANCES), report);
     check_certificates(&spec.get("certificates"), report);
     report.one_of(&annotation(root, HIBERNATION), &["on", "off"]);
     webhook::check_pod_monitor(&spec.get("monitoring"), report);
