@@ -14,34 +14,34 @@ type Address<'a> = (&'a str, &'a str, Option<&'a str>);
 
 pub(super) struct Directory<'a> {
     /// In the order of their addresses.
-    objects: Vec<&'a Object>,
+    objects: Vec<&'a Object<'a>>,
     slips: HashMap<Address<'a>, Option<&'a str>>,
     comparisons: usize,
 }
 
-fn address(object: &Object) -> Address<'_> {
-    (object.kind, &object.name().text, object.namespace.as_deref())
+fn address<'a>(object: &Object<'a>) -> Address<'a> {
+    (object.kind, object.name().text, object.namespace)
 }
 
 impl<'a> Directory<'a> {
-    pub(super) fn new(objects: &'a [Object]) -> Self {
+    pub(super) fn new(objects: &'a [Object<'a>]) -> Self {
         let mut objects: Vec<_> = objects.iter().collect();
         objects.sort_unstable_by_key(|object| (address(object), object.index));
         Self { objects, slips: HashMap::new(), comparisons: 0 }
     }
 
     /// The objects of this kind and name, in any namespace.
-    pub(super) fn named(&self, kind: &str, name: &str) -> &[&'a Object] {
-        range(&self.objects, |object| (object.kind, &*object.name().text).cmp(&(kind, name)))
+    pub(super) fn named(&self, kind: &str, name: &str) -> &[&'a Object<'a>] {
+        range(&self.objects, |object| (object.kind, object.name().text).cmp(&(kind, name)))
     }
 
     /// The objects that are in exactly this namespace, or in none as it is.
-    pub(super) fn at(&self, (kind, name, namespace): Address<'_>) -> &[&'a Object] {
-        range(self.named(kind, name), |object| object.namespace.as_deref().cmp(&namespace))
+    pub(super) fn at(&self, (kind, name, namespace): Address<'_>) -> &[&'a Object<'a>] {
+        range(self.named(kind, name), |object| object.namespace.cmp(&namespace))
     }
 
     /// The objects that may be meant. One with no namespace may end up in any.
-    pub(super) fn candidates(&self, (kind, name, namespace): Address<'_>) -> &[&'a Object] {
+    pub(super) fn candidates(&self, (kind, name, namespace): Address<'_>) -> &[&'a Object<'a>] {
         match (self.at((kind, name, namespace)), namespace) {
             ([], Some(_)) => self.at((kind, name, None)),
             ([], None) => self.named(kind, name),

@@ -1,8 +1,6 @@
 //! The few fields of an object that its links depend on. A large file has many objects, so nothing
 //! else is kept.
 
-use serde_json::Value;
-
 use crate::cnpg::{
     Backup, Cluster, ClusterImageCatalog, Database, DatabaseRole, ImageCatalog, Pooler,
     Publication, ScheduledBackup, Subscription,
@@ -54,7 +52,8 @@ pub(super) const POOLER_IMAGE: CatalogFields = CatalogFields {
     offered: "spec.componentImages[].key",
 };
 
-fn fields_of(kind: &str) -> &'static [Field] {
+/// Beside [`NAME`].
+pub(super) fn fields_of(kind: &str) -> &'static [Field] {
     match kind {
         Cluster::KIND => &[
             INSTANCES,
@@ -85,90 +84,49 @@ fn fields_of(kind: &str) -> &'static [Field] {
     }
 }
 
-pub(super) struct Object {
+pub(super) struct Object<'a> {
     pub(super) index: usize,
     pub(super) kind: &'static str,
-    pub(super) namespace: Option<Box<str>>,
+    pub(super) namespace: Option<&'a str>,
     /// The first is its name, even if it has none.
-    facts: Box<[Fact]>,
+    pub(super) facts: &'a [Fact<'a>],
 }
 
 /// A field that is set.
-pub(super) struct Fact {
-    field: Field,
-    item: u32,
+pub(super) struct Fact<'a> {
+    pub(super) field: Field,
+    pub(super) item: u32,
     pub(super) line: u32,
     /// Empty unless the field holds a string or an integer.
-    pub(super) text: Box<str>,
+    pub(super) text: &'a str,
 }
 
-impl Object {
-    /// `None` for a manifest of another family.
-    pub(super) fn of(
-        manifest: &Value,
-        index: usize,
-        line: impl Fn(&FieldPath) -> usize,
-    ) -> Option<Self> {
-        let kind = crate::cnpg::modelled_kind(manifest)?;
-        let fact = |field, item: usize, value: &Value| {
-            let integer =
-                || crate::define::Node::root(value).as_i64().map(|n| n.to_string().into());
-            let text = value.as_str().map(Box::from).or_else(integer).unwrap_or_default();
-            let mut fact = Fact { field, item: item as u32, line: 0, text };
-            fact.line = line(&fact.path()) as u32;
-            fact
-        };
-        let mut facts = vec![fact(NAME, 0, find(manifest, NAME))];
-        for field in fields_of(kind) {
-            let (items, within) = match field.split_once("[]") {
-                Some((list, within)) => {
-                    (find(manifest, list).as_array().map_or(&[][..], Vec::as_slice), within)
-                }
-                None => (std::slice::from_ref(manifest), *field),
-            };
-            let values = items.iter().map(|item| find(item, within)).enumerate();
-            let set = values.filter(|(_, value)| !value.is_null());
-            facts.extend(set.map(|(item, value)| fact(field, item, value)));
-        }
-        let namespace = manifest["metadata"]["namespace"].as_str();
-        let namespace = namespace.filter(|it| !it.is_empty() && kind != ClusterImageCatalog::KIND);
-        // A fresh allocation of the exact size leaves no gap behind it.
-        let mut exact = Vec::with_capacity(facts.len());
-        exact.append(&mut facts);
-        Some(Self { index, kind, namespace: namespace.map(Box::from), facts: exact.into() })
-    }
-
-    pub(super) fn name(&self) -> &Fact {
+impl<'a> Object<'a> {
+    pub(super) fn name(&self) -> &'a Fact<'a> {
         &self.facts[0]
     }
 
-    pub(super) fn all(&self, field: Field) -> impl Iterator<Item = &Fact> {
+    pub(super) fn all(&self, field: Field) -> impl Iterator<Item = &'a Fact<'a>> + use<'a> {
         self.facts.iter().filter(move |fact| fact.field == field)
     }
 
-    pub(super) fn texts(&self, field: Field) -> impl Iterator<Item = &str> {
-        self.all(field).map(|fact| &*fact.text)
+    pub(super) fn texts(&self, field: Field) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.all(field).map(|fact| fact.text)
     }
 
     /// The field, unless it is absent or empty.
-    pub(super) fn get(&self, field: Field) -> Option<&Fact> {
+    pub(super) fn get(&self, field: Field) -> Option<&'a Fact<'a>> {
         self.all(field).find(|fact| !fact.text.is_empty())
     }
 
-    pub(super) fn text(&self, field: Field) -> Option<&str> {
-        self.get(field).map(|fact| &*fact.text)
+    pub(super) fn text(&self, field: Field) -> Option<&'a str> {
+        self.get(field).map(|fact| fact.text)
     }
 }
 
-impl Fact {
-    pub(super) fn path(&self) -> FieldPath {
-        self.field.split('.').fold(FieldPath::root(), |path, step| match step.strip_suffix("[]") {
-            Some(list) => path.key(list).index(self.item as usize),
-            None => path.key(step),
-        })
-    }
-}
-
-fn find<'a>(value: &'a Value, path: &str) -> &'a Value {
-    path.split('.').filter(|step| !step.is_empty()).fold(value, |value, step| &value[step])
+pub(super) fn field_path(field: Field, item: u32) -> FieldPath {
+    field.split('.').fold(FieldPath::root(), |path, step| match step.strip_suffix("[]") {
+        Some(list) => path.key(list).index(item as usize),
+        None => path.key(step),
+    })
 }

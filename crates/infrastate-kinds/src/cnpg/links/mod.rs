@@ -2,13 +2,15 @@
 
 mod directory;
 mod facts;
+mod notes;
 mod rules;
 
 use std::fmt;
 
 use serde_json::Value;
 
-use self::facts::{Fact, Object};
+use self::facts::{Fact, Object, field_path};
+use self::notes::Notes;
 use crate::manifest::{Diagnostic, Document, FieldPath, Severity};
 
 /// Finds faults that show only between objects, such as a misspelt Cluster or two objects for one
@@ -31,7 +33,7 @@ use crate::manifest::{Diagnostic, Document, FieldPath, Severity};
 /// ```
 #[derive(Default)]
 pub struct Links {
-    objects: Vec<Object>,
+    notes: Notes,
     added: usize,
 }
 
@@ -52,7 +54,7 @@ impl Links {
     }
 
     fn note(&mut self, manifest: &Value, line: impl Fn(&FieldPath) -> usize) {
-        self.objects.extend(Object::of(manifest, self.added, line));
+        self.notes.add(manifest, self.added, line);
         self.added += 1;
     }
 
@@ -68,13 +70,13 @@ impl Links {
 
     /// Forgets all but the first `len` manifests, as when the rest came from a broken file.
     pub fn truncate(&mut self, len: usize) {
-        self.objects.truncate(self.objects.partition_point(|object| object.index < len));
+        self.notes.truncate(len);
         self.added = self.added.min(len);
     }
 
     /// The faults between the manifests, in the order in which those were added.
     pub fn warnings(&self) -> Vec<LinkWarning> {
-        rules::check(&self.objects)
+        self.notes.unpacked(rules::check)
     }
 }
 
@@ -95,13 +97,18 @@ pub struct LinkWarning {
 }
 
 impl LinkWarning {
-    fn new(object: &Object, at: &Fact, message: &str, hint: &str) -> Self {
+    fn new(object: &Object<'_>, at: &Fact<'_>, message: &str, hint: &str) -> Self {
         Self {
             index: object.index,
             kind: object.kind,
-            name: object.name().text.clone(),
+            name: object.name().text.into(),
             line: at.line,
-            diagnostic: Diagnostic::new(Severity::Warning, at.path(), message, hint),
+            diagnostic: Diagnostic::new(
+                Severity::Warning,
+                field_path(at.field, at.item),
+                message,
+                hint,
+            ),
         }
     }
 
