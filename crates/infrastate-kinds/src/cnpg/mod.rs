@@ -58,6 +58,7 @@
 //! configs of the TypeScript library typekro.
 
 mod backup;
+mod changes;
 mod cluster;
 mod config;
 mod database;
@@ -83,6 +84,7 @@ pub use backup::{
     Backup, BackupMethod, BackupPhase, BackupPlugin, BackupSpec, BackupStatus, BackupTarget,
     OnlineConfiguration,
 };
+pub use changes::{Dropped, depends_on, immutable_fields};
 pub use cluster::bootstrap::{
     Bootstrap, ConnectionParameters, ExternalCluster, InitDb, PgBaseBackup, Recovery,
     RecoveryTarget,

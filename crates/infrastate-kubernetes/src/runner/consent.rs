@@ -1,9 +1,11 @@
 //! Deleting only what the preview listed.
 
-use infrastate_run::{ChangeKind, Error, ErrorKind, Result};
+use infrastate_run::{Change, ChangeKind, Error, ErrorKind, Result};
 
+use super::databases::may_drop;
 use super::ledger::{Entry, Ledger};
 use super::manifest::Address;
+use super::preview::Forecast;
 use super::program::Program;
 use super::session::Session;
 
@@ -24,35 +26,43 @@ impl Consent {
 }
 
 impl Session<'_> {
-    /// Fails if the update would by now delete an object that the request's plan does not list.
+    /// Fails if the update would by now delete anything that the request's plan does not list.
     pub(super) async fn check_consent(
         &self,
         program: &Program,
         ledger: &Ledger<'_>,
     ) -> Result<Consent> {
-        let Some(plan) = self.request.plan() else { return Ok(Consent::Unlimited) };
+        if self.request.plan().is_none() {
+            return Ok(Consent::Unlimited);
+        }
         let (sketch, usual) = (program.sketch(), self.namespace.as_str());
         let stays = |entry: &Entry| {
             sketch.values().any(|each| entry.address.is_subject_of(each, usual) == Some(true))
         };
-        if ledger.entries.iter().all(stays) {
+        if ledger.entries.iter().all(stays) && !sketch.values().any(may_drop) {
             return Ok(Consent::Only(Vec::new()));
         }
 
+        let Forecast { doomed, drops, .. } = self.foresee_all(program, ledger, false).await?;
+        let deletions = doomed.iter().map(|address| self.change(ChangeKind::Delete, address));
+        self.check_planned(&deletions.chain(drops).collect::<Vec<_>>())?;
+        Ok(Consent::Only(doomed))
+    }
+
+    /// Fails if the request has a plan that does not list each of `deletions`.
+    pub(super) fn check_planned(&self, deletions: &[Change]) -> Result<()> {
+        let Some(plan) = self.request.plan() else { return Ok(()) };
         let mut listed = Vec::from_iter(plan.changes().unwrap_or_default());
         listed.retain(|change| change.is_destructive());
-        let doomed = self.foresee_all(program, ledger, false).await?.doomed;
-        for address in &doomed {
+        for resource in deletions.iter().map(Change::resource) {
             // Two objects can look alike once their secret names are hidden, so each is counted.
-            let deletion = self.change(ChangeKind::Delete, address);
-            let Some(at) = listed.iter().position(|each| each.resource() == deletion.resource())
-            else {
+            let Some(at) = listed.iter().position(|each| each.resource() == resource) else {
                 let message =
-                    format!("it would now delete {address}, which its plan does not list");
+                    format!("it would now delete {resource}, which its plan does not list");
                 return Err(Error::new(ErrorKind::StalePlan, message));
             };
             listed.swap_remove(at);
         }
-        Ok(Consent::Only(doomed))
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 mod attributes;
 mod cascade;
 mod consent;
+mod databases;
 mod definition;
 mod discovery;
 mod fields;

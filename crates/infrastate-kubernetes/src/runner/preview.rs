@@ -27,6 +27,8 @@ const DEPENDENT_REFUSALS: [&str; 3] =
 pub(super) struct Forecast {
     /// The objects that it may delete.
     pub(super) doomed: Vec<Address>,
+    /// What the operator would drop from PostgreSQL.
+    pub(super) drops: Vec<Change>,
     changes: Vec<Change>,
     objects: Objects,
     warnings: Vec<String>,
@@ -41,11 +43,11 @@ impl Session<'_> {
         self.checked_waves(program)?;
         let forgotten = self.check_cluster(ledger).await?;
         self.pin_namespace(&program.sketch(), &ledger.entries);
-        let Forecast { changes, objects, warnings, .. } =
+        let Forecast { changes, drops, objects, warnings, .. } =
             self.foresee_all(program, ledger, true).await?;
         warnings.iter().for_each(|warning| self.say(format!("warning: {warning}")));
         let completion = Completion::new().with_outputs(program.outputs(&objects)?);
-        Ok(completion.with_changes(forgotten).with_changes(changes))
+        Ok(completion.with_changes(forgotten).with_changes(changes).with_changes(drops))
     }
 
     /// Says the warnings of the manifests' validation if `warns`.
@@ -79,6 +81,9 @@ impl Session<'_> {
                 Ok(Some((_, live))) => {
                     let fate = self.fate(entry, &live, Occasion::Preview, ledger, &leaving).await?;
                     leaving.extend(matches!(fate, Fate::Delete).then(|| uid(&live).to_owned()));
+                    if matches!(fate, Fate::Delete) {
+                        forecast.drops.extend(self.drop_on_delete(entry, &live));
+                    }
                     fate
                 }
                 Err(reason) => Fate::Leave(reason),
@@ -131,6 +136,10 @@ impl Session<'_> {
         let found = self.find(address).await?.filter(|(_, live)| !is_terminating(live));
         let (path, live) = found.as_ref().map_or(("", None), |(path, live)| (path, Some(live)));
         let is_import = self.claim(address, path, live, ledger).await?;
+        if let Some(live) = live {
+            forecast.warnings.extend(self.check_immutable(&entry, recorded, live)?);
+        }
+        forecast.drops.extend(self.drops_on_apply(&entry, live));
         let mut after = None;
         if let Some(route) = route.filter(|_| !entry.manifest.contains_unknown()) {
             let path = &route.object(address);

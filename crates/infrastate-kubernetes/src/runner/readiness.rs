@@ -1,7 +1,8 @@
 //! Whether a live object of any kind does its job.
 
 use infrastate_kinds::cnpg::{
-    Backup, Cluster, HelmRelease, HelmRepository, Pooler, ScheduledBackup,
+    Backup, Cluster, Database, DatabaseRole, HelmRelease, HelmRepository, Pooler, Publication,
+    ScheduledBackup, Subscription,
 };
 use infrastate_kinds::manifest::{Kind, Readiness};
 use infrastate_kinds::temporal::{
@@ -13,11 +14,15 @@ use serde_json::Value as Json;
 use super::manifest::{Address, is_terminating};
 use crate::api::{items, text};
 
-const MODELLED: [fn(&Json) -> Option<Readiness>; 11] = [
+const MODELLED: [fn(&Json) -> Option<Readiness>; 15] = [
     modelled::<Cluster>,
     modelled::<Backup>,
     modelled::<ScheduledBackup>,
     modelled::<Pooler>,
+    modelled::<Database>,
+    modelled::<DatabaseRole>,
+    modelled::<Publication>,
+    modelled::<Subscription>,
     modelled::<HelmRelease>,
     modelled::<HelmRepository>,
     modelled::<Connection>,

@@ -32,7 +32,8 @@ pub(super) enum Fate {
 }
 
 enum Ending {
-    Done(ChangeKind),
+    /// With what the operator drops from PostgreSQL in consequence.
+    Done(ChangeKind, Option<Change>),
     GoneAlready,
     Postponed,
 }
@@ -54,7 +55,10 @@ impl Session<'_> {
         for (done, entry) in in_order_of_removal(&entries).into_iter().enumerate() {
             ledger.check_lock()?;
             match self.delete(entry, occasion, ledger).await? {
-                Ending::Done(kind) => changes.push(self.change(kind, &entry.address)),
+                Ending::Done(kind, dropped) => {
+                    changes.push(self.change(kind, &entry.address));
+                    changes.extend(dropped);
+                }
                 Ending::GoneAlready => {}
                 Ending::Postponed => continue,
             }
@@ -123,6 +127,11 @@ impl Session<'_> {
             (None, Occasion::Update(consent)) if !consent.covers(&entry.address) => {
                 Fate::Postpone("the preview did not list its deletion".to_owned())
             }
+            (None, Occasion::Update(_))
+                if self.check_planned(self.drop_on_delete(entry, live).as_slice()).is_err() =>
+            {
+                Fate::Postpone("the preview did not list what its deletion drops".to_owned())
+            }
             (None, _) => Fate::Delete,
         })
     }
@@ -136,7 +145,7 @@ impl Session<'_> {
         let (address, start) = (&entry.address, Instant::now());
         let leave = |reason: &str| {
             self.say(format!("leave {address}: {reason}"));
-            Ok(Ending::Done(ChangeKind::Forget))
+            Ok(Ending::Done(ChangeKind::Forget, None))
         };
         let (path, mut live) = match self.reach(entry).await? {
             Ok(Some(found)) => found,
@@ -169,7 +178,7 @@ impl Session<'_> {
             }
             // A namespace takes its time, cannot be called back, and holds nothing that we await.
             if address.is("", "Namespace") && !is_first {
-                return Ok(Ending::Done(ChangeKind::Delete));
+                return Ok(Ending::Done(ChangeKind::Delete, None));
             }
             if !was_sent && !self.pause(start, ledger).await? {
                 let finalizers =
@@ -184,7 +193,7 @@ impl Session<'_> {
                 Some(now) if uid(&now) == uid(&live) => live = now,
                 _ => {
                     self.publish_end(&live);
-                    return Ok(Ending::Done(ChangeKind::Delete));
+                    return Ok(Ending::Done(ChangeKind::Delete, self.drop_on_delete(entry, &live)));
                 }
             }
         }

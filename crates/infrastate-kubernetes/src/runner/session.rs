@@ -178,11 +178,15 @@ impl<'a> Session<'a> {
         Ok(now < self.deadline)
     }
 
+    pub(super) fn validates(&self) -> bool {
+        self.settings.validate.unwrap_or(true)
+    }
+
     /// Fails with every error in `manifests`, and says their warnings if `warns`.
     pub(super) fn validate(&self, slots: &[&Slot], manifests: &[Value], warns: bool) -> Result<()> {
         let mut errors = Vec::new();
         for (slot, manifest) in slots.iter().zip(manifests) {
-            for finding in findings(manifest, self.settings.validate.unwrap_or(true)) {
+            for finding in findings(manifest, self.validates()) {
                 let dot = if finding.path.is_empty() { "" } else { "." };
                 let line = format!("{slot}{dot}{}: {}", finding.path, finding.message);
                 if finding.is_error {

@@ -24,6 +24,7 @@ struct Target {
     path: String,
     live: Option<Json>,
     is_import: bool,
+    drops: Vec<Change>,
 }
 
 impl Session<'_> {
@@ -62,7 +63,11 @@ impl Session<'_> {
     pub(super) fn checked_waves<'p>(&self, program: &'p Program) -> Result<Vec<Vec<&'p Slot>>> {
         let waves = program.waves()?;
         let all = waves.concat();
-        self.validate(&all, &program.manifests(&all, &Objects::new())?, false)?;
+        let manifests = program.manifests(&all, &Objects::new())?;
+        self.validate(&all, &manifests, false)?;
+        if self.validates() {
+            self.warn_of_links(&all, &manifests);
+        }
         Ok(waves)
     }
 
@@ -88,7 +93,10 @@ impl Session<'_> {
             live = self.get(&path, &entry.address).await?;
         }
         let is_import = self.claim(&entry.address, &path, live.as_ref(), ledger).await?;
-        Ok(Target { entry, path, live, is_import })
+        // The manifest may have had unknown parts when it was previewed.
+        let drops = self.drops_on_apply(&entry, live.as_ref());
+        self.check_planned(&drops)?;
+        Ok(Target { entry, path, live, is_import, drops })
     }
 
     async fn served_route(
@@ -123,7 +131,7 @@ impl Session<'_> {
         let mut applied = Vec::new();
         let result = async {
             ledger.save().await?;
-            for Target { mut entry, path, live, is_import } in targets {
+            for Target { mut entry, path, live, is_import, drops } in targets {
                 ledger.check_lock()?;
                 self.request.cancellation().check()?;
                 let is_settled = ledger.get(&entry.address).is_some_and(Entry::is_settled);
@@ -147,6 +155,7 @@ impl Session<'_> {
                     changes.push(self.change(kind, &entry.address));
                     self.say(format!("{kind} {}", entry.address));
                 }
+                changes.extend(drops);
                 entry.uid = Some(uid(&after).to_owned());
                 ledger.put(entry.clone());
                 let is_changed = live.is_some_and(|before| differs(before, &after));

@@ -117,7 +117,7 @@ fn diagnose(manifest: &Json, options: &ValidationOptions) -> Vec<Diagnostic> {
 }
 
 /// `value` with `stand_in` for each part that JSON cannot hold yet, whose fields are noted.
-fn standing_in(
+pub(super) fn standing_in(
     value: &Value,
     stand_in: &Json,
     field: FieldPath,
@@ -140,7 +140,7 @@ fn standing_in(
 }
 
 /// The innermost part of `manifest` on the way to `field`, and whether it is that field.
-fn locate<'a>(manifest: &'a Value, field: &FieldPath) -> (Path, &'a Value, bool) {
+pub(super) fn locate<'a>(manifest: &'a Value, field: &FieldPath) -> (Path, &'a Value, bool) {
     let (mut path, mut part, mut reached) = (Path::new(), manifest, FieldPath::root());
     loop {
         let items = part.as_slice().unwrap_or_default().iter().enumerate();

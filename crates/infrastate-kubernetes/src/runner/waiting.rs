@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use infrastate_cty::{Path, Step};
+use infrastate_kinds::cnpg::depends_on;
 use infrastate_kinds::manifest::{Readiness, ReadinessState};
 use infrastate_run::{Error, Result};
 use serde_json::Value as Json;
@@ -16,6 +17,8 @@ use super::session::Session;
 
 /// How long an operator may take to drop a fault that the old spec caused.
 const GRACE: Duration = Duration::from_secs(30);
+/// How long CloudNativePG may take to try an object again, once what it needs exists.
+const RETRY: Duration = Duration::from_secs(45);
 
 /// An object that has been applied.
 pub(super) struct Applied {
@@ -24,13 +27,15 @@ pub(super) struct Applied {
     live: Json,
     /// The status that it had before this run changed it.
     old_status: Option<Json>,
+    /// When an object that it depends on was last seen to be unready.
+    last_blocked: Option<Instant>,
     last_said: Option<Readiness>,
 }
 
 impl Applied {
     pub(super) fn new(entry: Entry, path: String, live: Json, is_changed: bool) -> Self {
         let old_status = is_changed.then(|| live["status"].clone());
-        Self { entry, path, live, old_status, last_said: None }
+        Self { entry, path, live, old_status, last_blocked: None, last_said: None }
     }
 }
 
@@ -45,6 +50,7 @@ impl Session<'_> {
     ) -> Result<()> {
         let start = Instant::now();
         loop {
+            note_blocked(&mut pending);
             let mut unready = Vec::new();
             for mut each in pending {
                 if self.is_settled(&mut each, program, start)? {
@@ -86,6 +92,11 @@ impl Session<'_> {
         if is_stale && verdict.state() == ReadinessState::Failed {
             verdict = Readiness::progressing(format!("before this change: {}", verdict.reason()));
         }
+        let is_blocked = each.last_blocked.is_some_and(|at| at.elapsed() < RETRY);
+        if is_blocked && verdict.state() == ReadinessState::Failed {
+            verdict =
+                Readiness::progressing(format!("it will be tried again: {}", verdict.reason()));
+        }
         self.publish_versions(&each.live, verdict.state() == ReadinessState::Failed);
         // Nothing of a new kind can be applied until its definition is established.
         let is_definition = address.is("apiextensions.k8s.io", "CustomResourceDefinition");
@@ -107,6 +118,18 @@ impl Session<'_> {
         }
         each.last_said = Some(verdict);
         Ok(state != ReadinessState::Progressing)
+    }
+}
+
+fn note_blocked(pending: &mut [Applied]) {
+    for nth in 0..pending.len() {
+        let blocks = |other: &Applied| {
+            depends_on(&pending[nth].live, &other.live)
+                && !readiness::of(&other.entry.address, &other.live).is_ready()
+        };
+        if pending.iter().any(blocks) {
+            pending[nth].last_blocked = Some(Instant::now());
+        }
     }
 }
 

@@ -5,6 +5,7 @@ mod backend;
 mod clients;
 mod cluster;
 mod config;
+mod databases;
 mod definition;
 mod earlier_release;
 mod fields;

@@ -79,3 +79,34 @@ fn verdicts_on_generated_manifests_agree(kind: &str, count: usize) {
     assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
     assert!(valid >= count / 10 && refused >= count / 10);
 }
+
+#[test]
+#[ignore = "needs CloudNativePG's CRDs"]
+fn the_upstream_crds_fix_the_same_fields() {
+    fn collect(schema: &Value, path: &str, found: &mut Vec<String>) {
+        for rule in schema["x-kubernetes-validations"].as_array().into_iter().flatten() {
+            match rule["rule"].as_str().unwrap() {
+                "self == oldSelf" if path.ends_with(".cluster") => {
+                    found.push(format!("{path}.name"))
+                }
+                "self == oldSelf" => found.push(path.to_owned()),
+                "self.name == oldSelf.name" => found.push(format!("{path}.name")),
+                _ => {}
+            }
+        }
+        for (name, part) in schema["properties"].as_object().into_iter().flatten() {
+            collect(part, &format!("{path}.{name}"), found);
+        }
+    }
+    for (api_version, kind) in kinds() {
+        let crd = Document::read_all(crd((api_version, kind))).unwrap().remove(0).into_value();
+        let root = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        let mut theirs = Vec::new();
+        collect(&root["properties"]["spec"], "spec", &mut theirs);
+        let ours = immutable_fields(&json!({ "apiVersion": api_version, "kind": kind }));
+        let mut ours: Vec<_> = ours.iter().map(ToString::to_string).collect();
+        ours.sort();
+        theirs.sort();
+        assert_eq!(ours, theirs, "{kind}");
+    }
+}

@@ -1,0 +1,104 @@
+//! What CloudNativePG's kinds do beyond their own objects: they drop things from PostgreSQL, have
+//! fields that cannot change, and name each other.
+
+use infrastate_cty::Value;
+use infrastate_kinds::cnpg::{Dropped, Links, immutable_fields};
+use infrastate_kinds::manifest::FieldPath;
+use infrastate_run::{Change, ChangeKind, Error, ErrorKind, Result};
+use serde_json::Value as Json;
+
+use super::ledger::Entry;
+use super::manifest::Address;
+use super::program::Slot;
+use super::session::Session;
+use super::validation::{locate, standing_in};
+
+/// The manifest with a null for each part that is unknown, if it is one of CloudNativePG's.
+fn known_parts(manifest: &Value) -> Option<Json> {
+    let is_ours = Address::of(manifest).group().ends_with(".cnpg.io");
+    is_ours.then(|| standing_in(manifest, &Json::Null, FieldPath::root(), &mut Vec::new()))
+}
+
+/// Whether applying `manifest` could drop anything.
+pub(super) fn may_drop(manifest: &Value) -> bool {
+    known_parts(manifest).is_some_and(|json| !Dropped::by_applying(&json, None).is_empty())
+}
+
+impl Session<'_> {
+    /// A deletion for each thing that applying `entry` drops from PostgreSQL.
+    pub(super) fn drops_on_apply(&self, entry: &Entry, live: Option<&Json>) -> Vec<Change> {
+        let Some(manifest) = known_parts(&entry.manifest) else { return Vec::new() };
+        Dropped::by_applying(&manifest, live).iter().map(|it| self.deletion(it, entry)).collect()
+    }
+
+    /// The deletion in PostgreSQL that follows that of `live`.
+    pub(super) fn drop_on_delete(&self, entry: &Entry, live: &Json) -> Option<Change> {
+        Dropped::by_deleting(live).map(|dropped| self.deletion(&dropped, entry))
+    }
+
+    fn deletion(&self, dropped: &Dropped, entry: &Entry) -> Change {
+        let (_, written, _) = locate(&entry.manifest, dropped.path());
+        let name = match written.is_sensitive() || written.is_unknown() {
+            true => written.to_string(),
+            false => format!("{:?}", self.veil.hide(dropped.name())),
+        };
+        let resource = format!("{} {name} of {}", dropped.noun(), entry.address);
+        Change::new(ChangeKind::Delete, self.veil.hide(&resource))
+    }
+
+    /// Fails if `entry` gives a field that cannot change another value than `live` has. Returns a
+    /// warning for each such field that it adds or removes.
+    pub(super) fn check_immutable(
+        &self,
+        entry: &Entry,
+        recorded: Option<&Entry>,
+        live: &Json,
+    ) -> Result<Vec<String>> {
+        let (address, mut warnings, mut changed) = (&entry.address, Vec::new(), Vec::new());
+        // Without validation, the operator may be one with other rules.
+        let Some(wanted) = known_parts(&entry.manifest).filter(|_| self.validates()) else {
+            return Ok(warnings);
+        };
+        let before = recorded.and_then(|old| known_parts(&old.manifest)).unwrap_or_default();
+        for field in immutable_fields(&wanted) {
+            let [old, new, applied] =
+                [live, &wanted, &before].map(|it| field.find(it).filter(|part| !part.is_null()));
+            let how = match (old, new) {
+                (Some(old), Some(new)) if old != new => {
+                    changed.push(field.to_string());
+                    continue;
+                }
+                (None, Some(_)) => "adding",
+                (Some(_), None) if locate(&entry.manifest, &field).1.is_unknown() => continue,
+                (Some(_), None) if applied.is_some() => "removing",
+                _ => continue,
+            };
+            warnings
+                .push(format!("{address}: {field} is immutable, so {how} it may have no effect"));
+        }
+        if changed.is_empty() {
+            return Ok(warnings);
+        }
+        let message = format!(
+            "{address}: {} cannot change once the object exists (immutable); keep the old value, \
+             or declare a new object under another name",
+            changed.join(" and ")
+        );
+        Err(Error::new(ErrorKind::InvalidValue, message))
+    }
+
+    /// Says what is wrong between the manifests. A warning quotes names, and takes a missing field
+    /// for a fault, so manifests with a secret or unknown part are left out.
+    pub(super) fn warn_of_links(&self, slots: &[&Slot], manifests: &[Value]) {
+        let mut links = Links::new();
+        for manifest in manifests {
+            let is_plain = !manifest.contains_unknown() && !manifest.contains_sensitive();
+            links.add(&known_parts(manifest).filter(|_| is_plain).unwrap_or_default());
+        }
+        for warning in links.warnings() {
+            let (slot, found) = (slots[warning.index()], warning.diagnostic());
+            let (path, message, hint) = (found.path(), found.message(), found.hint());
+            self.say(format!("warning: {slot}.{path}: {message}; {hint}"));
+        }
+    }
+}

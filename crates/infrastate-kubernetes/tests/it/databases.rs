@@ -1,0 +1,146 @@
+//! CloudNativePG's Database and its kin, with each test in the role of the operator.
+
+use std::sync::{Arc, Once};
+
+use infrastate_run::OperationOptions;
+use infrastate_test_support::data;
+use infrastate_test_support::manifests::{cnpg_crd, install_crds};
+use serde_json::{Value, json};
+
+use crate::units::{Site, assert_has, manifests, said};
+
+const API_VERSION: &str = "postgresql.cnpg.io/v1";
+const DATABASES: &str = "databases.postgresql.cnpg.io";
+const NO_WAIT: &str = "wait: false";
+
+async fn site() -> Site {
+    static INSTALLED: Once = Once::new();
+    INSTALLED.call_once(|| {
+        let read = |kind| std::fs::read_to_string(data::upstream(&cnpg_crd(API_VERSION, kind)));
+        install_crds(&["Database", "DatabaseRole"].map(|kind| read(kind).unwrap()).join("\n---\n"));
+    });
+    Site::new().await
+}
+
+fn object(kind: &str, name: &str, spec: &str) -> String {
+    format!(
+        "{name}: {{apiVersion: {API_VERSION}, kind: {kind}, metadata: {{name: {name}}}, \
+         spec: {{cluster: {{name: orders}}, {spec}}}}}"
+    )
+}
+
+fn database(more: &str) -> String {
+    manifests(&[object("Database", "db", &format!("name: shop, owner: app, {more}"))])
+}
+
+fn set_status(site: &Site, object: &str, status: Value) {
+    let patch = json!({ "status": status }).to_string();
+    site.namespace.kubectl(&[
+        "patch",
+        object,
+        "--subresource=status",
+        "--type=merge",
+        "-p",
+        &patch,
+    ]);
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver and CloudNativePG's CRDs"]
+async fn upstream_a_database_is_awaited_and_may_fail_until_its_owner_exists() {
+    let site = site().await;
+    let db = format!("{DATABASES}/db");
+    let entries = [
+        object("Database", "db", "name: shop, owner: app"),
+        object("DatabaseRole", "app", "name: app"),
+    ];
+    let (unit, both) = (database(""), manifests(&entries));
+    let no_role = || json!({ "applied": false, "message": "role app does not exist" });
+
+    let waits = said(&site.events, "db is progressing");
+    let (told, ()) = tokio::join!(site.up("", &unit), async {
+        waits.await;
+        set_status(&site, &db, no_role());
+    });
+    assert_has(&told, "Database db failed: the operator could not apply it: role app does not");
+
+    let excused = said(&site.events, "will be tried again");
+    let (told, ()) = tokio::join!(site.up("", &both), async {
+        excused.await;
+        let applied = || json!({ "applied": true, "message": "", "observedGeneration": 1 });
+        set_status(&site, "databaseroles.postgresql.cnpg.io/app", applied());
+        set_status(&site, &db, applied());
+    });
+    assert_eq!(told, "create DatabaseRole app");
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver and CloudNativePG's CRDs"]
+async fn upstream_dropping_data_needs_consent() {
+    let site = site().await;
+    let unasked =
+        async |keys: &str| site.told(site.unit(NO_WAIT, keys).up(OperationOptions::new()).await);
+    // The database may exist though its object does not.
+    assert_has(&unasked(&database("ensure: absent")).await, "error");
+    assert_eq!(site.namespace.names(DATABASES), [""; 0]);
+
+    assert_eq!(unasked(&database("schemas: [{name: old}]")).await, "create Database db");
+    let cases = [
+        ("schemas: [{name: old, ensure: absent}]", r#"schema "old""#),
+        ("ensure: absent", r#"database "shop""#),
+    ];
+    for (more, thing) in cases {
+        let (unit, before) = (database(more), site.namespace.get(&format!("{DATABASES}/db")));
+        let expected = format!("update Database db, delete {thing} of Database db");
+        assert_eq!(site.preview(NO_WAIT, &unit).await, expected);
+        assert_has(&unasked(&unit).await, "error");
+        assert_eq!(site.namespace.get(&format!("{DATABASES}/db")), before);
+        assert_eq!(site.up(NO_WAIT, &unit).await, expected);
+        assert_eq!(site.preview(NO_WAIT, &unit).await, "");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver and CloudNativePG's CRDs"]
+async fn upstream_consent_to_delete_an_object_is_not_consent_to_drop_its_database() {
+    let site = site().await;
+    site.up(NO_WAIT, &database("")).await;
+    let other = manifests(&[crate::units::map("a", "")]);
+    assert_eq!(site.preview(NO_WAIT, &other).await, "create ConfigMap a, delete Database db");
+
+    let namespace = Arc::clone(&site.namespace);
+    let meanwhile = OperationOptions::new().with_approver(move |_| {
+        let patch = r#"{"spec": {"databaseReclaimPolicy": "delete"}}"#;
+        namespace.kubectl(&["patch", DATABASES, "db", "--type=merge", "-p", patch]);
+        async { true }
+    });
+    let told = site.told(site.unit(NO_WAIT, &other).up(meanwhile).await);
+    assert_has(&told, r#"it would now delete database "shop" of Database db"#);
+    assert_eq!(site.namespace.names(DATABASES), ["db"]);
+
+    let expected =
+        r#"create ConfigMap a, delete Database db, delete database "shop" of Database db"#;
+    assert_eq!(site.preview(NO_WAIT, &other).await, expected);
+    assert_eq!(site.up(NO_WAIT, &other).await, expected);
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver and CloudNativePG's CRDs"]
+async fn upstream_a_preview_names_immutable_fields_and_broken_links() {
+    let site = site().await;
+    site.up(NO_WAIT, &database("encoding: UTF8")).await;
+    let changed = database("encoding: LATIN1");
+    assert_has(&site.preview(NO_WAIT, &changed).await, "Database db: spec.encoding cannot change");
+    let by_server = site.preview("wait: false, validate: false", &changed).await;
+    assert_has(&by_server, "the API server refused");
+
+    let added = said(&site.events, "spec.locale is immutable, so adding it");
+    let removed = said(&site.events, "spec.encoding is immutable, so removing it");
+    assert_eq!(site.preview(NO_WAIT, &database("locale: C")).await, "update Database db");
+    tokio::join!(added, removed);
+
+    let twice = said(&site.events, r#"manifests.b.spec.name: the Database "a" also manages"#);
+    let entries = ["a", "b"].map(|name| object("Database", name, "name: x, owner: app"));
+    site.preview(NO_WAIT, &manifests(&entries)).await;
+    twice.await;
+}
