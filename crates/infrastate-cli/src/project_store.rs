@@ -20,6 +20,9 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'?').add(b'#').add
 /// A larger file is not read merely to see whether it is a project file.
 const NEIGHBOUR_SIZE_LIMIT: usize = 1 << 20;
 
+/// How far below a project file to look for a store that it may have left behind.
+const SEARCH_DEPTH: usize = 3;
+
 /// `globals`, with the store and the cluster of the project in `file`.
 pub(crate) async fn find(
     globals: &Globals,
@@ -98,7 +101,9 @@ impl Search<'_> {
         }
         if !is_held {
             let around: BTreeSet<_> = beside.ancestors().chain(working.ancestors()).collect();
-            for other in around.into_iter().rev().filter(|other| *other != beside) {
+            let below = stores_below(&beside, SEARCH_DEPTH);
+            let below = below.iter().map(PathBuf::as_path).filter(|it| !self.has_namesake(it));
+            for other in around.into_iter().rev().filter(|other| *other != beside).chain(below) {
                 if self.is_in(other, None).await? {
                     let problem =
                         format!("{}, and no store beside its file does", self.held(other));
@@ -191,6 +196,19 @@ async fn holds(
     let wanted = scope.map(|scope| (scope.tenant.as_deref(), scope.cluster.as_deref()));
     let mut found = keys.iter().map(|key| (key.query().tenant(), key.query().cluster()));
     Ok(found.any(|found| wanted.is_none_or(|wanted| wanted == found)))
+}
+
+/// The directories below `top` that have a default store, apart from hidden ones.
+fn stores_below(top: &Path, depth: usize) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for entry in std::fs::read_dir(top).into_iter().flatten().flatten().filter(|_| depth > 0) {
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        if !is_hidden && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            found.extend(Some(entry.path()).filter(|it| it.join(DEFAULT_FILE).is_file()));
+            found.extend(stores_below(&entry.path(), depth - 1));
+        }
+    }
+    found
 }
 
 fn real(directory: &Path) -> Result<PathBuf> {

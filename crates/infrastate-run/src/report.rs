@@ -108,7 +108,7 @@ pub enum Outcome {
     Refreshed { changes: Option<Vec<Change>> },
     /// Its resources and its state are gone.
     Destroyed,
-    /// Destroying it failed with this error, and its state was deleted anyway, as was asked.
+    /// Its state was deleted as was asked, but its resources were not destroyed, for this reason.
     Abandoned(Error),
     /// It is not deployed, so there was nothing to refresh or destroy.
     Absent,

@@ -1,6 +1,6 @@
 //! What the units of one operation share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
@@ -45,6 +45,8 @@ pub(super) struct Shared {
     /// The unit that has each state, by its address and lineage.
     pub(super) claims: BTreeMap<(String, Option<String>), String>,
     pub(super) planned: BTreeMap<String, Entry>,
+    /// The units whose preview has changes.
+    pub(super) changing: BTreeSet<String>,
 }
 
 impl Context {
@@ -60,7 +62,7 @@ impl Context {
         operation.rename(&records).await?;
         let mut removed_at_start = records.units();
         removed_at_start.retain(|unit| !on.project.0.units.contains_key(unit));
-        let origin = Origin::of(on.project.file());
+        let origin = Origin::of(on.project.file(), on.project.environment());
         let context = Arc::new_cyclic(|this| Self {
             operation,
             records,
@@ -116,7 +118,8 @@ impl Context {
             |it: &Step| matches!(it.work, Work::Run) && self.records.get(&it.unit).is_some();
         let units: Vec<_> =
             steps.iter().filter(|it| is_due(it)).map(|it| it.unit.clone()).collect();
-        if !units.is_empty() && !self.has_consent(Proposal::destroy(units)).await.unwrap_or(false) {
+        let destroys = !units.is_empty() && !self.operation.options.forgets;
+        if destroys && !self.has_consent(Proposal::destroy(units)).await.unwrap_or(false) {
             steps.iter_mut().filter(|it| is_due(it)).for_each(|step| step.work = Work::Refuse);
         }
         self.walk(Action::Destroy, steps).await
@@ -125,7 +128,7 @@ impl Context {
     /// Finds a missing secret before anything runs, and not halfway through.
     fn check_environment(&self, selection: &Selection) -> Result<()> {
         let (action, root) = (self.operation.action, self.project().root());
-        let may_abandon = self.operation.options.run.forces_state_deletion();
+        let may_abandon = self.may_abandon();
         for unit in selection.units.iter().chain(&selection.removed) {
             let needed = match (action, self.project().0.units.get(unit)) {
                 (Action::Preview | Action::Update | Action::Exec, Some(unit)) => {
@@ -155,6 +158,11 @@ impl Context {
     pub(super) fn removed(&self) -> Vec<String> {
         let units = self.records.units().into_iter();
         units.filter(|unit| self.has_left(unit)).collect()
+    }
+
+    /// Whether a unit's state is deleted even if its resources are not.
+    pub(super) fn may_abandon(&self) -> bool {
+        self.operation.options.forgets || self.operation.options.run.forces_state_deletion()
     }
 
     pub(super) fn has_left(&self, unit: &str) -> bool {

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 
 use super::context::Context;
+use super::record::Record;
 use super::stored::load_all;
-use crate::{Action, Completion, Error, Outcome, Outputs, Peer, Request, Result};
+use crate::{Action, Completion, Error, Outcome, Outputs, Peer, Place, Request, Result};
 
 impl Context {
     /// Hands `arguments` to the unit's runner. A unit that has left the project gets its old values.
@@ -18,6 +19,13 @@ impl Context {
             (None, None) => return Err(Error::failed("there is no such unit")),
         };
         self.check_running()?;
+        // The command may change a state whose version the store cannot tell.
+        let is_outside = |record: &Record| record.place.as_ref().and_then(Place::address).is_some();
+        if let Some(record) = self.records.get(name).filter(|record| is_outside(record)) {
+            let mut record = (*record).clone();
+            record.success.iter_mut().for_each(|success| success.has_drifted = true);
+            self.records.write(name, &record).await?;
+        }
         let mut code = 0;
         let work = async {
             code = runner.exec(&request, arguments).await?;

@@ -53,8 +53,11 @@ impl Context {
     pub(super) async fn destroy(&self, name: &str) -> Result<Outcome> {
         let Some(record) = self.records.get(name) else { return self.absent(name).await };
         let runner = self.runner(&record)?;
-        let may_abandon = self.operation.options.run.forces_state_deletion();
+        let may_abandon = self.may_abandon();
         let is_free = match self.has_left(name) {
+            _ if self.operation.options.forgets => {
+                Err(Error::failed("its resources were left as they are"))
+            }
             true => self.check_is_sole_holder(name, &record).await,
             false => Ok(()),
         };

@@ -7,6 +7,7 @@ use infrastate_model::StateQuery;
 use infrastate_storage::ListOptions;
 
 use super::context::Context;
+use super::origin::Origin;
 use super::record::{Deployment, Record};
 use crate::{Error, Place, Result, Runner, StateReader};
 
@@ -64,6 +65,9 @@ impl Context {
         let removed = self.removed_at_start.iter().filter_map(|unit| self.other(unit));
         for (query, record) in removed.chain(self.foreign().await?.iter().cloned()) {
             let old = &record.deployment;
+            if query.cluster() != own.cluster() && query.stack() == name && lineage.is_none() {
+                self.check_environment_is_kept(&query, &record)?;
+            }
             if old.runner != new.runner || query.cluster() != own.cluster() {
                 continue;
             }
@@ -101,6 +105,20 @@ impl Context {
             }
         }
         Ok(())
+    }
+
+    /// Refuses to deploy what an environment has, if that has been renamed or taken out of the file.
+    fn check_environment_is_kept(&self, other: &StateQuery, record: &Record) -> Result<()> {
+        let header = self.project().header();
+        let environment = record.origin.as_ref().and_then(Origin::environment);
+        let is_ours = other.project() == header.name();
+        match environment.filter(|name| is_ours && !header.has_environment(name)) {
+            Some(name) => Err(Error::failed(format_args!(
+                "it is deployed in the environment {name:?}, which the project no longer has; put \
+                 that environment back, and then keep its name or destroy it"
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// Refuses to destroy a unit that has left the project, if its resources live on in another.
@@ -141,7 +159,7 @@ impl Context {
         holder.map_or(Ok(()), |holder| {
             Err(Error::failed(format_args!(
                 "{} holds the same state, so its resources are still in use; to forget this unit \
-                 and leave them, destroy it by name with --force-delete-state",
+                 and leave them, run `infrastate destroy` with `--only {name} --forget`",
                 self.describe(&holder)
             )))
         })

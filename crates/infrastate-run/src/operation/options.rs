@@ -22,6 +22,7 @@ pub struct OperationOptions {
     pub(super) approver: Option<Approver>,
     pub(super) is_changed_only: bool,
     pub(super) is_saving: bool,
+    pub(super) forgets: bool,
     pub(super) plan: Option<ProjectPlan>,
     /// The arguments of an exec.
     pub(super) command: Vec<OsString>,
@@ -43,6 +44,7 @@ impl OperationOptions {
             approver: None,
             is_changed_only: false,
             is_saving: false,
+            forgets: false,
             plan: None,
             command: Vec::new(),
         }
@@ -97,6 +99,14 @@ impl OperationOptions {
     #[must_use]
     pub fn with_destroy_removed(mut self, destroys_removed: bool) -> Self {
         self.destroys_removed = destroys_removed;
+        self
+    }
+
+    /// Makes a destroy leave the resources alone, and remove only the units' records and their states
+    /// in the store. Each such unit ends as [abandoned](crate::Outcome::Abandoned).
+    #[must_use]
+    pub fn with_forget(mut self, forgets: bool) -> Self {
+        self.forgets = forgets;
         self
     }
 

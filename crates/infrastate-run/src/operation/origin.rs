@@ -1,4 +1,4 @@
-//! Which file a unit was deployed from. It is part of the stored format.
+//! Which file and environment a unit was deployed from. It is part of the stored format.
 
 use std::path::{Path, PathBuf};
 
@@ -10,17 +10,24 @@ pub(super) struct Origin {
     path: Option<String>,
     /// From the top of its Git repository, which is the same in every checkout.
     in_repository: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    environment: Option<String>,
 }
 
 impl Origin {
-    pub(super) fn of(file: Option<&Path>) -> Self {
+    pub(super) fn of(file: Option<&Path>, environment: Option<&str>) -> Self {
+        let environment = environment.map(str::to_owned);
         let Some(file) = file.and_then(|file| file.canonicalize().ok()) else {
-            return Self::default();
+            return Self { environment, ..Self::default() };
         };
         let top = file.ancestors().find(|directory| directory.join(".git").exists());
         let within = top.and_then(|top| file.strip_prefix(top).ok());
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        Self { path: Some(text(&file)), in_repository: within.map(text) }
+        Self { path: Some(text(&file)), in_repository: within.map(text), environment }
+    }
+
+    pub(super) fn environment(&self) -> Option<&str> {
+        self.environment.as_deref()
     }
 
     pub(super) fn is_file(&self) -> bool {

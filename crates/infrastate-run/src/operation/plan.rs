@@ -216,7 +216,8 @@ impl Context {
 
     async fn basis(&self, unit: &str) -> Result<Basis> {
         let record = self.records.get(unit).map(|record| {
-            serde_json::to_vec(&(&record.deployment, &record.success, &record.outputs))
+            let run = record.success.as_ref().map(|success| &success.operation_id);
+            serde_json::to_vec(&(&record.deployment, run, &record.outputs))
         });
         let record = record.transpose().map_err(Error::failed)?;
         let record = record.map(|bytes| blake3::hash(&bytes).to_string());

@@ -101,7 +101,13 @@ impl Record {
                 ErrorKind::Storage,
                 format_args!("it has format {format}, which only a later release reads"),
             )),
-            _ => Ok(serde_json::from_slice(bytes).ok()),
+            _ => match serde_json::from_slice(bytes) {
+                Err(error) if error.to_string().starts_with("unknown field") => Err(Error::new(
+                    ErrorKind::Storage,
+                    "it has a field that only a later release reads",
+                )),
+                read => Ok(read.ok()),
+            },
         }
     }
 }

@@ -81,7 +81,8 @@ impl Selection {
     /// stays.
     pub(super) fn destroy_steps(&self, context: &Context) -> Result<Vec<Step>> {
         let is_chosen = |unit: &str| self.has(unit) || self.removed.contains(unit);
-        let steps = reverse_steps(context, is_chosen, context.operation.options.force);
+        let options = &context.operation.options;
+        let steps = reverse_steps(context, is_chosen, options.force || options.forgets);
         let refusals = steps.iter().filter_map(|step| {
             let Work::Blocked(by) = &step.work else { return None };
             let has_left = !context.project().0.units.contains_key(by);

@@ -47,6 +47,12 @@ impl Context {
         if record.is_none() {
             self.check_is_new(attempt.runner, name, &attempt.deployment, plan.place()).await?;
         }
+        if self.is_saving() && plan.reads_other_states() {
+            let changing = unit.dependencies().find(|it| self.shared().changing.contains(it.id()));
+            if let Some(changing) = changing {
+                return self.defer(name, &[format!("the state of {}", changing.id())]).await;
+            }
+        }
         let is_news = || record.as_ref().is_some_and(|record| brings_news(unit, &plan, record));
         let Some(reason) = reason.or_else(|| is_news().then_some(Reason::Plan)) else {
             return self.skip(unit).await;
@@ -158,6 +164,9 @@ impl Context {
         let outputs = unit.check_outputs(&outputs)?;
         self.shared().outputs.insert(unit.id().to_owned(), outputs);
         if self.is_saving() {
+            self.shared()
+                .changing
+                .extend((plan.changes() != Some(&[])).then(|| unit.id().to_owned()));
             let secrets = SecretsHash::new(&attempt.secrets).await?;
             let planned = UnitPlan::new(attempt.deployment.clone(), secrets, plan, &self.secrets);
             self.save_step(unit.id(), PlannedStep::Planned(planned.into())).await?;

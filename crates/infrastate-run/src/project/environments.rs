@@ -86,7 +86,7 @@ impl Environments {
         self.chosen.as_ref().map_or(self.is_empty(), |name| self.all.contains_key(name))
     }
 
-    fn names(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.all.keys().map(String::as_str)
     }
 

@@ -36,6 +36,7 @@ pub struct ProjectHeader {
     previous_name: Option<String>,
     environment: Option<String>,
     original_environment: Option<String>,
+    environments: Vec<String>,
     pub(super) file: Option<PathBuf>,
     directory: PathBuf,
     backend: Option<Setting>,
@@ -65,6 +66,7 @@ impl ProjectHeader {
             previous_name: builder.previous_name.clone(),
             environment: builder.environment.clone(),
             original_environment: builder.original_environment.clone(),
+            environments: scope.environment_names(),
             file: builder.file.as_ref().and_then(|file| Some(directory.join(file.file_name()?))),
             directory: directory.to_owned(),
             backend,
@@ -84,6 +86,10 @@ impl ProjectHeader {
     /// The environment that was chosen.
     pub fn environment(&self) -> Option<&str> {
         self.environment.as_deref()
+    }
+
+    pub(crate) fn has_environment(&self, name: &str) -> bool {
+        self.environments.iter().any(|each| each == name)
     }
 
     /// The cluster of the chosen environment's states. It is that environment's name, except that

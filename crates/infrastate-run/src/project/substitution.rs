@@ -42,6 +42,10 @@ impl Scope {
         }
     }
 
+    pub(super) fn environment_names(&self) -> Vec<String> {
+        self.environments.names().map(str::to_owned).collect()
+    }
+
     /// The same scope in each of the other environments.
     pub(super) fn alternatives(&self) -> impl Iterator<Item = (String, Self)> {
         self.environments.alternatives().map(|(name, environments)| {

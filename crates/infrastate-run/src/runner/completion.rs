@@ -13,6 +13,7 @@ pub struct Completion {
     outputs: Option<Outputs>,
     changes: Option<Vec<Change>>,
     has_resource_hooks: bool,
+    reads_other_states: bool,
     place: Option<Place>,
     saved_plan: Option<Bytes>,
 }
@@ -65,6 +66,19 @@ impl Completion {
     pub fn with_saved_plan(mut self, saved_plan: impl Into<Bytes>) -> Self {
         self.saved_plan = Some(saved_plan.into());
         self
+    }
+
+    /// Says that a preview read other units' states by itself. Such a plan is not saved while a unit
+    /// that it depends on has changes.
+    #[must_use]
+    pub fn with_reads_of_other_states(mut self, reads_other_states: bool) -> Self {
+        self.reads_other_states = reads_other_states;
+        self
+    }
+
+    /// What [`with_reads_of_other_states`](Self::with_reads_of_other_states) set.
+    pub fn reads_other_states(&self) -> bool {
+        self.reads_other_states
     }
 
     /// Where the unit is deployed, if it says.

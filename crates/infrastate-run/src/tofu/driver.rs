@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use infrastate_cty::Value;
@@ -65,6 +65,8 @@ pub struct Driver {
     pub(super) has_skipped_init: bool,
     /// Whether to override the backend even if the module declares none.
     pub(super) forces_override: bool,
+    /// Whether fetched modules go where the plain client puts them.
+    pub(super) shares_modules: bool,
     pub(super) backend_config: Vec<BackendConfig>,
     pub(super) var_files: Vec<PathBuf>,
     variables: Bytes,
@@ -110,6 +112,7 @@ impl Driver {
             prepared_for: None,
             has_skipped_init: false,
             forces_override: false,
+            shares_modules: false,
             backend_config: Vec::new(),
             var_files: Vec::new(),
             variables: Bytes::from_static(b"{}"),
@@ -341,8 +344,8 @@ fn open_session(job: Job, start: Instant) -> Result<(Session, Sources)> {
         None => directory.home().join("providers"),
     };
     create_private(&provider_cache)?;
-    environment
-        .set("PWD", as_the_shell_names(&sources.root, environment.get("PWD").map(Path::new)));
+    let here = environment.get("PWD").map(Path::new);
+    environment.set("PWD", as_the_shell_names(&module, &sources.root, here));
     environment.set("TF_DATA_DIR", directory.data());
     environment.set("CHECKPOINT_DISABLE", "1");
     if job.workspace != DEFAULT_WORKSPACE {
@@ -366,7 +369,15 @@ fn open_session(job: Job, start: Instant) -> Result<(Session, Sources)> {
 
 /// What `$PWD` would be after a `cd` to `module`. The clients take `abspath` and `path.cwd` from it,
 /// so it matters when the checkout is reached through a link.
-fn as_the_shell_names(module: &Path, here: Option<&Path>) -> PathBuf {
+fn as_the_shell_names(written: &Path, real: &Path, here: Option<&Path>) -> PathBuf {
+    let mut typed = PathBuf::new();
+    for part in written.components() {
+        match part {
+            Component::ParentDir => drop(typed.pop()),
+            part => typed.push(part),
+        }
+    }
+    let module = if typed.canonicalize().is_ok_and(|it| it == real) { &typed } else { real };
     let named = here
         .into_iter()
         .flat_map(Path::ancestors)

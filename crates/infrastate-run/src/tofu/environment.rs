@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
+use super::outline::strings_by_name;
 use crate::{Error, Result, Secrets};
 
 /// What a client gets under the allow-list. None of it is a credential, unless a proxy's address
@@ -19,6 +20,9 @@ const NEVER_ALLOWED: &str = "TF_CLI_ARGS* TF_WORKSPACE TF_DATA_DIR TF_LOG TF_LOG
 const HARMLESS_FLAGS: &str = "auto-approve compact-warnings concise consolidate-errors \
     consolidate-warnings deprecation input lock-timeout no-color parallelism";
 const INIT_FLAGS: &str = "backend-config get lockfile plugin-dir reconfigure upgrade";
+
+/// OpenTofu takes no shorter passphrase.
+const SHORTEST_KEY: usize = 16;
 
 #[derive(Clone, Default)]
 pub(super) struct Environment {
@@ -96,6 +100,14 @@ impl Variables {
         for (name, value) in &self.0 {
             let name = name.to_string_lossy().to_uppercase();
             let is_path = name.ends_with("_FILE") || name.ends_with("_PATH");
+            if name == "TF_ENCRYPTION" {
+                // The rest of it is a configuration, with words such as `state`.
+                let strings = strings_by_name(&value.to_string_lossy()).into_iter();
+                strings
+                    .filter(|(_, it)| it.len() >= SHORTEST_KEY)
+                    .for_each(|(_, it)| secrets.add(&it));
+                continue;
+            }
             // A short value is a switch, such as `ARM_USE_KEY=1`.
             if value.len() > 5
                 && !is_path

@@ -126,7 +126,9 @@ impl Driver {
 
     fn shares_modules(&self) -> bool {
         let sources = &self.sources;
-        self.keeper == Keeper::Module && sources.has_remote_calls && !sources.is_computed
+        (self.keeper == Keeper::Module || self.shares_modules)
+            && sources.has_remote_calls
+            && !sources.is_computed
     }
 
     fn user_data(&self, name: &str) -> PathBuf {

@@ -13,6 +13,8 @@ pub(super) type Template = String;
 /// Stands for an interpolation other than the module's own path.
 pub(super) const HOLE: char = '\0';
 
+const REMOTE_STATE: &str = "terraform_remote_state";
+
 /// What the files of one module say.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Outline {
@@ -26,6 +28,7 @@ pub(super) struct Outline {
     /// Whether that block refers to a variable or a local value.
     pub(super) is_backend_computed: bool,
     pub(super) has_encryption: bool,
+    pub(super) reads_remote_state: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -98,6 +101,7 @@ impl Outline {
                     ([], ["variable", name]) => {
                         self.variable(name);
                     }
+                    ([], ["data", REMOTE_STATE, _]) => self.reads_remote_state = true,
                     ([outer], ["encryption"]) if *outer == ["terraform"] => {
                         self.has_encryption = true;
                     }
@@ -150,6 +154,7 @@ impl Outline {
                 self.calls.push(source.replace("${", "\0"));
             }
         }
+        self.reads_remote_state |= blocks("data").any(|(kind, _)| kind == REMOTE_STATE);
         for (variable, body) in blocks("variable") {
             self.variable(variable);
             for (flag, value) in members(body) {
@@ -225,6 +230,22 @@ impl Outline {
         }
         tokens
     }
+}
+
+/// Each string in a file of values, after the name of the top-level attribute or block that has it.
+pub(super) fn strings_by_name(source: &str) -> Vec<(String, Template)> {
+    let (mut all, mut name, mut depth, mut is_line_start) = (Vec::new(), "", 0_usize, true);
+    for token in Outline::default().tokens(source) {
+        let starts_statement = std::mem::replace(&mut is_line_start, token == Token::LineEnd);
+        match token {
+            Token::Word(word) if depth == 0 && starts_statement => name = word,
+            Token::Text(text) => all.push((name.to_owned(), text)),
+            Token::Open | Token::Other('(' | '[') => depth += 1,
+            Token::Close | Token::Other(')' | ']') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    all
 }
 
 fn is_outside(path: &str) -> bool {

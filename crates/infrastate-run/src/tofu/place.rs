@@ -29,6 +29,8 @@ pub(super) struct Pin {
     pub(super) lineage: Option<String>,
     /// Whether the project file named the keeper.
     pub(super) is_chosen: bool,
+    /// Whether fetched modules are where the plain client puts them, and not in our own directory.
+    pub(super) shares_modules: bool,
 }
 
 impl Pin {
@@ -46,6 +48,7 @@ impl Pin {
             backend: place.detail("backend").map(str::to_owned),
             lineage: place.lineage().map(str::to_owned),
             is_chosen: place.detail("chosen").is_some(),
+            shares_modules: place.detail("modules").is_some(),
         }
     }
 
@@ -55,6 +58,8 @@ impl Pin {
         let place = place.with_detail("workspace", &self.workspace);
         let place = self.backend.iter().fold(place, |all, it| all.with_detail("backend", it));
         let place = self.lineage.iter().fold(place, Place::with_lineage);
+        let place =
+            if self.shares_modules { place.with_detail("modules", "shared") } else { place };
         if self.is_chosen { place.with_detail("chosen", "true") } else { place }
     }
 
@@ -88,6 +93,8 @@ pub(super) struct Decision {
     pub(super) keeper: Keeper,
     /// Where an update puts it afterwards.
     pub(super) moves_to: Option<Keeper>,
+    /// Whether the unit had a state, and is to go on without it.
+    pub(super) starts_afresh: bool,
 }
 
 /// Whether the decision needs the state of a declared backend, which takes credentials and an `init`.
@@ -113,9 +120,16 @@ impl Situation<'_> {
             (from, _) => from.is_some() && source != keeper,
         };
         Ok(match must_move {
-            true => Decision { keeper: source, moves_to: Some(keeper) },
-            false => Decision { keeper, moves_to: None },
+            true => Decision { keeper: source, moves_to: Some(keeper), starts_afresh: false },
+            false => self.run_on(keeper),
         })
+    }
+
+    fn run_on(&self, keeper: Keeper) -> Decision {
+        let had_own =
+            self.pinned.is_some_and(|it| it.keeper == Keeper::Module && it.lineage.is_some());
+        let state = if keeper == Keeper::Store { self.stored } else { self.own };
+        Decision { keeper, moves_to: None, starts_afresh: had_own && state.is_none() }
     }
 
     fn filled(&self, keeper: Keeper) -> Option<&StateHeader> {
@@ -153,16 +167,18 @@ impl Situation<'_> {
     }
 
     fn stay(&self, pin: &Pin) -> Result<Decision> {
-        let stays = Decision { keeper: pin.keeper, moves_to: None };
         let has_moved = pin.workspace != self.workspace
             || pin.backend.as_ref().is_some_and(|backend| backend != self.backend);
         let lineage = self.own.and_then(StateHeader::lineage);
         let is_other_state = pin.keeper == Keeper::Module
             && pin.lineage.as_deref().is_some_and(|pinned| lineage != Some(pinned));
-        // A `state:` that was there before settles nothing, or it would turn this check off for good.
-        let is_settled = self.wanted.is_some() && !(pin.is_chosen && is_other_state);
+        // A client gives a state a new lineage when it migrates it. Otherwise a `state:` that was there
+        // before settles nothing, or it would turn this check off for good.
+        let is_migrated = has_moved && self.filled(Keeper::Module).is_some();
+        let is_settled =
+            self.wanted.is_some() && (!pin.is_chosen || !is_other_state || is_migrated);
         if is_settled || !(has_moved || is_other_state) {
-            return Ok(stays);
+            return Ok(self.run_on(pin.keeper));
         }
 
         let now = format!("{}, workspace {:?}", self.backend, self.workspace);
@@ -177,8 +193,8 @@ impl Situation<'_> {
         let advice = match pin.keeper {
             Keeper::Store => SETTLE,
             Keeper::Module if pin.is_chosen => {
-                "put the state there, or undo the change. To start afresh and leave the old \
-                 resources as they are, run `infrastate destroy --force-delete-state` on this unit"
+                "put the state there, or undo the change. To go on with whatever is there, first run \
+                 `infrastate destroy` with `--only UNIT --forget`, which touches no resource"
             }
             Keeper::Module => {
                 "put the state there, or undo the change. Then, or to go on with whatever is there, \
@@ -212,7 +228,14 @@ mod tests {
 
     fn pin(keeper: Keeper, backend: &str, is_chosen: bool) -> Option<Pin> {
         let (workspace, backend) = (DEFAULT_WORKSPACE.into(), Some(backend.into()));
-        Some(Pin { keeper, workspace, backend, lineage: Some("a".into()), is_chosen })
+        Some(Pin {
+            keeper,
+            workspace,
+            backend,
+            lineage: Some("a".into()),
+            is_chosen,
+            shares_modules: true,
+        })
     }
 
     #[test]
@@ -240,10 +263,12 @@ mod tests {
             (pin(Module, file, false), None, file, "", "b1", "another state"),
             (pin(Module, file, false), None, file, "b1", "a1", "both"),
             (pin(Module, file, false), None, s3, "", "a1", "now uses s3"),
-            (pin(Module, file, false), Some(Module), s3, "", "", "Module"),
+            (pin(Module, file, false), Some(Module), s3, "", "", "Module afresh"),
+            (pin(Module, file, false), Some(Store), file, "", "", "Store afresh"),
+            (pin(Module, file, true), Some(Module), s3, "", "b1", "Module"),
             (pin(Module, file, false), Some(Store), file, "", "a1", "Module to Store"),
             (pin(Module, file, true), Some(Module), s3, "", "a1", "Module"),
-            (pin(Module, file, true), Some(Module), file, "", "", "--force-delete-state"),
+            (pin(Module, file, true), Some(Module), file, "", "", "--forget"),
         ] {
             let (stored_state, own_state) = (state(stored), state(own));
             let situation = Situation {
@@ -257,9 +282,10 @@ mod tests {
             };
             let case = format!("{pinned:?} {wanted:?} {backend} {stored:?} {own:?}");
             match situation.decide() {
-                Ok(Decision { keeper, moves_to }) => {
+                Ok(Decision { keeper, moves_to, starts_afresh }) => {
+                    let afresh = if starts_afresh { " afresh" } else { "" };
                     let to = moves_to.map(|to| format!(" to {to:?}")).unwrap_or_default();
-                    assert_eq!(format!("{keeper:?}{to}"), expected, "{case}");
+                    assert_eq!(format!("{keeper:?}{to}{afresh}"), expected, "{case}");
                 }
                 Err(error) => assert!(error.to_string().contains(expected), "{case}: {error}"),
             }

@@ -204,7 +204,14 @@ async fn preview(unit: &mut OpenUnit, request: &Request) -> Result<Completion> {
         let [from, to] = [unit.pin().describe(), to].map(|place| Some(place.into()));
         Change::new(ChangeKind::Update, "the place of its state").with_attribute("place", from, to)
     }));
+    // What the old state had is left standing and made a second time, so that needs consent.
+    changes.extend(unit.leaves.clone().map(|old| {
+        let new = format!("a new state in {}", unit.pin().describe());
+        let change = Change::new(ChangeKind::Replace, "its state");
+        change.with_attribute("place", Some(old.into()), Some(new.into()))
+    }));
     let completion = completion(request, outputs, changes).with_place(unit.place());
+    let completion = completion.with_reads_of_other_states(unit.driver.sources.reads_remote_state);
     Ok(completion.with_saved_plan(saved.to_bytes()))
 }
 

@@ -62,7 +62,9 @@ impl Driver {
                 (blocking(move || read(&path)).await?.map(Bytes::from), name)
             }
             Keeper::Module => {
-                let pulled = self.ask(|_| Step::new("state pull", Output::Document)).await?;
+                let pulled = self
+                    .ask(|_| Step::new("state pull", Output::Document).with(["-no-color"]))
+                    .await?;
                 let is_blank = pulled.trim_ascii().is_empty();
                 ((!is_blank).then(|| pulled.into()), "the backend's state".to_owned())
             }
@@ -149,7 +151,8 @@ impl Driver {
             blocking(move || replace(&path, &bytes).map_err(cannot("write", &path))).await?;
         } else {
             self.prepare(Keeper::Module).await?;
-            let step = self.with_early_variables(Step::new("state push", Output::Events));
+            let step = self
+                .with_early_variables(Step::new("state push", Output::Events).with(["-no-color"]));
             self.session.run(step.with_file("", self.work("moved.tfstate"), bytes)).await?;
         }
         let unchanged = Precondition::unchanged(Some(stored.version()));

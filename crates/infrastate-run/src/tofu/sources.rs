@@ -44,6 +44,9 @@ pub(super) struct Sources {
     pub(super) configuration: Vec<PathBuf>,
     /// One of those that Terraform does not read, and that has no twin which it does.
     pub(super) opentofu_only: Option<PathBuf>,
+    /// The files of values that a client reads without being told.
+    pub(super) automatic_values: Vec<PathBuf>,
+    pub(super) reads_remote_state: bool,
     /// Whether it calls a module that must be fetched.
     pub(super) has_remote_calls: bool,
     /// Whether variables may decide its backend or a module's source.
@@ -73,6 +76,8 @@ impl Sources {
             modules: BTreeSet::from([root.clone()]),
             configuration: Vec::new(),
             opentofu_only: None,
+            automatic_values: Vec::new(),
+            reads_remote_state: false,
             has_remote_calls: false,
             is_computed: false,
             named: BTreeSet::new(),
@@ -87,6 +92,7 @@ impl Sources {
         while let Some(module) = pending.pop() {
             let outline = sources.read_outline(&module)?;
             sources.is_computed |= outline.is_backend_computed && module == sources.root;
+            sources.reads_remote_state |= outline.reads_remote_state;
             for source in &outline.calls {
                 let is_local = source.starts_with(['.', '/', HOLE]);
                 sources.has_remote_calls |= !source.starts_with('.');
@@ -171,6 +177,7 @@ impl Sources {
                 && (native == "terraform.tfvars" || native.ends_with(".auto.tfvars"))
             {
                 self.add_variable_file(path);
+                self.automatic_values.push(path.clone());
             }
             if !is_configuration(name) || path.is_dir() {
                 continue;

@@ -31,6 +31,8 @@ pub(super) struct OpenUnit {
     keeper: Keeper,
     pub(super) state: Option<Snapshot>,
     pub(super) moves_to: Option<Keeper>,
+    /// The place of a state that the unit is to go on without.
+    pub(super) leaves: Option<String>,
     /// Where the module keeps its state, or would.
     backend: String,
     workspace: String,
@@ -115,7 +117,10 @@ impl OpenUnit {
         }
         configure(&mut driver, request, &settings)?;
 
+        variables::hide_other_values(&driver);
+
         let pinned = Pin::of(request);
+        driver.shares_modules = pinned.as_ref().is_none_or(|pin| pin.shares_modules);
         let stored = driver.snapshot(Keeper::Store).await?;
         let (mut backend, mut workspace) = (declared(&driver), driver.job().workspace.clone());
         let has_backend = !driver.has_plain_file();
@@ -143,7 +148,7 @@ impl OpenUnit {
             stored: stored.as_ref().map(|it| &it.header),
             own: own.as_ref().map(|it| &it.header),
         };
-        let Decision { keeper, moves_to } = situation.decide()?;
+        let Decision { keeper, moves_to, starts_afresh } = situation.decide()?;
         if pinned.is_none() && values == Values::Checked {
             check_first_run(&driver, request, &settings, &situation, moves_to.unwrap_or(keeper))?;
         }
@@ -167,7 +172,8 @@ impl OpenUnit {
         }
         let state = if keeper == Keeper::Store { stored } else { own };
         let is_chosen = settings.state.is_some();
-        Ok(Self { driver, unfit, keeper, state, moves_to, backend, workspace, is_chosen })
+        let leaves = pinned.filter(|_| starts_afresh).map(|pin| pin.describe());
+        Ok(Self { driver, unfit, keeper, state, moves_to, leaves, backend, workspace, is_chosen })
     }
 
     /// Whether no command could find anything to act on.
@@ -185,7 +191,9 @@ impl OpenUnit {
     pub(super) async fn finish_move(&mut self) -> Result<()> {
         if let Some((keeper, state)) = self.moves_to.take().zip(self.state.as_ref()) {
             self.driver.move_state(state, keeper).await?;
+            // A backend gives the state a new lineage.
             self.keeper = keeper;
+            self.reload().await?;
         }
         Ok(())
     }
@@ -201,6 +209,7 @@ impl OpenUnit {
             }),
             lineage: self.state.as_ref().and_then(|it| it.header.lineage()).map(str::to_owned),
             is_chosen: self.is_chosen && self.moves_to.is_none(),
+            shares_modules: self.driver.shares_modules || keeper == Keeper::Module,
         }
     }
 
@@ -285,6 +294,9 @@ fn check_first_run(
         }
         _ => None,
     };
+    if keeper == Keeper::Module && is_blank {
+        warn_of_last_use(driver, request, situation)?;
+    }
     let is_unsaid = settings.workspace.is_none() && situation.workspace == DEFAULT_WORKSPACE;
     let fault = fault.or_else(|| {
         let deployed = local_workspaces(&driver.session.module);
@@ -297,6 +309,26 @@ fn check_first_run(
         })
     });
     fault.map_or(Ok(()), |fault| Err(Error::failed(fault)))
+}
+
+/// A new state may be meant, or a key or a workspace may be misspelt.
+fn warn_of_last_use(driver: &Driver, request: &Request, situation: &Situation<'_>) -> Result<()> {
+    let environment = driver.job().client.variables();
+    let data = user_data_directory(&driver.session.module, &environment);
+    let backend = Recorded::read(&data)?.map(|backend| backend.describe(&environment));
+    let workspace = selected_workspace(&data)?;
+    let last = (
+        backend.as_deref().unwrap_or(situation.backend),
+        workspace.as_deref().unwrap_or(situation.workspace),
+    );
+    if last != (situation.backend, situation.workspace) {
+        request.reporter().message(format!(
+            "warning: it starts a new state in {}, workspace {:?}; the module was last used with {}, \
+             workspace {:?}",
+            situation.backend, situation.workspace, last.0, last.1
+        ));
+    }
+    Ok(())
 }
 
 /// A client writes this file when its own backend refuses the state.

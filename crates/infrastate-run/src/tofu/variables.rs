@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use infrastate_cty::{Path, Step, Type, Value};
 
-use super::outline::{Outline, Variable};
+use super::driver::Driver;
+use super::outline::{Outline, Variable, strings_by_name};
 use crate::error::no_such;
 use crate::project::put;
 use crate::{Error, ErrorKind, Request, Result};
@@ -31,6 +32,28 @@ pub(super) fn for_module(
         }
     }
     values
+}
+
+/// Hides the values that sensitive variables get from the environment and from files.
+pub(super) fn hide_other_values(driver: &Driver) {
+    let (secrets, declared) = (&driver.job().secrets, &driver.sources.outline.variables);
+    let is_secret =
+        |name: &str| declared.get(name).is_some_and(|it| it.is_sensitive || it.is_ephemeral);
+    for name in declared.keys().filter(|name| is_secret(name)) {
+        let text = driver.session.environment.text(&format!("TF_VAR_{name}")).unwrap_or_default();
+        secrets.add(&text);
+        strings_by_name(&text).iter().for_each(|(_, part)| secrets.add(part));
+    }
+    for file in driver.sources.automatic_values.iter().chain(&driver.var_files) {
+        let bytes = std::fs::read(file).unwrap_or_default();
+        if let Ok(json) = Value::from_json(&bytes) {
+            let values = json.entries().filter(|(name, _)| is_secret(name));
+            values.for_each(|(_, value)| secrets.add_value(&value.clone().sensitive()));
+        } else {
+            let strings = strings_by_name(&String::from_utf8_lossy(&bytes)).into_iter();
+            strings.filter(|(name, _)| is_secret(name)).for_each(|(_, text)| secrets.add(&text));
+        }
+    }
 }
 
 /// Refuses a value that would not reach the module as it is.

@@ -1,7 +1,7 @@
 //! Units and projects that change their names.
 
 use infrastate_model::StateQuery;
-use infrastate_run::{Operations, Project, RunOptions};
+use infrastate_run::{Operations, Project};
 use infrastate_storage::{ListOptions, StateStorageExt, WriteOptions};
 
 use crate::fake::{World, all, lines, only, query, record_key};
@@ -98,9 +98,34 @@ async fn a_removed_unit_whose_state_lives_on_is_only_ever_forgotten() {
     let rest = world.with("new: {fake, args: {n: 1}}");
     let report = lines(rest.destroy(only(&["old"])).await);
     assert!(report.starts_with(r#"old: failed: the unit "new" holds the same state"#), "{report}");
-    let forgetting = RunOptions::new().with_forced_state_deletion(true);
-    let report = lines(rest.destroy(only(&["old"]).with_run_options(forgetting)).await);
+    let report = lines(rest.destroy(only(&["old"]).with_forget(true)).await);
     assert!(report.starts_with("old: abandoned"), "{report}");
     assert!(world.calls().is_empty());
     assert_eq!(states(&world).await, ["p/new"]);
+}
+
+#[tokio::test]
+async fn to_forget_a_unit_destroys_nothing() {
+    let world = World::deployed(BEFORE).await;
+    let report = lines(world.with(BEFORE).destroy(only(&["db"]).with_forget(true)).await);
+    assert_eq!(report, "db: abandoned: its resources were left as they are");
+    assert!(world.calls().is_empty());
+    assert_eq!(states(&world).await, ["p/app"]);
+}
+
+#[tokio::test]
+async fn an_environment_that_is_renamed_or_dropped_is_not_deployed_again() {
+    let world = World::new();
+    let up = async |environments: &str, chosen: Option<&str>| {
+        let builder = Project::builder().with_runner(world.clone());
+        let builder = chosen.into_iter().fold(builder, |all, name| all.with_environment(name));
+        let file = format!("project: p\n{environments}\nunits: {{a: {{fake}}}}");
+        lines(world.on(builder.parse("p.yaml", file).unwrap()).up(all()).await)
+    };
+    assert_eq!(up("environments: {prod: {}}", Some("prod")).await, "a: updated (new)");
+    for (environments, chosen) in [("environments: {live: {}}", Some("live")), ("", None)] {
+        let report = up(environments, chosen).await;
+        assert!(report.contains(r#"deployed in the environment "prod""#), "{report}");
+    }
+    assert_eq!(up("environments: {prod: {}, dev: {}}", Some("dev")).await, "a: updated (new)");
 }

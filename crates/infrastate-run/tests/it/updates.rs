@@ -307,7 +307,10 @@ async fn a_field_of_a_later_release_is_kept_or_refused_and_never_dropped() {
 
     add_before(r#""runner":"#).await;
     let refusal = world.with(CHAIN).up(all()).await.unwrap_err();
-    assert!(refusal.to_string().contains("p/b: it cannot be read"), "{refusal}");
+    assert!(
+        refusal.to_string().contains("p/b: it has a field that only a later release"),
+        "{refusal}"
+    );
 }
 
 #[tokio::test]

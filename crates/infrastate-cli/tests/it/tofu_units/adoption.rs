@@ -66,6 +66,9 @@ fn a_deployed_repository_is_adopted_changed_and_given_back(program: &str) {
     assert_eq!(all_files(), before);
 
     site.write("size", "large");
+    assert!(
+        site.ok("preview --out plan").contains("app: deferred (unknown: the state of network)")
+    );
     assert_eq!(site.ok("up --yes").matches(": updated").count(), 4);
     assert_eq!(site.read("app/written"), "large\n");
     assert_eq!(site.sandbox.json(&["list", "--json"]), serde_json::json!([]));
@@ -115,6 +118,10 @@ fn a_fetched_module_keeps_its_path(program: &str) {
     assert_eq!(site.ok("up"), "app: unchanged\n");
     assert_eq!(site.ok("up"), "app: unchanged\n");
     assert_eq!(site.commands(), ["app plan"]);
+
+    site.project("renamed: {tofu: {module: ./app, state: store}, previously: app}");
+    site.ok("up");
+    assert_eq!(site.ok("up"), "renamed: unchanged\n");
 }
 
 fn a_project_of_the_first_release_is_unchanged(program: &str) {
@@ -138,4 +145,15 @@ fn a_project_of_the_first_release_is_unchanged(program: &str) {
     site.ok("up --yes");
     assert!(site.sandbox.ok(&["outputs", "shop", "remote"]).contains("10.9."));
     assert_eq!(site.ok("destroy").matches("destroyed").count(), 3);
+}
+
+#[test]
+#[ignore = "needs tofu"]
+fn a_checkout_that_is_reached_through_a_link_keeps_its_paths() {
+    let site = Site::new("tofu");
+    site.write("real/app/main.tf", r#"output "here" { value = abspath(path.module) }"#);
+    site.write("real/project.yaml", "project: shop\nunits: {app: {tofu: ./app}}");
+    std::os::unix::fs::symlink("real", site.path("link")).unwrap();
+    let preview = site.command_on("link/project.yaml", "preview").output().unwrap();
+    assert!(String::from_utf8(preview.stdout).unwrap().contains("/link/app\""));
 }

@@ -2,9 +2,16 @@
 
 use std::fs;
 
+use infrastate_test_support::services;
+use infrastate_test_support::tofu::s3_backend;
+
 use super::{Site, with_both};
 
-with_both!(a_state_moves_between_the_store_and_the_module, environments_have_a_state_each);
+with_both!(
+    a_state_moves_between_the_store_and_the_module,
+    environments_have_a_state_each,
+    a_state_keeps_its_unit_from_backend_to_backend
+);
 
 const DATABASE: &str = r#"
     resource "terraform_data" "db" {
@@ -50,7 +57,54 @@ fn a_state_in_both_places_or_in_neither_is_refused() {
     for line in ["up", "destroy"] {
         site.fails(line, "is not there now");
     }
+    assert!(site.ok("destroy --only db --forget").contains("abandoned"));
     assert_eq!(site.read("made"), "made\nmade\n");
+}
+
+fn a_state_keeps_its_unit_from_backend_to_backend(program: &str) {
+    let site = deployed(program, "db: {tofu: ./db}");
+    let use_new_key = || {
+        let key = services::unique("moved");
+        let block = s3_backend(&services::s3_endpoint(), services::S3_BUCKET, &key);
+        site.write("db/backend.tf", &format!("terraform {{\n{block}\n}}"));
+    };
+    use_new_key();
+    site.project("db: {tofu: {module: ./db, state: module}}");
+    site.ok("up");
+    assert_eq!(site.ok("up"), "db: unchanged\n");
+
+    site.plain("db", "init");
+    use_new_key();
+    site.plain("db", "init -migrate-state -force-copy");
+    assert_eq!(site.ok("up"), "db: unchanged\n");
+    assert_eq!(site.read("made"), "made\n");
+}
+
+#[test]
+#[ignore = "needs tofu"]
+fn to_go_on_without_the_state_needs_consent() {
+    let site = Site::new("tofu");
+    site.write("db/main.tf", DATABASE);
+    site.plain("db", "apply -auto-approve");
+    site.project("db: {tofu: ./db}");
+    site.ok("up");
+    site.ok("exec db -- taint terraform_data.db");
+    site.fails("up --changed", "replace terraform_data.db");
+    site.project("db: {tofu: {module: ./db, workspace: other, state: module}}");
+    site.fails("up", "replace its state");
+    assert_eq!(site.read("made"), "made\n");
+}
+
+#[test]
+#[ignore = "needs tofu"]
+fn a_project_file_that_moves_up_does_not_leave_its_store() {
+    let site = Site::new("tofu");
+    site.write("db/main.tf", DATABASE);
+    site.write("deploy/project.yaml", "project: shop\nunits: {db: {tofu: ../db}}");
+    assert!(site.command_on("deploy/project.yaml", "up").output().unwrap().status.success());
+    fs::remove_file(site.path("deploy/project.yaml")).unwrap();
+    site.project("db: {tofu: ./db}");
+    site.fails("up", "backend: sqlite://deploy/infrastate.db");
 }
 
 #[test]

@@ -190,3 +190,23 @@ fn a_file_that_the_client_would_not_read_destroys_nothing() {
     site.fails("up --yes", "run this unit with OpenTofu");
     assert_eq!(site.sandbox.ok(&["resources", "shop", "app"]), "terraform_data.a\n");
 }
+
+#[test]
+#[ignore = "needs tofu"]
+fn a_sensitive_variable_is_hidden_wherever_its_value_comes_from() {
+    let site = Site::new("tofu").with_env("TF_VAR_a", "plum-one");
+    let variables =
+        ["a", "b", "c"].map(|name| format!("variable \"{name}\" {{ sensitive = true }}\n"));
+    site.write("app/variables.tf", &variables.concat());
+    site.write("app/terraform.tfvars", "b = {\n  key = [\"plum-two\"]\n}");
+    site.write("app/prod.tfvars.json", r#"{"c": "plum-three"}"#);
+    site.write(
+        "app/main.tf",
+        r#"resource "terraform_data" "a" {
+          provisioner "local-exec" { command = "echo got $TF_VAR_a; cat *.tfvars*; exit 1" }
+        }"#,
+    );
+    site.project("app: {tofu: {module: ./app, var_files: prod.tfvars.json}}");
+    let said = site.fails("up", "got (sensitive)");
+    assert!(!said.contains("plum"), "{said}");
+}
