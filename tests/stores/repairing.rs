@@ -4,8 +4,8 @@ use std::fs;
 
 use futures_util::TryStreamExt;
 use infrastate::prelude::*;
-use infrastate::storage::upkeep::{self, CheckOptions, Health, RepairOptions};
-use infrastate::storage::{Key, ReadOptions, WriteOptions};
+use infrastate::storage::upkeep::{self, Caution, CheckOptions, Health, RepairOptions};
+use infrastate::storage::{Key, PruneOptions, ReadOptions, WriteOptions};
 
 use crate::documents::{key, large_state};
 use crate::site::{NEWEST_KEY, OLDER_KEY, Site, Storage, Store};
@@ -98,4 +98,17 @@ async fn a_head_is_rebuilt_from_bodies_of_both_formats() {
         assert_reads(&storage, &key, oldest..=newest).await;
         assert_eq!(storage.get(&key).await.unwrap().unwrap().bytes(), &large_state(newest));
     }
+}
+
+#[tokio::test]
+async fn a_check_names_a_state_with_no_second_copy_until_a_prune_makes_one() {
+    let site = Site::copy_of(FILE, &samples(1));
+    let (storage, prod) = (site.open(&[]).await, key("shop", "prod"));
+    let caution = async || {
+        let found: Vec<Health> = storage.check(CheckOptions::new()).try_collect().await.unwrap();
+        found.iter().find(|health| health.key() == Some(&prod)).unwrap().caution()
+    };
+    assert_eq!(caution().await, Some(Caution::NoSecondCopy));
+    assert_eq!(storage.prune(&prod, PruneOptions::new(1_000_000)).await.unwrap(), 0);
+    assert_eq!(caution().await, None);
 }

@@ -1,6 +1,6 @@
 //! How `check` and `repair` show what is wrong with a document.
 
-use infrastate::storage::upkeep::Health;
+use infrastate::storage::upkeep::{Caution, Health};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -14,6 +14,7 @@ pub(crate) struct HealthJson<'a> {
     faults: Vec<FaultJson<'a>>,
     whole: &'a [u64],
     lost: &'a [u64],
+    caution: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -38,14 +39,18 @@ impl<'a> HealthJson<'a> {
                 .collect(),
             whole: health.whole_revisions(),
             lost: health.lost_revisions(),
+            caution: health.caution().map(|caution| match caution {
+                Caution::NoSecondCopy => "no-second-copy",
+                Caution::ContentLost => "content-lost",
+                _ => "other",
+            }),
         }
     }
 }
 
 /// A heading for a damaged document, and indented lines with its faults and its revisions.
 pub(crate) fn lines(health: &Health) -> Vec<String> {
-    let name = health.key().map_or_else(|| "the store".to_owned(), ToString::to_string);
-    let mut lines = vec![format!("{name} is damaged")];
+    let mut lines = vec![format!("{} is damaged", name(health))];
     lines.extend(health.faults().iter().map(|fault| format!("  {fault}")));
     let (whole, lost) = (health.whole_revisions(), health.lost_revisions());
     if !whole.is_empty() || !lost.is_empty() {
@@ -53,6 +58,26 @@ pub(crate) fn lines(health: &Health) -> Vec<String> {
         lines.push(format!("  lost revisions: {}", ranges(lost)));
     }
     lines
+}
+
+pub(crate) fn name(health: &Health) -> String {
+    health.key().map_or_else(|| "the store".to_owned(), ToString::to_string)
+}
+
+/// What the owner of a state that is not damaged should still do.
+pub(crate) fn caution(health: &Health) -> Option<String> {
+    let key = health.key().filter(|key| key.is_state() && !health.is_damaged())?;
+    let names = key.to_arguments();
+    match health.caution()? {
+        Caution::NoSecondCopy => Some(format!(
+            "{key} has no second copy of its newest revision yet; `infrastate prune --keep 1000000 \
+             {names}` makes one"
+        )),
+        Caution::ContentLost => Some(format!(
+            "{key} has lost its content, and cannot be read until you push a copy or remove it"
+        )),
+        _ => None,
+    }
 }
 
 /// Rising `numbers`, as in `1-4, 7`.

@@ -61,7 +61,8 @@ pub trait StateStorageExt: StateStorage {
 
     /// Stores a state file that a person or a program supplied, as `tofu state push` does.
     ///
-    /// Fails as [`write`](StateStorage::write) does. Unless it is forced, it also fails with
+    /// Fails as [`check_current`](StateStorage::check_current) and [`write`](StateStorage::write) do.
+    /// Unless it is forced, it also fails with
     /// [`ErrorKind::Conflict`] if the stored state is encrypted and this one is not.
     fn push(
         &self,
@@ -70,7 +71,10 @@ pub trait StateStorageExt: StateStorage {
         mut options: WriteOptions,
     ) -> impl Future<Output = Result<Revision>> + Send {
         options.keeps_encryption = true;
-        async move { self.write(key, state.into_bytes(), options).await }
+        async move {
+            self.check_current(key).await?;
+            self.write(key, state.into_bytes(), options).await
+        }
     }
 
     /// The [history](StateStorage::history) without the revisions that damage hides.

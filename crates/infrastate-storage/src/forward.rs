@@ -83,6 +83,10 @@ macro_rules! forward_storage {
                 (**self).check(options)
             }
 
+            async fn check_current(&self, key: &Key) -> Result<()> {
+                (**self).check_current(key).await
+            }
+
             async fn repair(&self, key: &Key, options: RepairOptions) -> Result<Repair> {
                 (**self).repair(key, options).await
             }

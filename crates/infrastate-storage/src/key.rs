@@ -131,6 +131,31 @@ impl From<&StateQuery> for Key {
     }
 }
 
+impl Key {
+    /// The arguments that name it to the `infrastate` command, quoted for a POSIX shell, as in
+    /// `--tenant acme shop prod`.
+    pub fn to_arguments(&self) -> String {
+        let (query, mut words) = (&self.query, Vec::new());
+        for (flag, name) in [("--tenant", query.tenant()), ("--cluster", query.cluster())] {
+            let Some(name) = name else { continue };
+            let separator = if name.starts_with('-') { '=' } else { ' ' };
+            words.push(format!("{flag}{separator}{}", quoted(name)));
+        }
+        let names = [query.project(), query.stack()];
+        if names.iter().any(|name| name.starts_with('-')) {
+            words.push("--".to_owned());
+        }
+        words.extend(names.map(quoted));
+        words.join(" ")
+    }
+}
+
+fn quoted(name: &str) -> String {
+    let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "-_./".contains(it));
+    let name = infrastate_cty::internal::printable(name);
+    if is_plain { name.to_string() } else { format!("'{}'", name.replace('\'', r"'\''")) }
+}
+
 impl fmt::Display for Key {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} {}", self.kind, self.query)

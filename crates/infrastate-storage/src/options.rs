@@ -59,6 +59,8 @@ pub struct WriteOptions {
     first_write_exempt: bool,
     /// Set by a push, since a client's own write may be a migration away from encryption.
     pub(crate) keeps_encryption: bool,
+    /// Set by a copy: the highest serial that the state had in its source.
+    pub(crate) earlier_serial: Option<u64>,
     operator: Option<String>,
     time: Option<DateTime<Utc>>,
 }
@@ -153,6 +155,7 @@ pub struct ListOptions {
     project: Option<String>,
     cluster: Option<String>,
     removed: bool,
+    nameless: bool,
     /// A listing that has to load a document of up to this many bytes anyway hands it on.
     pub(crate) keeps_up_to: u64,
 }
@@ -193,6 +196,19 @@ impl ListOptions {
     pub fn with_tenant(mut self, tenant: Option<&str>) -> Self {
         self.tenant = Some(tenant.map(str::to_owned));
         self
+    }
+
+    /// Also reports, as errors with no key, documents that have lost their names to damage. No filter
+    /// applies to those. On an [`Engine`](crate::Engine) this lists every body in the store.
+    #[must_use]
+    pub fn with_nameless(mut self, includes_nameless: bool) -> Self {
+        self.nameless = includes_nameless;
+        self
+    }
+
+    /// Whether documents that have lost their names are reported.
+    pub fn includes_nameless(&self) -> bool {
+        self.nameless
     }
 
     /// Lists only `project`.

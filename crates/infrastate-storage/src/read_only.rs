@@ -92,6 +92,10 @@ impl<S: StateStorage> StateStorage for ReadOnly<S> {
         self.0.check(options)
     }
 
+    async fn check_current(&self, key: &Key) -> Result<()> {
+        self.0.check_current(key).await
+    }
+
     async fn repair(&self, key: &Key, options: RepairOptions) -> Result<Repair> {
         if !options.is_dry_run() {
             return Err(refusal().with_key(key));

@@ -75,6 +75,7 @@ pub(crate) async fn restore<S: StateStorage + ?Sized>(
     number: u64,
     options: RestoreOptions,
 ) -> Result<Revision> {
+    storage.check_current(key).await?;
     let Some(old) = storage.read(key, ReadOptions::new().with_revision(number)).await? else {
         let message = format!("revision {number} is a removal; restore an earlier one");
         return Err(Error::new(ErrorKind::NotFound, message).with_key(key));

@@ -111,6 +111,16 @@ pub trait StateStorage: Debug + Send + Sync {
         upkeep::reading::check(self, options)
     }
 
+    /// Fails with [`ErrorKind::Damaged`] if `key` reads as an old revision although later ones are
+    /// stored, as when its head was put back from a backup. A write would abandon those.
+    ///
+    /// On an [`Engine`](crate::Engine) it costs one listing of the document's bodies and one read of
+    /// its head. By default it succeeds.
+    async fn check_current(&self, key: &Key) -> Result<()> {
+        let _ = key;
+        Ok(())
+    }
+
     /// Mends the document at `key`, so that it passes a [check](Self::check) and takes writes, and says
     /// what is lost. The damaged records are kept aside until the next [prune](Self::prune).
     ///

@@ -261,7 +261,11 @@ impl RecordStore for SqliteStore {
         if self.run(&self.writer, erase::erase_old_values).await? {
             return Ok(());
         }
-        let message = format!("another process keeps old records in {}-wal", self.path.display());
+        let message = format!(
+            "the old values, with any secret in them, can still be read from {0} and {0}-wal, because \
+             another process is reading that database; end its read and run this again",
+            self.path.display()
+        );
         Err(Error::new(ErrorKind::Unavailable, message))
     }
 }

@@ -1,8 +1,10 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use futures_util::StreamExt;
+use infrastate::Key;
 use infrastate::storage::upkeep::{CheckOptions, Health};
 
 use crate::bar::Bar;
@@ -57,6 +59,7 @@ impl Check {
             true => output::json(&found.iter().map(HealthJson::new).collect::<Vec<_>>()),
             false => output::lines(damaged.iter().flat_map(|it| health::lines(it))),
         };
+        found.iter().filter_map(health::caution).for_each(output::note);
         let documents = found.iter().filter(|health| health.key().is_some()).count();
         let revisions =
             found.iter().map(|it| it.whole_revisions().len() + it.lost_revisions().len());
@@ -66,9 +69,7 @@ impl Check {
         }
         summary += &match damaged.len() {
             0 => ", and found no damage".to_owned(),
-            count => format!(
-                ": {count} damaged; `infrastate repair PROJECT STACK` shows what can be done"
-            ),
+            count => format!(": {count} damaged; {} what can be done", remedies(&damaged, &found)),
         };
         if unchecked > 0 {
             summary += "; others could not be checked";
@@ -82,5 +83,23 @@ impl Check {
         let options = self.stack.iter().fold(options, CheckOptions::with_stack);
         let options = globals.cluster.iter().fold(options, CheckOptions::with_cluster);
         globals.tenant.iter().fold(options, |options, tenant| options.with_tenant(Some(tenant)))
+    }
+}
+
+/// The commands that show the repairs, and a verb to go with them.
+fn remedies(damaged: &[&Health], all: &[Health]) -> String {
+    let mut keys: Vec<_> = damaged.iter().filter_map(|health| health.key()).collect();
+    let is_marker =
+        |health: &&Health| health.faults().iter().all(|it| it.record() == Some("v/layout"));
+    // The repair of any name mends the marker.
+    if damaged.iter().all(is_marker) {
+        keys.extend(all.iter().find_map(Health::key));
+    }
+    let command = |key: &Key| format!("`infrastate repair {}`", key.to_arguments());
+    let commands = Vec::from_iter(keys.into_iter().map(command).collect::<BTreeSet<_>>());
+    match commands.as_slice() {
+        [] => "`infrastate repair PROJECT STACK` shows".to_owned(),
+        [command] => format!("{command} shows"),
+        commands => format!("{} show", commands.join(", ")),
     }
 }

@@ -25,8 +25,13 @@ impl List {
         let (mut states, mut is_complete) = (Vec::new(), true);
         match globals.open_read_only().await {
             Ok(storage) => {
-                let mut listing = storage.list(self.options(globals));
-                while let Some(entry) = listing.next().await {
+                let mut entries: Vec<_> = storage.list(self.options(globals)).collect().await;
+                // The search is too slow for every listing, but a store must not pass for empty.
+                if entries.is_empty() && self.project.is_none() {
+                    entries =
+                        storage.list(self.options(globals).with_nameless(true)).collect().await;
+                }
+                for entry in entries {
                     match entry {
                         Ok(listed) => states.push(listed),
                         Err(error) => {

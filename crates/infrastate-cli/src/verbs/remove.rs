@@ -28,6 +28,7 @@ impl Remove {
                 "{key}: this backend keeps no history, so a removal is final; pass --force"
             )));
         }
+        storage.check_current(&key).await?;
         if !storage.remove(&key, self.writer.options(&key)).await? {
             return Err(no_state(&key));
         }

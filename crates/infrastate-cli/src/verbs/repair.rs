@@ -16,6 +16,10 @@ pub(crate) struct Repair {
     /// Make the repair
     #[arg(long)]
     yes: bool,
+    /// Make a whole write that follows the head's newest revision current, as after the head was put
+    /// back from a backup
+    #[arg(long)]
+    take_later_write: bool,
     /// Print one JSON array, with an element for each damaged document
     #[arg(long)]
     json: bool,
@@ -32,6 +36,7 @@ struct RepairJson<'a> {
     current: Option<u64>,
     new_revision: Option<u64>,
     rival_writes: u64,
+    later_write: Option<u64>,
 }
 
 impl Repair {
@@ -46,9 +51,15 @@ impl Repair {
             (self.writer.options(&key), RepairOptions::new().with_dry_run(!self.yes));
         let options = writer.lock_id().into_iter().fold(options, RepairOptions::with_lock_id);
         let options = writer.operator().into_iter().fold(options, RepairOptions::with_operator);
+        let options = options.with_later_write(self.take_later_write);
         let mut repairs = upkeep::repair(&storage, key.query(), options).await?;
         if repairs.is_empty() {
             return Err(no_state(&key));
+        }
+        for repair in repairs.iter().filter(|repair| !repair.health.is_damaged()) {
+            let name = health::name(&repair.health);
+            let later = later_write(repair).map(|step| format!("{name}: its head {step}"));
+            later.into_iter().chain(health::caution(&repair.health)).for_each(output::note);
         }
         repairs.retain(|repair| repair.health.is_damaged());
         if self.json {
@@ -61,7 +72,9 @@ impl Repair {
         output::note(match (repairs.is_empty(), self.yes) {
             (true, _) => format!("{key} is not damaged"),
             (false, true) => {
-                format!("repaired {key}; the damaged records are kept aside until a prune")
+                let names: Vec<_> = repairs.iter().map(|it| health::name(&it.health)).collect();
+                let names = names.join(" and ");
+                format!("repaired {names}; the damaged records are kept aside until a prune")
             }
             (false, false) => "nothing was changed; pass --yes to make this repair".to_owned(),
         });
@@ -87,19 +100,36 @@ fn steps(repair: &upkeep::Repair) -> Vec<String> {
             None => format!("revision {number}"),
         }
     });
+    let is_state = repair.health.key().is_some_and(|key| key.is_state());
+    let has_content = repair.current.as_ref().is_some_and(|revision| !revision.is_removal());
     steps.extend(match (current, repair.new_revision) {
+        (_, Some(_)) if is_state && !has_content => Some(
+            "cannot bring back its content, so it cannot be read until you push a copy or remove it"
+                .into(),
+        ),
         (Some(current), Some(new)) => Some(format!("makes {current} current, as revision {new}")),
         (Some(current), None) => Some(format!("keeps {current} current")),
         (None, Some(_)) => {
-            Some("finds no whole revision, so it is empty until you push a copy".into())
+            Some("finds no whole revision, so it is empty".into())
         }
         (None, None) => None,
     });
+    steps.extend(later_write(repair));
     if repair.rival_writes > 0 {
         let writes = counted(repair.rival_writes, "earlier write");
         steps.push(format!("takes {writes} with that number or a higher one for abandoned"));
     }
     steps.into_iter().map(|step| format!("  the repair {step}")).collect()
+}
+
+fn later_write(repair: &upkeep::Repair) -> Option<String> {
+    let later = repair.later_write.as_ref()?;
+    let serial = later.serial().map(|serial| format!(" (serial {serial})")).unwrap_or_default();
+    Some(format!(
+        "leaves out revision {}{serial}, which is whole but may be of a write that failed; if the \
+         head came from a backup, repair with --take-later-write before the next write or prune",
+        later.number()?
+    ))
 }
 
 fn to_json(repair: &upkeep::Repair) -> RepairJson<'_> {
@@ -110,5 +140,6 @@ fn to_json(repair: &upkeep::Repair) -> RepairJson<'_> {
         current: repair.current.as_ref().and_then(|revision| revision.number()),
         new_revision: repair.new_revision,
         rival_writes: repair.rival_writes,
+        later_write: repair.later_write.as_ref().and_then(|revision| revision.number()),
     }
 }

@@ -1,5 +1,6 @@
 use clap::Args;
 use infrastate::prelude::*;
+use infrastate::storage::Capability;
 
 use crate::failure::{Failure, Result};
 use crate::globals::{Globals, Names};
@@ -21,6 +22,11 @@ impl Unlock {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         let key = self.names.key(globals)?;
         let storage = globals.open_existing().await?;
+        if self.force && !storage.capabilities().has(Capability::Locks) {
+            // It may see no lock where there is one. Its own refusal to unlock says why.
+            storage.unlock(&key, "any").await?;
+            storage.capabilities().require(Capability::Locks)?;
+        }
         let released = match self.lock_id {
             Some(lock_id) => storage.unlock(&key, &lock_id).await?.then_some(lock_id),
             None if self.force => storage.force_unlock(&key).await?.map(|each| each.to_string()),

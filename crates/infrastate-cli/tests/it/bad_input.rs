@@ -108,7 +108,7 @@ fn a_damaged_state_fails_the_listing_without_hiding_the_others() {
     assert_eq!(listed.code, Some(1));
     assert!(listed.stdout.contains("test") && !listed.stdout.contains("prod"));
     assert!(listed.stderr.contains(head.file_name().to_str().unwrap()), "{listed:?}");
-    assert_snapshot!(on_files(&["pull", "shop", "prod"]).stderr, @"error: state shop/prod: the storage is damaged: the record h/f4ecbce79d3bc1b2/8998b4514b81ab3792b03041a586046d is empty; `infrastate check` shows what is whole, and `infrastate repair` mends it");
+    assert_snapshot!(on_files(&["pull", "shop", "prod"]).stderr, @"error: state shop/prod: the storage is damaged: the record h/f4ecbce79d3bc1b2/8998b4514b81ab3792b03041a586046d is empty; `infrastate check` shows what is whole, and `infrastate repair shop prod` mends it");
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn a_damaged_head_is_named_and_rebuilt_only_with_yes() {
     store.spoil("h", "");
     assert_snapshot!(store.show("list"), @r"
     exit 1
-    error: state shop/prod: the storage is damaged: the record h/… has no valid header; `infrastate check` shows what is whole, and `infrastate repair` mends it
+    error: state shop/prod: the storage is damaged: the record h/… has no valid header; `infrastate check` shows what is whole, and `infrastate repair shop prod` mends it
     ");
     assert_snapshot!(store.show("repair shop prod"), @r"
     exit 0
@@ -73,7 +73,7 @@ fn a_damaged_head_is_named_and_rebuilt_only_with_yes() {
       the record h/… has no valid header
       whole revisions: 1-3
       lost revisions: none
-    checked 1 document with 3 revisions: 1 damaged; `infrastate repair PROJECT STACK` shows what can be done
+    checked 1 document with 3 revisions: 1 damaged; `infrastate repair shop prod` shows what can be done
     ");
     assert_eq!(store.run("repair shop prod --yes").code, Some(0));
     assert_eq!(store.run("check").code, Some(0));
@@ -139,4 +139,33 @@ fn a_backend_without_records_is_checked_by_reading_its_states() {
     sandbox.ok(&["--backend", "tofu+local://.", "check", "whole"]);
     let refusal = sandbox.refused(&["--backend", "tofu+local://.", "repair", "cut", "default"]);
     assert!(refusal.contains("push a good copy"), "{refusal}");
+}
+
+#[test]
+fn the_advice_names_the_tenant_and_the_cluster() {
+    let store = Store::with_revisions(0);
+    store.0.write("state.json", state(1));
+    store.run("--tenant a&b --cluster eu push shop prod state.json");
+    store.spoil("h", "");
+    for verb in ["check", "list"] {
+        let (shown, advice) = (store.show(verb), "repair --tenant 'a&b' --cluster eu shop prod`");
+        assert!(shown.contains(advice), "{shown}");
+    }
+}
+
+#[test]
+fn a_store_whose_names_are_lost_does_not_list_as_empty() {
+    let store = Store::with_revisions(1);
+    for folder in ["store/h", "store/n"] {
+        fs::remove_dir_all(store.0.path().join(folder)).unwrap();
+    }
+    let ran = store.run("list");
+    assert!(ran.code == Some(1) && ran.stderr.contains("head and name are lost"), "{ran:?}");
+}
+
+#[test]
+fn a_storage_that_cannot_unlock_refuses_a_forced_unlock() {
+    let store = Store::with_revisions(1);
+    let line = ["--backend", "file://store?read_only=true", "unlock", "shop", "prod", "--force"];
+    assert!(store.0.refused(&line).contains("read-only"));
 }

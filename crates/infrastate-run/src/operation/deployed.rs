@@ -20,6 +20,7 @@ impl Context {
         let is_as_deployed =
             record.success.is_some() && source.as_ref() == Some(&record.deployment.source);
         let request = request.with_difference_from_last_run(!is_as_deployed);
+        self.records.check_state_is_current(name).await?;
         self.check_running()?;
         let completion = self.call(Action::Refresh, &request, runner.refresh(&request)).await?;
         request.cancellation().check()?;
@@ -53,6 +54,7 @@ impl Context {
     pub(super) async fn destroy(&self, name: &str) -> Result<Outcome> {
         let Some(record) = self.records.get(name) else { return self.absent(name).await };
         let runner = self.runner(&record)?;
+        self.records.check_state_is_current(name).await?;
         let may_abandon = self.may_abandon();
         let is_free = match self.has_left(name) {
             _ if self.operation.options.forgets => {

@@ -241,6 +241,11 @@ impl Records {
         Ok(revision.map(|each| each.checksum().unwrap_or(each.version().as_str()).to_owned()))
     }
 
+    /// Fails if the state of `unit` reads as an old revision, which a run would build on.
+    pub(super) async fn check_state_is_current(&self, unit: &str) -> Result<()> {
+        Ok(self.storage.check_current(&Key::state(self.query(unit)?)).await?)
+    }
+
     /// The current revision of the state at `query`.
     pub(super) async fn state(&self, query: &StateQuery) -> Result<Option<Revision>> {
         let key = Key::state(query.clone());

@@ -182,6 +182,7 @@ impl Context {
     ) -> Result<Outcome> {
         let Attempt { unit, runner, request, deployment, secrets } = attempt;
         let name = unit.id();
+        self.records.check_state_is_current(name).await?;
         let secrets = SecretsHash::new(&secrets).await?;
         let mut record = match self.records.get(name) {
             Some(old) => Record { success: None, ..(*old).clone() },

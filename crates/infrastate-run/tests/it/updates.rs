@@ -385,3 +385,28 @@ fn a_long_chain_needs_no_deep_stack() {
     };
     std::thread::Builder::new().stack_size(512 << 10).spawn(run).unwrap().join().unwrap();
 }
+
+#[tokio::test]
+async fn a_state_whose_head_is_an_old_one_is_neither_updated_nor_destroyed() {
+    use infrastate_storage::record::{PageRequest, RecordStore};
+    use infrastate_storage::{Engine, MemoryStore};
+
+    let (store, mut world) = (MemoryStore::new(), World::new());
+    world.storage = std::sync::Arc::new(Engine::new(store.clone()));
+    world.write_state("a").await;
+    let head_key = store.list(&PageRequest::new("h/")).await.unwrap().entries()[0].0.clone();
+    let backup = store.get(&head_key).await.unwrap().unwrap();
+    world.write_state("a").await;
+    world.with(CHAIN).up(all()).await.unwrap().check().unwrap();
+    let head = store.get(&head_key).await.unwrap().unwrap();
+    assert!(store.put(&head_key, backup.value().clone(), Some(head.version())).await.unwrap());
+    world.calls();
+
+    let operations = world.with(CHAIN);
+    for report in [operations.up(all()).await, operations.destroy(all()).await] {
+        let report = report.unwrap().to_string();
+        assert!(report.contains("is an old one"), "{report}");
+    }
+    let calls = world.calls();
+    assert!(!calls.iter().any(|call| call == "update a" || call == "destroy a"), "{calls:?}");
+}

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, future, stream};
 use tokio::sync::Semaphore;
 
 use super::survey::{Cure, Flaw, Probe};
-use super::{Engine, envelope, layout};
+use super::{Engine, layout};
 use crate::fleet::Results;
 use crate::record::{PARALLEL_REQUESTS, PageRequest};
 use crate::upkeep::{CheckOptions, Health};
@@ -29,7 +29,7 @@ impl Engine {
     pub(super) fn check_all(&self, options: CheckOptions) -> Results<'_, Health> {
         let checks = async move {
             let documents = self.take_inventory(&options).await?;
-            let marker = if documents.is_empty() { None } else { self.marker_flaw().await? };
+            let marker = self.marker_flaw(!documents.is_empty()).await?;
             let marker = marker.map(|it| Health::unnamed().with_fault(it.to_fault(layout::MARKER)));
 
             let (total, progress) = (documents.len() as u64, options.clone());
@@ -48,9 +48,10 @@ impl Engine {
         stream::once(checks).try_flatten().boxed()
     }
 
-    /// What is wrong with the marker, in a store that has a document.
-    pub(super) async fn marker_flaw(&self) -> Result<Option<Flaw>> {
+    /// What is wrong with the marker. Only a store that has a document needs one.
+    pub(super) async fn marker_flaw(&self, has_documents: bool) -> Result<Option<Flaw>> {
         match self.records.probe(layout::MARKER).await {
+            Ok(Probe::Missing) if !has_documents => Ok(None),
             Ok(found) => Ok(found.flaw(layout::MARKER, Cure::Write(Default::default()))),
             // Each document says for itself whether it needs that key.
             Err(error) if error.kind() == ErrorKind::MissingKey => Ok(None),
@@ -148,7 +149,7 @@ fn unnamed(inventory: &Inventory, head: &Probe<super::head::Head>) -> Option<Hea
     let record_key = inventory.record_keys().next()?;
     let damage = match head {
         Probe::Damaged(error) => error.clone(),
-        _ => envelope::damaged(record_key, "belongs to a document whose head and name are lost"),
+        _ => super::head::nameless(record_key),
     };
     Some(Health::unnamed().with_fault(Flaw::new(&damage, Cure::NewHead).to_fault(record_key)))
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::envelope;
 use super::head::LaterFields;
 use crate::document::Content;
-use crate::{Result, Revision, Version};
+use crate::{Key, Result, Revision, Version};
 
 /// No revision or counter is higher, so that the engine's arithmetic cannot overflow.
 pub(super) const HIGHEST_NUMBER: u64 = 1 << 62;
@@ -110,7 +110,22 @@ impl Entry {
         self.stored_at.unwrap_or(self.time)
     }
 
-    fn highest_serial(&self) -> Option<u64> {
+    /// Whether a repair stored it in the place of a state that it could not bring back. Any other
+    /// removal follows a revision that has a nonce.
+    pub(super) fn is_loss(&self, key: &Key) -> bool {
+        key.is_state() && self.content.is_none() && self.parent.as_deref() == Some("")
+    }
+
+    /// Notes that the state has had `serial`, and tells whether that is news.
+    pub(super) fn note_serial(&mut self, serial: Option<u64>) -> bool {
+        let is_news = serial > self.highest_serial();
+        if is_news {
+            self.highest_serial = serial;
+        }
+        is_news
+    }
+
+    pub(super) fn highest_serial(&self) -> Option<u64> {
         let state = self.content.as_ref().and_then(|content| content.state.as_ref());
         state.map(|state| state.serial).max(self.highest_serial)
     }

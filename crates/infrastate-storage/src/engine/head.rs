@@ -221,6 +221,10 @@ pub(super) fn lost(head_key: &str) -> Error {
     envelope::damaged(head_key, "is missing, though other records of its document are there")
 }
 
+pub(super) fn nameless(record_key: &str) -> Error {
+    envelope::damaged(record_key, "belongs to a document whose head and name are lost")
+}
+
 fn digest(text: &str) -> String {
     format!("{:016x}", digest_names(&[Some(text)]) >> 64)
 }

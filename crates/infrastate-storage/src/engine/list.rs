@@ -3,12 +3,13 @@
 //! The name records are listed first. A head is created before its name record, so a name that the
 //! listing of heads does not match belongs to a head that is lost.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, future, stream};
 
+use super::read::content_lost;
 use super::{Engine, advised, at, head, layout};
 use crate::record::{PARALLEL_REQUESTS, PageRequest};
 use crate::{Error, ErrorKind, ListOptions, ListStream, Listed, Result};
@@ -57,6 +58,30 @@ impl Engine {
         listed.boxed()
     }
 
+    /// An error for each document that has bodies, but neither a head nor a name record.
+    pub(super) fn list_nameless(&self) -> ListStream<'_> {
+        let search = async move {
+            let mut nameless = BTreeMap::new();
+            // Bodies come first, since a head is created before them.
+            for prefix in [layout::BODIES, layout::HEADS, layout::NAMES] {
+                let mut record_keys = self.records.keys(prefix);
+                while let Some(record_key) = record_keys.try_next().await? {
+                    let Some(owner) = layout::owner(&record_key) else { continue };
+                    match prefix {
+                        layout::BODIES => nameless.insert(owner, record_key),
+                        _ => nameless.remove(&owner),
+                    };
+                }
+            }
+            let report = |record_key: String| {
+                let advice = "give its project and stack to `infrastate repair`";
+                Err::<Listed, _>(head::nameless(&record_key).with_advice(advice))
+            };
+            Ok::<_, Error>(stream::iter(nameless.into_values().map(report).collect::<Vec<_>>()))
+        };
+        stream::once(search).try_flatten().boxed()
+    }
+
     /// Every head under `prefix`, and then those that only a name record tells of.
     async fn candidates(&self, prefix: String) -> Result<stream::BoxStream<'_, Result<Candidate>>> {
         let names = self.records.names(layout::names_of(&prefix));
@@ -93,6 +118,9 @@ impl Engine {
             None if name_key.is_none() => return Ok(None),
             None => return self.report(head::lost(&head_key), name_key, &options).await,
         };
+        if options.matches(&key) && head.newest().is_some_and(|newest| newest.is_loss(&key)) {
+            return Err(content_lost(&key));
+        }
         let newest = head.newest().filter(|newest| {
             options.matches(&key) && (options.includes_removed() || newest.content.is_some())
         });

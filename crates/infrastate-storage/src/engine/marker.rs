@@ -4,6 +4,8 @@
 //! the marker's envelope can tell that the store is a later release's, or is sealed with a key that
 //! this process lacks.
 
+use futures_util::{StreamExt, TryStreamExt};
+
 use super::layout;
 use super::records::{Records, retry};
 use crate::{ErrorKind, Result};
@@ -26,8 +28,22 @@ impl Records {
         }
     }
 
-    /// Creates the marker. Fails if a rival with other keys was first.
+    /// Whether the store has a document that opens. With no marker to say so, this fails if the first
+    /// whole one needs other keys.
+    pub(super) async fn opens_a_document(&self) -> Result<bool> {
+        let mut record_keys = self.keys(layout::HEADS).chain(self.keys(layout::NAMES));
+        while let Some(record_key) = record_keys.try_next().await? {
+            if self.probe(&record_key).await?.whole().is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Creates the marker. Fails if a rival with other keys was first, or if a marker was lost from a
+    /// store that has other keys.
     pub(super) async fn mark(&self) -> Result<()> {
+        self.opens_a_document().await?;
         let marker = self.wrap(layout::MARKER, &[])?;
         if !retry(|| self.store.put(layout::MARKER, marker.clone(), None)).await? {
             self.is_marked().await?;

@@ -35,6 +35,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures_util::StreamExt;
 use infrastate_model::{Lock, StateId};
 
 use self::records::Records;
@@ -93,7 +94,17 @@ impl Engine {
 }
 
 fn at(key: &Key) -> impl FnOnce(Error) -> Error {
-    move |error| advised(error).with_key(key)
+    move |error| {
+        // An error that has its key has its own advice too.
+        if error.kind() != ErrorKind::Damaged || error.key().is_some() {
+            return error.with_key(key);
+        }
+        let names = key.to_arguments();
+        let advice = format!(
+            "`infrastate check` shows what is whole, and `infrastate repair {names}` mends it"
+        );
+        error.with_advice(&advice).with_key(key)
+    }
 }
 
 fn advised(error: Error) -> Error {
@@ -131,7 +142,10 @@ impl StateStorage for Engine {
     }
 
     fn list(&self, options: ListOptions) -> ListStream<'_> {
-        self.list_heads(options, |_| true)
+        if !options.includes_nameless() {
+            return self.list_heads(options, |_| true);
+        }
+        Box::pin(self.list_heads(options, |_| true).chain(self.list_nameless()))
     }
 
     #[tracing::instrument(level = "debug", skip_all, fields(%key))]
@@ -177,6 +191,11 @@ impl StateStorage for Engine {
 
     fn check(&self, options: CheckOptions) -> Results<'_, Health> {
         self.check_all(options)
+    }
+
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
+    async fn check_current(&self, key: &Key) -> Result<()> {
+        self.look_for_later_bodies(key).await.map_err(at(key))
     }
 
     #[tracing::instrument(level = "debug", skip_all, fields(%key))]

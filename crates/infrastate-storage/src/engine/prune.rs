@@ -6,13 +6,16 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use futures_util::{StreamExt, stream};
+
 use super::commit::{Step, Transaction};
 use super::entry::{Entry, new_nonce};
 use super::head::Head;
 use super::records::contended;
 use super::{Engine, layout};
 use crate::backoff::Backoff;
-use crate::{HistoryOptions, Key, PruneOptions, Result};
+use crate::record::PARALLEL_REQUESTS;
+use crate::{ErrorKind, HistoryOptions, Key, PruneOptions, Result};
 
 /// One attempt, which is valid for as long as the head stays in the epoch that it started in.
 struct Prune<'a> {
@@ -27,6 +30,8 @@ struct Prune<'a> {
     /// What can be deleted once the last put has landed.
     garbage: BTreeSet<String>,
     pruned: u64,
+    /// The newest entry must carry this on, which one of format 1 does not do by itself.
+    highest_serial: Option<u64>,
 }
 
 impl Engine {
@@ -36,10 +41,12 @@ impl Engine {
             let head = self.load_head(key).await?.head;
             // If the latest revision is damaged, the older ones are all that is left.
             self.read_from(key, head.clone(), None).await?;
+            let floor = self.wanted_floor(key, &head, options).await?;
             let mut prune = Prune {
                 engine: self,
                 key,
-                floor: self.wanted_floor(key, &head, options).await?,
+                floor,
+                highest_serial: self.highest_serial_in_pages(key, &head, floor).await?,
                 listed: self.records.keys_of(key).await?,
                 old_epoch: head.epoch,
                 new_epoch: Head::new_epoch()?,
@@ -61,6 +68,31 @@ impl Engine {
             self.records.erase_old_values().await?;
         }
         Ok(pruned)
+    }
+
+    /// The highest serial in the pages that a prune to `floor` drops, as far as they can be read.
+    async fn highest_serial_in_pages(
+        &self,
+        key: &Key,
+        head: &Head,
+        floor: u64,
+    ) -> Result<Option<u64>> {
+        let mut pages =
+            stream::iter(head.page_of(head.floor)..head.page_of(floor).min(head.inline_page()))
+                .map(|index| self.fetch_page(key, head, index))
+                .buffered(PARALLEL_REQUESTS)
+                .boxed();
+        let mut highest = None;
+        while let Some(page) = pages.next().await {
+            match page {
+                Ok(Ok(page)) => {
+                    highest = highest.max(page.iter().filter_map(Entry::highest_serial).max())
+                }
+                Err(error) if error.kind() != ErrorKind::Damaged => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(highest)
     }
 
     /// Never past the newest revision.
@@ -100,6 +132,8 @@ impl Transaction for &mut Prune<'_> {
         let mut garbage = self.listed.clone();
         garbage.extend(head.records(key, floor, &entries));
 
+        let highest = entries.iter().filter_map(Entry::highest_serial).max();
+        self.highest_serial = self.highest_serial.max(highest);
         let Some(last_changed) = self.rewrite(&head, floor, &mut entries).await? else {
             return Ok(Step::Done(false));
         };
@@ -138,14 +172,18 @@ impl Prune<'_> {
         let Self { engine, key, .. } = *self;
         let (mut last_changed, mut previous) = (0, None);
         for entry in entries.iter_mut().filter(|entry| !entry.gone) {
+            let is_newest = entry.revision == head.newest_number();
+            let has_new_serial = is_newest && entry.note_serial(self.highest_serial);
             let needs_new_body = entry.chain.first().is_some_and(|full| {
-                // The newest revision gets the copy that format 1 did not give it.
-                full.revision < floor || (!full.has_copy && entry.revision == head.newest_number())
+                // The newest revision gets the copy and the label that format 1 did not give it.
+                full.revision < floor || has_new_serial || (is_newest && !full.has_copy)
             });
             if entry.revision < floor {
                 *entry = entry.to_gone();
             } else if !needs_new_body {
-                continue;
+                if !has_new_serial {
+                    continue;
+                }
             } else if let Some(rebased) = self.rebased.get(&entry.revision) {
                 *entry = rebased.clone();
             } else {

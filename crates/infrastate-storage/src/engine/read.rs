@@ -44,6 +44,9 @@ impl Engine {
                     let message = format!("revision {number} was lost to damage");
                     return Err(Error::new(ErrorKind::Pruned, message));
                 }
+                Ok(Some(entry)) if wanted.is_none() && entry.is_loss(key) => {
+                    return Err(content_lost(key));
+                }
                 Ok(Some(entry)) if entry.content.is_none() => return Ok(None),
                 Ok(Some(entry)) => match self.fetch_document(key, &entry).await? {
                     Ok(bytes) => return Ok(Some(Document::new(bytes, entry.to_revision()))),
@@ -105,6 +108,16 @@ impl Engine {
         let is_same = (&head.epoch, head.floor) == (&old.epoch, old.floor);
         if is_same { Err(missing.into_damage()) } else { Ok(head) }
     }
+}
+
+/// If this read as "no state", the next apply would create every resource again.
+pub(super) fn content_lost(key: &Key) -> Error {
+    let names = key.to_arguments();
+    let message = format!(
+        "its content was lost to damage; store a good copy with `infrastate push {names} FILE`, or \
+         start from nothing with `infrastate remove {names}`"
+    );
+    Error::new(ErrorKind::Damaged, message).with_key(key)
 }
 
 fn check_kept(head: &Head, number: u64) -> Result<u64> {

@@ -13,8 +13,8 @@ use super::tuning::LARGEST_PART;
 use super::{Engine, envelope, layout};
 use crate::document::bounded;
 use crate::rules::check_holder;
-use crate::upkeep::{Repair, RepairOptions};
-use crate::{Key, Result, Version};
+use crate::upkeep::{Health, Repair, RepairOptions};
+use crate::{Error, Key, Result, Version};
 
 const MOST_ROUNDS: usize = 8;
 
@@ -27,11 +27,15 @@ impl Engine {
         let mut done = None;
         for _ in 0..MOST_ROUNDS {
             let mut survey = self.survey(key).await?;
+            if options.takes_later_write() {
+                survey.take_later_write(key);
+            }
             // A record of the document has opened, so this process has the store's keys.
             if survey.head.is_some() || survey.newest_whole().is_some() {
-                survey
-                    .flaws
-                    .extend(self.marker_flaw().await?.map(|it| (layout::MARKER.into(), it)));
+                let flaw = self.marker_flaw(true).await?;
+                survey.flaws.extend(flaw.map(|it| (layout::MARKER.into(), it)));
+            } else if survey.flaws.is_empty() && done.is_none() {
+                return self.repair_marker_alone(key, options).await;
             }
             let plan = describe(key, &survey);
             if survey.flaws.is_empty() || options.is_dry_run() {
@@ -45,12 +49,28 @@ impl Engine {
         Err(contended())
     }
 
+    /// For a name with no document, whose first write a damaged marker refuses.
+    async fn repair_marker_alone(&self, key: &Key, options: &RepairOptions) -> Result<Repair> {
+        let found = self.records.get(layout::MARKER).await?;
+        let (Some(found), Some(flaw)) = (found, self.marker_flaw(false).await?) else {
+            return Ok(Repair { health: Health::new(key.clone()), ..Repair::default() });
+        };
+        self.records.opens_a_document().await?;
+        if !options.is_dry_run() {
+            let (store, marker) = (&self.records.store, self.records.wrap(layout::MARKER, &[])?);
+            retry(|| store.put(layout::MARKER, marker.clone(), Some(found.version()))).await?;
+        }
+        let health = Health::unnamed().with_fault(flaw.to_fault(layout::MARKER));
+        Ok(Repair { health, ..Repair::default() })
+    }
+
     /// Gives up without an error if the document changes meanwhile.
     async fn cure(&self, key: &Key, survey: &Survey, options: &RepairOptions) -> Result<()> {
         let head_key = layout::head(key);
         if let Some(mut head) = survey.head.clone().filter(|_| changes_newest(survey)) {
             head.evict_expired(options.lock_id(), self.tuning.now());
-            check_holder(key, options.lock_id(), head.holder().as_ref())?;
+            check_holder(key, options.lock_id(), head.holder().as_ref())
+                .map_err(|refusal| with_way_past_lock(refusal, key, survey))?;
         }
         let mut unneeded = Vec::new();
         for (record_key, flaw) in &survey.flaws {
@@ -138,7 +158,7 @@ impl Engine {
     /// The entries of the new head and its newest document, or `None` if a prune came between.
     ///
     /// A lost revision's number is never used again, so if the newest is lost, the newest whole one
-    /// is stored once more after it. If none is whole, that is a removal.
+    /// is stored once more after it. If none is whole, that entry marks the loss.
     async fn saved_entries(
         &self,
         key: &Key,
@@ -157,6 +177,10 @@ impl Engine {
         if let Some(lost) = entries.last().filter(|newest| newest.gone) {
             let content = source.and_then(|source| source.content.clone());
             let mut entry = Entry::after(Some(lost), content, None, self.tuning.now())?;
+            entry.note_serial(entries.iter().filter_map(Entry::highest_serial).max());
+            if key.is_state() && entry.content.is_none() {
+                entry.parent = Some(String::new());
+            }
             entry.operator = options.operator().map(bounded);
             entry.lock_id = options.lock_id().map(bounded);
             let nonce = entry.nonce.clone();
@@ -176,6 +200,15 @@ fn changes_newest(survey: &Survey) -> bool {
     survey.is_behind || survey.entries.last().is_some_and(|newest| newest.gone)
 }
 
+fn with_way_past_lock(refusal: Error, key: &Key, survey: &Survey) -> Error {
+    let origin =
+        if survey.is_behind { "the lock may have come back with the old head, so " } else { "" };
+    let names = key.to_arguments();
+    refusal.with_advice(&format!(
+        "{origin}if its holder has stopped, run `infrastate unlock --force {names}` and repair again"
+    ))
+}
+
 fn describe(key: &Key, survey: &Survey) -> Repair {
     let lost_newest = survey.entries.last().filter(|newest| newest.gone);
     Repair {
@@ -185,5 +218,6 @@ fn describe(key: &Key, survey: &Survey) -> Repair {
         current: survey.newest_whole().map(Entry::to_revision),
         new_revision: lost_newest.map(|lost| lost.revision + 1),
         rival_writes: survey.rivals,
+        later_write: survey.later_write.as_ref().map(Entry::to_revision),
     }
 }

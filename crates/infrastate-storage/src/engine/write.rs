@@ -122,10 +122,11 @@ impl Write<'_> {
         self.engine.records.discard(records.into_iter().map(|(record_key, _)| record_key)).await;
     }
 
-    /// Writing the same bytes again is how someone with a good copy mends a damaged revision.
+    /// Writing the same bytes again is how someone with a good copy mends a damaged revision, and a
+    /// removal is how someone accepts a loss.
     async fn repairs(&self, head: &Head) -> Result<bool> {
         if !matches!(self.change, Change::Write(_)) {
-            return Ok(false);
+            return Ok(head.newest().is_some_and(|newest| newest.is_loss(self.key)));
         }
         match self.engine.read_from(self.key, head.clone(), None).await {
             Ok(_) => Ok(false),
@@ -141,11 +142,12 @@ impl Write<'_> {
             Change::Remove => None,
         };
         let content = draft.map(|draft| draft.content().clone());
-        let entry = Entry {
+        let mut entry = Entry {
             operator: options.operator().map(bounded),
             lock_id: options.lock_id().map(bounded),
             ..Entry::after(head.newest(), content, options.time(), engine.tuning.now())?
         };
+        entry.note_serial(options.earlier_serial);
         let (Encoded { entry, mut records }, (outputs, outputs_record)) = match draft {
             None => (engine.encode_removal(key, entry)?, (None, None)),
             Some(draft) => {

@@ -24,6 +24,8 @@ pub(super) struct Plan {
     pub(super) precondition: Option<Precondition>,
     /// The numbers of the source's revisions that damage keeps from being copied.
     pub(super) lost: Vec<u64>,
+    /// The highest serial that the source has had, which a restore in the destination must pass.
+    pub(super) highest_serial: Option<u64>,
 }
 
 impl Plan {
@@ -39,10 +41,12 @@ impl Plan {
             found => (found?, false),
         };
         let (mut ours, mut theirs, mut lost) = (Vec::new(), Vec::new(), Vec::new());
+        let mut highest_serial = None;
         if copier.both_have(Capability::History) {
             let history =
                 source.storage.readable_history(source.key, HistoryOptions::new()).await?;
             lost.extend(history.lost().iter().filter(|_| copier.history));
+            highest_serial = history.revisions().iter().filter_map(Revision::highest_serial).max();
             ours = changes(history.into_revisions());
             let history =
                 target.storage.readable_history(target.key, HistoryOptions::new()).await?;
@@ -87,7 +91,7 @@ impl Plan {
         }
         let version = found.as_ref().map(Document::version);
         let precondition = (!is_damaged).then(|| Precondition::unchanged(version));
-        Ok(Some(Self { outcome, steps, latest, precondition, lost }))
+        Ok(Some(Self { outcome, steps, latest, precondition, lost, highest_serial }))
     }
 
     /// The bytes of the source as it was planned for, or `None` if it ends in a removal.

@@ -49,7 +49,10 @@ async fn list(copier: &Copier, mut options: ListOptions) -> Vec<Selected> {
         options = options.with_every_kind();
     }
     let removed = options.includes_removed() && copier.copies_history();
-    let entries = copier.source.list(options.with_removed(removed));
+    let is_whole_store =
+        options.project().is_none() && options.tenant().is_none() && options.cluster().is_none();
+    let nameless = is_whole_store || options.includes_nameless();
+    let entries = copier.source.list(options.with_removed(removed).with_nameless(nameless));
     entries.map(|entry| entry.map(|it| (it.key().clone(), it.key().clone()))).collect().await
 }
 

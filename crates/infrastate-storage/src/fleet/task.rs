@@ -39,6 +39,10 @@ impl Side<'_> {
         self.storage.read(self.key, options).await.map_err(|cause| self.failure("read", cause))
     }
 
+    async fn check_current(self) -> Result<()> {
+        self.storage.check_current(self.key).await.map_err(|cause| self.failure("read", cause))
+    }
+
     /// Both sides often have the same key, so a failure says which one it was.
     fn failure(self, verb: &str, cause: Error) -> Error {
         cause.with_context(&format!("cannot {verb} the {}", self.name)).with_key(self.key)
@@ -69,6 +73,11 @@ impl<'a> Task<'a> {
         }
         (target.storage.capabilities().require_key(target.key))
             .map_err(|cause| target.failure("use", cause))?;
+
+        source.check_current().await?;
+        if !copier.force {
+            target.check_current().await?;
+        }
 
         let who = copier.operator.as_deref().unwrap_or_default();
         let purpose = format!("a copy of {} to {}", source.key, target.key.query());
@@ -113,7 +122,8 @@ impl<'a> Task<'a> {
             return Ok(None);
         };
         // Not the guard's own options, whose operator would be put on revisions that have none.
-        let forced = WriteOptions::new().with_force(true);
+        let mut forced = WriteOptions::new().with_force(true);
+        forced.earlier_serial = plan.highest_serial;
         let options = guard.iter().map(|it| it.id()).fold(forced, WriteOptions::with_lock_id);
         let was_behind = guard.as_ref().is_some_and(|guard| guard.outlasts());
         let mut set_behind = |is_behind| guard.iter_mut().for_each(|it| it.set_outlasts(is_behind));
@@ -163,8 +173,11 @@ impl<'a> Task<'a> {
                 }
                 bytes => bytes?,
             };
-            let options =
+            let mut options =
                 precondition.into_iter().fold(options.clone(), WriteOptions::with_precondition);
+            if is_old {
+                options.earlier_serial = step.highest_serial();
+            }
             precondition = Some(self.store(bytes, self.attributed(options, step)).await?);
             *done += 1;
         }

@@ -38,7 +38,7 @@ use futures_util::StreamExt;
 use infrastate_model::StateQuery;
 
 pub use self::options::{CheckOptions, RepairOptions};
-pub use self::report::{Fault, Health, Pruned, Repair};
+pub use self::report::{Caution, Fault, Health, Pruned, Repair};
 use crate::{
     Capability, HistoryOptions, Key, Kind, ListOptions, PruneOptions, Result, StateStorage,
     StateStorageExt,
@@ -70,7 +70,9 @@ pub async fn repair<S: StateStorage + ?Sized>(
     for key in others.iter().filter(|it| **it != state && it.query().cluster() == query.cluster()) {
         repairs.push(storage.repair(key, options.clone().without_lock_id()).await?);
     }
-    repairs.retain(|repair| repair.health.is_damaged() || repair.current.is_some());
+    repairs.retain(|repair| {
+        repair.health.is_damaged() || repair.current.is_some() || repair.later_write.is_some()
+    });
     Ok(repairs)
 }
 

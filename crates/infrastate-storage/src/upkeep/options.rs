@@ -104,6 +104,7 @@ impl fmt::Debug for CheckOptions {
 /// How to [repair](crate::StateStorage::repair).
 #[derive(Clone, Debug, Default)]
 pub struct RepairOptions {
+    takes_later_write: bool,
     is_dry_run: bool,
     lock_id: Option<String>,
     operator: Option<String>,
@@ -113,6 +114,19 @@ impl RepairOptions {
     /// A repair by someone who holds no lock.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Makes a [later write](super::Repair::later_write) the newest revision. Use it if the head was
+    /// put back from a backup, and nobody is writing.
+    #[must_use]
+    pub fn with_later_write(mut self, takes_it: bool) -> Self {
+        self.takes_later_write = takes_it;
+        self
+    }
+
+    /// Whether a later write is made the newest revision.
+    pub fn takes_later_write(&self) -> bool {
+        self.takes_later_write
     }
 
     /// Only says what a repair would do.

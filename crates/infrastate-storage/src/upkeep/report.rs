@@ -11,6 +11,7 @@ pub struct Health {
     faults: Vec<Fault>,
     whole: Vec<u64>,
     lost: Vec<u64>,
+    caution: Option<Caution>,
 }
 
 impl Health {
@@ -43,6 +44,17 @@ impl Health {
         self
     }
 
+    /// Sets what needs attention although it is no damage.
+    #[must_use]
+    pub fn with_caution(self, caution: Caution) -> Self {
+        Self { caution: Some(caution), ..self }
+    }
+
+    /// What needs attention although it is no damage.
+    pub fn caution(&self) -> Option<Caution> {
+        self.caution
+    }
+
     /// The document's key. `None` if it is [unnamed](Self::unnamed).
     pub fn key(&self) -> Option<&Key> {
         self.key.as_ref()
@@ -67,6 +79,16 @@ impl Health {
     pub fn lost_revisions(&self) -> &[u64] {
         &self.lost
     }
+}
+
+/// Something about a document that no repair changes, and that its owner should act on.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Caution {
+    /// Release 0.1 stored the newest revision once only. A write or a prune gives it a copy.
+    NoSecondCopy,
+    /// A repair found nothing to bring back. The state cannot be read until it is written or removed.
+    ContentLost,
 }
 
 /// One thing that is wrong. Its text says what, and holds nothing of a document's content.
@@ -114,11 +136,15 @@ pub struct Repair {
     /// The newest whole revision, whose content a read gives afterwards.
     pub current: Option<Revision>,
     /// The number under which that content is stored again, if the newest revision is lost. If no
-    /// revision is whole, this one is a removal.
+    /// revision is whole, this one has no content: see [`Caution::ContentLost`].
     pub new_revision: Option<u64>,
     /// How many earlier writes had a number as high as the current revision's. Only the lost head
     /// could prove that they were refused or abandoned. They stay in the store until a prune.
     pub rival_writes: u64,
+    /// A whole revision that follows the head's newest, and that the repair leaves out. Either its
+    /// write failed or is under way, or the head is an old one. A repair
+    /// [can take it](super::RepairOptions::with_later_write) until the next write or prune.
+    pub later_write: Option<Revision>,
 }
 
 /// What a [prune](super::prune) deleted of one document.

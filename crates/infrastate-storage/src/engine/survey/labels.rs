@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use futures_util::TryStreamExt;
+
 use super::Probe;
 use crate::engine::entry::Entry;
 use crate::engine::head::{self, Head};
@@ -129,6 +131,35 @@ impl Engine {
             }
         }
         Ok(candidates)
+    }
+
+    /// Fails if the head of `key` is an old one. One listing settles that for nearly every document.
+    pub(in crate::engine) async fn look_for_later_bodies(&self, key: &Key) -> Result<()> {
+        let bodies = self.records.keys(layout::folder(layout::BODIES, key));
+        let bodies: BTreeSet<String> = bodies.try_collect().await?;
+        if bodies.is_empty() || !has_later_bodies(&self.load_head(key).await?.head, &bodies) {
+            return Ok(());
+        }
+        let listed = self.records.keys_of(key).await?;
+        self.check_head_is_current(key, &self.load_head(key).await?.head, &listed).await
+    }
+
+    /// The last whole write that was made on `head` and is not in it.
+    pub(super) async fn later_write(
+        &self,
+        key: &Key,
+        head: &Head,
+        listed: &BTreeSet<String>,
+    ) -> Result<Option<Entry>> {
+        let (number, parent) = (head.newest_number() + 1, head.newest().map(|it| &it.nonce));
+        let is_next = |it: &&String| layout::body_of_part(it).is_some_and(|body| body.0 == number);
+        let next: BTreeSet<String> = listed.iter().filter(is_next).cloned().collect();
+        let candidates = self.read_labels(&next, number).await?;
+        let children = candidates.at(number).iter().filter(|it| it.parent.as_ref() == parent);
+        let Some(last) = children.max_by_key(|it| it.stored_at()) else { return Ok(None) };
+        let is_whole = last.content.is_none()
+            || Probe::of(self.fetch_document(key, last).await.map(|it| it.ok()))?.whole().is_some();
+        Ok(is_whole.then(|| last.clone()))
     }
 
     /// Fails if `head`, which was loaded after the records were `listed`, is an old one. A prune

@@ -16,7 +16,7 @@ use super::read::Missing;
 use super::records::{Records, contended};
 use super::{Engine, envelope, layout};
 use crate::backoff::Backoff;
-use crate::upkeep::{Fault, Health};
+use crate::upkeep::{Caution, Fault, Health};
 use crate::{Error, ErrorKind, Key, Result, Version};
 
 /// What became of an attempt to read a record. The error says that it is damaged or missing.
@@ -58,6 +58,8 @@ pub(super) struct Survey {
     pub(super) lost: BTreeSet<u64>,
     /// How many other writes may have been the newest, which only the head could have told.
     pub(super) rivals: u64,
+    /// A whole write that follows the head's newest revision. It may never have been committed.
+    pub(super) later_write: Option<Entry>,
     pub(super) flaws: BTreeMap<String, Flaw>,
 }
 
@@ -129,9 +131,24 @@ impl Survey {
     pub(super) fn to_health(&self, key: &Key) -> Health {
         let whole = self.entries.iter().filter(|entry| !entry.gone).map(|entry| entry.revision);
         let faults = self.flaws.iter().map(|(record_key, flaw)| flaw.to_fault(record_key));
-        faults
-            .fold(Health::new(key.clone()), Health::with_fault)
-            .with_revisions(whole, self.lost.clone())
+        let health = faults.fold(Health::new(key.clone()), Health::with_fault);
+        let health = health.with_revisions(whole, self.lost.clone());
+        match self.entries.last() {
+            Some(newest) if newest.is_loss(key) => health.with_caution(Caution::ContentLost),
+            Some(newest) if newest.chain.iter().any(|body| !body.has_copy) => {
+                health.with_caution(Caution::NoSecondCopy)
+            }
+            _ => health,
+        }
+    }
+
+    /// Takes the head for an old one, which the later write has followed.
+    pub(super) fn take_later_write(&mut self, key: &Key) {
+        let (Some(head), Some(later)) = (&self.head, self.later_write.take()) else { return };
+        let flaw = Flaw::new(&labels::behind(key, head, &later), Cure::NewHead);
+        self.flaws.insert(layout::head(key), flaw);
+        self.entries.push(later);
+        self.is_behind = true;
     }
 }
 
@@ -155,6 +172,9 @@ impl Engine {
             let head = self.find_head(&head_key).await?.head;
             if stamp(before.whole()) == stamp(head.whole()) {
                 let mut survey = self.survey_as_listed(key, head, &listed, BTreeSet::new()).await?;
+                if let Some(head) = survey.head.as_ref().filter(|_| !survey.is_behind) {
+                    survey.later_write = self.later_write(key, head, &listed).await?;
+                }
                 let after = self.find_head(&head_key).await?.head;
                 let [before, after] = [before.whole(), after.whole()].map(stamp);
                 if before.map(|(epoch, _)| epoch) == after.map(|(epoch, _)| epoch) {
@@ -162,6 +182,7 @@ impl Engine {
                     survey
                         .flaws
                         .retain(|it, _| before == after || !it.starts_with(layout::OUTPUTS));
+                    survey.later_write.take_if(|_| before != after);
                     return Ok(survey);
                 }
             }

@@ -12,6 +12,10 @@ use crate::engine::layout;
 /// Each missing number takes an entry, so whatever lies beyond a longer gap is given up.
 const LONGEST_GAP: u64 = 1 << 16;
 
+/// How far a lost revision is taken to have raised the serial, where nothing tells. Tofu raises it by
+/// one for each write, and skipping serials does no harm.
+const UNKNOWN_RISE: u64 = 1_000;
+
 pub(super) type Line = BTreeMap<u64, Entry>;
 
 impl Surveyor<'_> {
@@ -107,7 +111,12 @@ impl Surveyor<'_> {
         let revisions = labels::bodies_in(self.listed).into_keys().map(|(revision, _)| revision);
         let above = newest + 1..newest + LONGEST_GAP;
         for revision in revisions.filter(|it| above.contains(it) && candidates.at(*it).is_empty()) {
-            let after_tip = tip.map_or_else(Entry::default, Entry::to_gone);
+            let mut after_tip = tip.map_or_else(Entry::default, Entry::to_gone);
+            if self.key.is_state() {
+                let known = after_tip.highest_serial.unwrap_or_default();
+                let rise = UNKNOWN_RISE * (revision - newest);
+                after_tip.highest_serial = Some(known.saturating_add(rise));
+            }
             line.insert(
                 revision,
                 Entry { revision, nonce: String::new(), gone: true, ..after_tip },

@@ -237,3 +237,36 @@ async fn a_listing_of_one_project_gets_no_head_of_another() {
     assert!(engine.list_all(ListOptions::new().with_project("other")).await.unwrap().is_empty());
     assert!(!store.is_played_out());
 }
+
+#[tokio::test]
+async fn a_sealed_store_stays_sealed_when_its_marker_is_lost_or_damaged() {
+    let new = Key::state(StateQuery::new("new", "prod").unwrap());
+    for is_lost in [true, false] {
+        let (disk, engine) = filled(true, 1).await;
+        disk.unset(layout::MARKER);
+        let keyless = small_engine(disk.clone(), 0);
+        let refusal = if is_lost {
+            keyless.write(&new, state(1, ""), WriteOptions::new()).await.unwrap_err()
+        } else {
+            disk.set(layout::MARKER, "rot");
+            keyless.repair(&new, RepairOptions::new()).await.unwrap_err()
+        };
+        assert_eq!(refusal.kind(), ErrorKind::MissingKey);
+        engine.repair(&new, RepairOptions::new()).await.unwrap();
+        engine.write(&new, state(1, ""), WriteOptions::new()).await.unwrap();
+        assert!(disk.records().values().all(|record| record.starts_with(b"IFST\x02\x01")));
+        assert!(is_healthy(&engine).await);
+    }
+}
+
+#[tokio::test]
+async fn a_copy_of_the_whole_store_reports_a_document_that_has_lost_its_name() {
+    let (disk, engine) = filled(false, 2).await;
+    for record_key in [disk.keys("h/"), disk.keys("n/")].concat() {
+        disk.unset(&record_key);
+    }
+    let copier = crate::fleet::Copier::new(engine, small_engine(Disk::default(), 0));
+    let results: Vec<_> = copier.copy_all(ListOptions::new()).collect().await;
+    let [Err(error)] = &results[..] else { panic!("{results:?}") };
+    assert!(error.to_string().contains("head and name are lost"), "{error}");
+}

@@ -6,19 +6,19 @@ use super::damage::{check, is_healthy};
 use super::disk::Disk;
 use super::{filled, kept_serials, key, small_engine, state};
 use crate::engine::layout;
-use crate::upkeep::{Repair, RepairOptions};
+use crate::upkeep::{Caution, Repair, RepairOptions};
 use crate::{
-    Engine, ErrorKind, HistoryOptions, LockOptions, PruneOptions, ReadOptions, ResealOptions,
-    StateStorage, StateStorageExt, WriteOptions,
+    Engine, ErrorKind, HistoryOptions, ListOptions, LockOptions, PruneOptions, ReadOptions,
+    ResealOptions, StateStorage, StateStorageExt, WriteOptions,
 };
 
 /// Spoils both copies of the body of `revision`.
-fn destroy(disk: &Disk, revision: u64) {
+pub(super) fn destroy(disk: &Disk, revision: u64) {
     let is_own = |it: &String| layout::body_of_part(it).is_some_and(|body| body.0 == revision);
     disk.keys("").into_iter().filter(is_own).for_each(|record_key| disk.set(&record_key, "rot"));
 }
 
-async fn write(engine: &Engine, serials: std::ops::RangeInclusive<u64>, mark: &str) {
+pub(super) async fn write(engine: &Engine, serials: std::ops::RangeInclusive<u64>, mark: &str) {
     for serial in serials {
         engine.write(&key(), state(serial, mark), WriteOptions::new()).await.unwrap();
     }
@@ -67,8 +67,8 @@ async fn a_good_copy_mends_the_newest_revision() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn with_no_whole_revision_the_state_is_empty_and_takes_writes() {
-    for loses_head in [false, true] {
+async fn with_no_whole_revision_the_state_is_unreadable_until_it_is_written_or_removed() {
+    for (loses_head, removes) in [(false, false), (false, true), (true, false), (true, true)] {
         let (disk, engine) = filled(true, 2).await;
         destroy(&disk, 1);
         if loses_head {
@@ -76,8 +76,24 @@ async fn with_no_whole_revision_the_state_is_empty_and_takes_writes() {
         }
         let repair = repair(&disk, &engine).await;
         assert_eq!((repair.current, repair.new_revision), (None, Some(3)));
-        assert!(engine.get(&key()).await.unwrap().is_none());
+        // The loss outlasts its own head.
+        disk.unset(&layout::head(&key()));
+        engine.repair(&key(), RepairOptions::new()).await.unwrap();
+        assert_eq!(check(&engine).await[0].caution(), Some(Caution::ContentLost));
+        for refusal in [
+            engine.get(&key()).await.unwrap_err(),
+            engine.read_outputs(&key()).await.unwrap_err(),
+            engine.list_all(ListOptions::new()).await.unwrap_err(),
+        ] {
+            assert_eq!(refusal.kind(), ErrorKind::Damaged);
+            assert!(refusal.to_string().ends_with("`infrastate remove shop prod`"), "{refusal}");
+        }
+        if removes {
+            assert!(engine.remove(&key(), WriteOptions::new()).await.unwrap());
+            assert!(engine.get(&key()).await.unwrap().is_none());
+        }
         write(&engine, 1..=1, "").await;
+        assert_eq!(engine.get(&key()).await.unwrap().unwrap().into_bytes(), state(1, ""));
     }
 }
 
