@@ -74,7 +74,12 @@ impl Repair {
             (false, true) => {
                 let names: Vec<_> = repairs.iter().map(|it| health::name(&it.health)).collect();
                 let names = names.join(" and ");
-                format!("repaired {names}; the damaged records are kept aside until a prune")
+                match repairs.iter().any(|it| it.health.key().is_some()) {
+                    true => format!(
+                        "repaired {names}; the damaged records are kept aside until a prune"
+                    ),
+                    false => format!("repaired {names}"),
+                }
             }
             (false, false) => "nothing was changed; pass --yes to make this repair".to_owned(),
         });

@@ -60,6 +60,10 @@ impl Surveyor<'_> {
                 oldest.remove();
             }
         }
+        // Nothing is left to prove that the state was only ever locked.
+        if line.is_empty() && self.survey.head.is_none() && key.is_state() {
+            line.insert(1, Entry::unknown(1));
+        }
         self.close_gaps(line, floor);
         Ok(())
     }

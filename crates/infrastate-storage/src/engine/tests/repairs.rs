@@ -205,3 +205,15 @@ async fn resealing_names_a_damaged_state_and_after_its_repair_leaves_nothing_in_
     engine.reseal(ResealOptions::new()).await.unwrap();
     assert!(disk.records().values().all(|record| record.starts_with(b"IFST\x02\x01")));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_state_of_which_only_the_name_is_left_is_lost_and_not_absent() {
+    let (disk, engine) = filled(false, 5).await;
+    for record_key in [disk.keys("h/"), disk.keys("b/"), disk.keys("c/")].concat() {
+        disk.unset(&record_key);
+    }
+    repair(&disk, &engine).await;
+    assert_eq!(engine.get(&key()).await.unwrap_err().kind(), ErrorKind::Damaged);
+    write(&engine, 5..=5, "").await;
+    assert_eq!(kept_serials(&engine).await, [0, 5]);
+}
