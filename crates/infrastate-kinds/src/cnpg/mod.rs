@@ -206,7 +206,8 @@ pub fn validate(manifest: &Value, options: &ValidationOptions) -> Option<Diagnos
     }
     let unmodelled = (group == API_GROUP).then_some(UNMODELLED_KIND);
     let real: Vec<_> = of_group().map(|each| each.kind).chain(unmodelled).collect();
-    if real.is_empty() { None } else { check_kind(manifest, &real, options) }
+    let home = kinds().find(|(_, kind)| manifest["kind"] == *kind).map(|(version, _)| version);
+    if real.is_empty() { None } else { check_kind(manifest, &real, home, options) }
 }
 
 /// The `apiVersion` and `kind` of everything that [`validate`] checks.

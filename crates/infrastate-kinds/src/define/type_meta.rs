@@ -13,10 +13,12 @@ use super::{Node, Report, choice_hint, quoted};
 use crate::manifest::{Diagnostics, Kind, ValidationOptions};
 
 /// Reports a kind that is none of the `real` ones of its API group, so that a slip in it does not
-/// get a manifest passed over. `None` if it is one of them, or a list of one.
+/// get a manifest passed over. `None` if it is one of them, or a list of one. `home` is the
+/// `apiVersion` of a related group that does have the kind.
 pub(crate) fn check_kind(
     manifest: &Value,
     real: &[&str],
+    home: Option<&str>,
     options: &ValidationOptions,
 ) -> Option<Diagnostics> {
     let mut report = Report::new(options);
@@ -25,7 +27,8 @@ pub(crate) fn check_kind(
         Some(name) if real.contains(&name.strip_suffix("List").unwrap_or(name)) => return None,
         Some(name) => {
             let message = format!("this API group has no kind {}", quoted(name));
-            report.unknown(&kind, message, choice_hint(name, real));
+            let hint = home.map(|home| format!("use `apiVersion: {home}`"));
+            report.unknown(&kind, message, hint.unwrap_or_else(|| choice_hint(name, real)));
         }
         None => report.error(&kind, "is required", choice_hint("", real)),
     }

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::fields::{applied_paths, manager_of};
 use super::ledger::Entry;
-use super::manifest::content;
+use super::manifest::{content, with_secret_marks};
 use super::session::Session;
 
 struct Difference {
@@ -55,7 +55,9 @@ impl Session<'_> {
         entry: &Entry,
     ) -> Change {
         let found = match recorded {
-            Some(old) => differences(entry, &old.manifest, &entry.manifest),
+            Some(old) => {
+                differences(entry, &with_secret_marks(old.manifest.clone()), &entry.manifest)
+            }
             None => whole(&entry.manifest),
         };
         self.with_differences(change, found)

@@ -11,10 +11,11 @@ use super::ledger::Entry;
 use super::manifest::Address;
 use super::program::Slot;
 use super::session::Session;
+use super::succession::policy_field;
 use super::validation::{locate, standing_in};
 
 /// The manifest with a null for each part that is unknown, if it is one of CloudNativePG's.
-fn known_parts(manifest: &Value) -> Option<Json> {
+pub(super) fn known_parts(manifest: &Value) -> Option<Json> {
     let is_ours = Address::of(manifest).group().ends_with(".cnpg.io");
     is_ours.then(|| standing_in(manifest, &Json::Null, FieldPath::root(), &mut Vec::new()))
 }
@@ -36,14 +37,28 @@ impl Session<'_> {
         Dropped::by_deleting(live).map(|dropped| self.deletion(&dropped, entry))
     }
 
+    /// Says what data goes with `live`, which is being deleted.
+    pub(super) fn say_what_is_dropped(&self, entry: &Entry, live: &Json) {
+        if let Some(dropped) = self.drop_on_delete(entry, live) {
+            self.say(format!("{dropped}, as its reclaim policy is delete"));
+        } else if entry.address.is("postgresql.cnpg.io", "Cluster") {
+            self.say(format!("delete the volume claims of {}, with its data", entry.address));
+        }
+    }
+
     fn deletion(&self, dropped: &Dropped, entry: &Entry) -> Change {
+        let resource = format!("{} of {}", self.name_of(dropped, entry), entry.address);
+        Change::new(ChangeKind::Delete, self.veil.hide(&resource))
+    }
+
+    /// Such as `database "shop"`.
+    pub(super) fn name_of(&self, dropped: &Dropped, entry: &Entry) -> String {
         let (_, written, _) = locate(&entry.manifest, dropped.path());
         let name = match written.is_sensitive() || written.is_unknown() {
             true => written.to_string(),
             false => format!("{:?}", self.veil.hide(dropped.name())),
         };
-        let resource = format!("{} {name} of {}", dropped.noun(), entry.address);
-        Change::new(ChangeKind::Delete, self.veil.hide(&resource))
+        format!("{} {name}", dropped.noun())
     }
 
     /// Fails if `entry` gives a field that cannot change another value than `live` has. Returns a
@@ -79,9 +94,13 @@ impl Session<'_> {
         if changed.is_empty() {
             return Ok(warnings);
         }
+        // A new object takes over what PostgreSQL has under the same name, as it is.
+        let is_same_thing =
+            policy_field(address).is_some() && changed.iter().all(|field| !field.ends_with("name"));
+        let names = if is_same_thing { "metadata.name and spec.name" } else { "metadata.name" };
         let message = format!(
             "{address}: {} cannot change once the object exists (immutable); keep the old value, \
-             or declare a new object under another name",
+             or declare a new object with another {names}, to which no data is copied",
             changed.join(" and ")
         );
         Err(Error::new(ErrorKind::InvalidValue, message))

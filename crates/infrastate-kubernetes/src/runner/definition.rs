@@ -34,14 +34,18 @@ pub(super) fn configure(unit: &Definition<'_>) -> Value {
     let documents: BTreeMap<_, _> =
         entries.iter().map(|(name, at)| (*name, documents(at))).collect();
     let mut needs = BTreeMap::new();
+    // A fault stops every operation, though the manifest may be deployed already.
+    let mut way_around =
+        Some(" (to skip this check, as for a destroy, set `validate: false` under `kubernetes`)");
     for (name, each) in documents.iter().flat_map(|(name, all)| all.iter().map(move |d| (name, d)))
     {
         let Some(template) = unit.template(each, &names) else { continue };
         let needed: &mut BTreeSet<_> = needs.entry((*name).to_owned()).or_default();
         needed.extend(check_self(&template, each, &documents));
-        let found = template.evaluate(&scope).map(|manifest| findings(&manifest, validates));
-        for finding in found.into_iter().flatten().filter(|finding| finding.is_error) {
-            each.fault_at(&finding.path, finding.message);
+        let Ok(manifest) = template.evaluate(&scope) else { continue };
+        for finding in findings(&manifest, validates).into_iter().filter(|it| it.is_error) {
+            let advice = way_around.take_if(|_| findings(&manifest, false).is_empty());
+            each.fault_at(&finding.path, finding.message + advice.unwrap_or_default());
         }
     }
     if let (Err(cycle), Some(listed)) = (levels(&needs, |_| 0), &listed) {

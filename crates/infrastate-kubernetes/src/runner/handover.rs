@@ -9,9 +9,10 @@ use infrastate_storage::{ListOptions, StateStorageExt};
 use serde_json::{Value as Json, json};
 
 use super::ledger::{Entry, entries_at};
-use super::manifest::{Address, uid};
+use super::manifest::{Address, all_hold, uid};
 use super::program::{Objects, Program};
 use super::session::Session;
+use super::succession::keeps_alive;
 
 /// What is known of the project's other units. Few runs need it, so it is read on first use.
 #[derive(Default)]
@@ -36,6 +37,63 @@ pub(super) enum Interest {
     /// It depends on a value that is not known yet, or on a cluster that is out of reach.
     Possible,
     Certain,
+}
+
+/// What a unit may declare of an object.
+#[derive(Clone, Copy)]
+pub(super) enum Subject {
+    Object,
+    /// What it manages in PostgreSQL, through an object of another name.
+    Managed,
+}
+
+impl Subject {
+    /// Whether `manifest` declares it. `None` if that depends on something unknown.
+    fn is_in(
+        self,
+        manifest: &Value,
+        usual: Option<&str>,
+        address: &Address,
+        live: &Json,
+    ) -> Option<bool> {
+        match self {
+            Self::Object => address.is_subject_of(manifest, usual),
+            Self::Managed => keeps_alive(manifest, usual, address, live),
+        }
+    }
+}
+
+/// What is known of the manifests of one unit.
+pub(super) struct Declarer<'a> {
+    pub(super) sketch: &'a Objects,
+    pub(super) entries: &'a [Entry],
+    pub(super) namespace: Option<String>,
+    /// Whether its cluster is the one that has the object in question.
+    pub(super) sees_it: Option<bool>,
+}
+
+impl Declarer<'_> {
+    pub(super) fn interest_in(&self, subject: Subject, address: &Address, live: &Json) -> Interest {
+        let was_declared = |entry: &Entry| {
+            let recorded = entry.uid.as_deref()?;
+            match subject {
+                Subject::Object => Some(recorded == uid(live)),
+                Subject::Managed if recorded == uid(live) => None,
+                Subject::Managed => subject.is_in(&entry.manifest, None, address, live),
+            }
+        };
+        let interests = self.sketch.iter().map(|(slot, manifest)| {
+            let is_declared = subject.is_in(manifest, self.namespace.as_deref(), address, live);
+            // What the manifest stood for last time is the best that is known.
+            let recorded = || self.entries.iter().rfind(|entry| entry.slot == *slot);
+            match all_hold(&[is_declared, self.sees_it]).or_else(|| was_declared(recorded()?)) {
+                Some(true) => Interest::Certain,
+                Some(false) => Interest::None,
+                None => Interest::Possible,
+            }
+        });
+        interests.max().unwrap_or(Interest::None)
+    }
 }
 
 /// The unit that declares an object which has left its own.
@@ -86,14 +144,21 @@ impl Session<'_> {
         address: &Address,
         live: &Json,
     ) -> Result<Interest> {
+        self.interest_in(Subject::Object, unit, address, live).await
+    }
+
+    pub(super) async fn interest_in(
+        &self,
+        subject: Subject,
+        unit: &str,
+        address: &Address,
+        live: &Json,
+    ) -> Result<Interest> {
         let Some(peer) = self.peers()?.iter().find(|peer| peer.unit == unit) else {
             // Outside an operation there is no project file that the unit could have left.
-            let is_direct = self.request.operation_id().is_empty();
-            return Ok(if is_direct { Interest::Certain } else { Interest::None });
+            return Ok(if self.is_in_operation() { Interest::None } else { Interest::Certain });
         };
-        let mut candidates = Vec::from_iter(&peer.sketch);
-        candidates.retain(|(_, manifest)| address.is_subject_of(manifest, None) != Some(false));
-        if candidates.is_empty() {
+        if peer.sketch.values().all(|it| subject.is_in(it, None, address, live) == Some(false)) {
             return Ok(Interest::None);
         }
         let entries = self.other_ledgers().await?.get(unit).map_or(&[][..], Vec::as_slice);
@@ -102,20 +167,8 @@ impl Session<'_> {
             Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
             Err(_) => (None, None),
         };
-        let interests = candidates.into_iter().map(|(slot, manifest)| {
-            let mut recorded = entries.iter().filter(|entry| entry.slot == *slot);
-            match (address.is_subject_of(manifest, namespace.as_deref()), sees_it) {
-                (Some(false), _) | (_, Some(false)) => Interest::None,
-                (Some(true), Some(true)) => Interest::Certain,
-                // What the manifest stood for last time is the best that is known.
-                _ => match recorded.next_back().and_then(|entry| entry.uid.as_deref()) {
-                    Some(recorded) if recorded == uid(live) => Interest::Certain,
-                    Some(_) => Interest::None,
-                    None => Interest::Possible,
-                },
-            }
-        });
-        Ok(interests.max().unwrap_or(Interest::None))
+        let declarer = Declarer { sketch: &peer.sketch, entries, namespace, sees_it };
+        Ok(declarer.interest_in(subject, address, live))
     }
 
     /// The namespace of `peer`, and whether its cluster is the one that has `live`.

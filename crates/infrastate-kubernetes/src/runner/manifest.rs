@@ -11,6 +11,9 @@ use serde_json::Value as Json;
 use super::stamp::Stamp;
 use crate::api::{set, text, unset};
 
+/// The fields that hold a Secret's content.
+pub(super) const SECRET_FIELDS: [&str; 2] = ["data", "stringData"];
+
 /// Which object a manifest is about.
 #[derive(Clone)]
 pub(super) struct Address {
@@ -48,7 +51,7 @@ impl Address {
         let group = (!other.api_version.is_empty()).then(|| self.group() == other.group());
         let parts =
             [group, same(&self.kind, &other.kind), same(&self.name, &other.name), namespace];
-        if parts.contains(&Some(false)) { Some(false) } else { parts.into_iter().min()? }
+        all_hold(&parts)
     }
 
     pub(super) fn group(&self) -> &str {
@@ -77,6 +80,11 @@ impl fmt::Display for Address {
     }
 }
 
+/// Whether all of `conditions` hold. `None` if that depends on one that is unknown.
+pub(super) fn all_hold(conditions: &[Option<bool>]) -> Option<bool> {
+    if conditions.contains(&Some(false)) { Some(false) } else { *conditions.iter().min()? }
+}
+
 /// The namespace that `manifest` names itself, which may be unknown.
 pub(super) fn named_namespace(manifest: &Value) -> Option<&Value> {
     let name = manifest.get("metadata")?.get("namespace")?;
@@ -92,9 +100,30 @@ pub(super) fn placed(manifest: &Value, namespace: Option<&Value>) -> Value {
 
 /// `object` with the content of a Secret marked sensitive.
 pub(super) fn with_secret_marks(object: Value) -> Value {
-    let fields: &[_] =
-        if Address::of(&object).is("", "Secret") { &["data", "stringData"] } else { &[] };
-    fields.iter().fold(object, |object, field| object.sensitive_at(&Path::new().join(*field)))
+    if !Address::of(&object).is("", "Secret") {
+        return object;
+    }
+    let annotations = Path::new().join("metadata").join("annotations");
+    let copies = object.get_path(&annotations).into_iter().flat_map(Value::entries);
+    let copies = copies.filter(|(key, value)| is_copy_of_content(key, value));
+    let mut paths = Vec::from_iter(copies.map(|(key, _)| annotations.join(key)));
+    paths.extend(SECRET_FIELDS.map(|field| Path::new().join(field)));
+    paths.iter().fold(object, |object, path| object.sensitive_at(path))
+}
+
+/// Whether an annotation repeats a Secret's content, as the one that `kubectl apply` adds does.
+pub(super) fn is_copy_of_content(key: &str, value: &Value) -> bool {
+    let text = value.as_str().unwrap_or_default();
+    key.contains("last-applied")
+        || SECRET_FIELDS.iter().any(|field| text.contains(&format!("\"{field}\":")))
+}
+
+/// The part of `manifest` that `keys` lead to, or the unknown that stands in its way.
+pub(super) fn part_at<'a>(manifest: &'a Value, keys: &[&str]) -> Option<&'a Value> {
+    keys.iter().try_fold(manifest, |part, key| match part.is_unknown() {
+        true => Some(part),
+        false => part.get(key),
+    })
 }
 
 /// `manifest` as it is sent, without what only the server may set.

@@ -19,6 +19,7 @@ mod refresh;
 mod removal;
 mod session;
 mod stamp;
+mod succession;
 mod update;
 mod validation;
 mod veil;

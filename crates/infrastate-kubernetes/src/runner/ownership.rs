@@ -5,7 +5,7 @@ use infrastate_run::{Error, Result};
 use infrastate_storage::{ListOptions, StateStorageExt};
 use serde_json::Value as Json;
 
-use super::handover::Interest;
+use super::handover::{Heir, Interest};
 use super::ledger::{Entry, Ledger, entries_at};
 use super::manifest::{Address, uid};
 use super::session::Session;
@@ -30,7 +30,10 @@ impl Session<'_> {
             return Ok(false);
         }
         if self.settings.adopt == Some(true) {
-            return Ok(true);
+            return match self.heir(address, live).await? {
+                Some(Heir::Certain(unit)) => Err(self.declared_twice(address, live, &unit)),
+                _ => Ok(true),
+            };
         }
         // A unit that hands an object over stamps it before it forgets it. So the object is read
         // after the ledgers, and then one of the two shows whose it is.
@@ -48,10 +51,15 @@ impl Session<'_> {
             (_, Some(unit))
                 if self.interest_of(&unit, address, live).await? == Interest::Certain =>
             {
+                if self.is_in_operation() {
+                    return Err(self.declared_twice(address, live, &unit));
+                }
                 format!("belongs to the unit {}", self.identity.stamp(&unit).owner)
             }
             (_, Some(_)) => return Ok(true),
             _ if found == own => return Ok(true),
+            // It was handed to a unit that left the project before it had recorded the object.
+            _ if self.is_in_operation() && found.is_of_same_project(&own) => return Ok(true),
             _ if found.owner.is_empty() => "was not made by this unit".to_owned(),
             _ if found.store == own.store => format!("belongs to the unit {}", found.owner),
             _ => format!("belongs to the unit {} of another project or store", found.owner),
@@ -59,6 +67,15 @@ impl Session<'_> {
         Err(Error::failed(format_args!(
             "{address} exists and {whose}; set kubernetes.adopt to take it over"
         )))
+    }
+
+    fn declared_twice(&self, address: &Address, live: &Json, unit: &str) -> Error {
+        let other = self.identity.stamp(unit).owner;
+        let conflict = match Stamp::of(live).owner == other {
+            true => format!("exists and belongs to the unit {other}; that unit still declares it"),
+            false => format!("is also declared by the unit {other}"),
+        };
+        Error::failed(format_args!("{address} {conflict}, so remove it from one of the two units"))
     }
 
     /// The other unit of the project whose ledger has `live`, or to which it has been handed.

@@ -1,6 +1,6 @@
 //! Keeping a unit in the cluster and the namespace that it was deployed to.
 
-use infrastate_run::{Change, ChangeKind, Error, Result};
+use infrastate_run::{Change, ChangeKind, Error, ErrorKind, Place, Result};
 
 use super::ledger::{Entry, Ledger};
 use super::manifest::{Address, named_namespace, uid};
@@ -8,15 +8,29 @@ use super::program::Objects;
 use super::session::Session;
 
 impl Session<'_> {
+    /// Where this run makes its changes. A place is stored in clear, so a secret namespace is left out.
+    pub(super) fn place(&self) -> Place {
+        let place = Place::new().with_detail("server", self.api.server());
+        match self.namespace.as_str().filter(|_| !self.namespace.is_sensitive()) {
+            Some(namespace) => place.with_detail("namespace", namespace),
+            None => place,
+        }
+    }
+
+    /// Fails if the kubeconfig has changed since the request's plan was made.
+    pub(super) fn check_planned_place(&self) -> Result<()> {
+        let planned = self.request.plan().and_then(|plan| plan.place());
+        if planned.is_none_or(|planned| *planned == self.place()) {
+            return Ok(());
+        }
+        let message = "its plan was made for another API server or namespace";
+        Err(Error::new(ErrorKind::StalePlan, message))
+    }
+
     /// Fails if the unit's objects are in another cluster, where they would be lost sight of.
     pub(super) async fn check_cluster(&self, ledger: &mut Ledger<'_>) -> Result<Vec<Change>> {
         let server = self.api.server();
-        // Old secrets can linger in a name or a status. A Secret's content is marked whatever it
-        // is, and hiding its user name everywhere would help nobody.
-        for Entry { address, manifest, .. } in &ledger.entries {
-            let metadata = manifest.get("metadata").filter(|_| address.is("", "Secret"));
-            self.veil.add(metadata.unwrap_or(manifest));
-        }
+        ledger.entries.iter().for_each(|entry| self.veil.add_recorded(&entry.manifest));
         let Some(old) = ledger.entries.iter().find(|entry| entry.server != server) else {
             return Ok(Vec::new());
         };

@@ -47,7 +47,12 @@ impl Session<'_> {
             self.foresee_all(program, ledger, true).await?;
         warnings.iter().for_each(|warning| self.say(format!("warning: {warning}")));
         let completion = Completion::new().with_outputs(program.outputs(&objects)?);
-        Ok(completion.with_changes(forgotten).with_changes(changes).with_changes(drops))
+        let completion =
+            completion.with_changes(forgotten).with_changes(changes).with_changes(drops);
+        // The place binds changes to their cluster. Without any, it would only make an operation
+        // run a unit whose record has no place yet.
+        let is_idle = completion.changes().is_none_or(<[Change]>::is_empty);
+        Ok(if is_idle { completion } else { completion.with_place(self.place()) })
     }
 
     /// Says the warnings of the manifests' validation if `warns`.

@@ -10,6 +10,7 @@ use super::ledger::{Entry, Ledger};
 use super::manifest::{is_terminating, uid};
 use super::program::FOUNDATIONS;
 use super::session::Session;
+use super::succession::policy_field;
 use crate::api::items;
 
 /// Why objects are leaving a unit.
@@ -41,6 +42,14 @@ enum Ending {
 impl Session<'_> {
     pub(super) async fn destroy(&self, ledger: &mut Ledger<'_>) -> Result<()> {
         self.check_cluster(ledger).await?;
+        // A drop is refused before anything is deleted.
+        for entry in ledger.entries.iter().filter(|it| policy_field(&it.address).is_some()) {
+            if let Ok(Some((_, live))) = self.reach(entry).await?
+                && !is_terminating(&live)
+            {
+                self.fate(entry, &live, Occasion::Destroy, ledger, &[]).await?;
+            }
+        }
         self.remove(ledger.entries.clone(), Occasion::Destroy, ledger).await.map(drop)
     }
 
@@ -122,6 +131,9 @@ impl Session<'_> {
             }
             (None, _) => {}
         }
+        if let Some(reason) = self.check_drop(entry, live, occasion, ledger).await? {
+            return Ok(Fate::Postpone(reason));
+        }
         Ok(match (self.would_take_along(&entry.address, live, leaving).await?, occasion) {
             (Some(reason), _) => Fate::Leave(reason),
             (None, Occasion::Update(consent)) if !consent.covers(&entry.address) => {
@@ -175,6 +187,7 @@ impl Session<'_> {
             }
             if (was_sent || is_terminating(&live)) && std::mem::take(&mut is_first) {
                 self.say(format!("delete {address}"));
+                self.say_what_is_dropped(entry, &live);
             }
             // A namespace takes its time, cannot be called back, and holds nothing that we await.
             if address.is("", "Namespace") && !is_first {

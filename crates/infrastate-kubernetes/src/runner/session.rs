@@ -139,6 +139,11 @@ impl<'a> Session<'a> {
         self.request.state_key().query().stack()
     }
 
+    /// Whether an operation on a project has called the runner, and not a program directly.
+    pub(super) fn is_in_operation(&self) -> bool {
+        !self.request.operation_id().is_empty()
+    }
+
     pub(super) fn say(&self, message: impl AsRef<str>) {
         self.request.reporter().message(self.veil.hide(message.as_ref()));
     }

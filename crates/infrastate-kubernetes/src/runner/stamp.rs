@@ -32,6 +32,10 @@ impl Stamp {
         Self { owner: read(OWNER), store: read(STORE) }
     }
 
+    pub(super) fn is_of_same_project(&self, other: &Self) -> bool {
+        self.store == other.store && self.owner.split('/').next() == other.owner.split('/').next()
+    }
+
     pub(super) fn write(&self, object: &mut Json) {
         set(object, &["metadata", "annotations", OWNER], &*self.owner);
         set(object, &["metadata", "annotations", STORE], &*self.store);

@@ -35,7 +35,9 @@ impl Session<'_> {
     ) -> Result<Completion> {
         let waves = self.checked_waves(program)?;
         let mut changes = self.check_cluster(ledger).await?;
-        self.pin_namespace(&program.sketch(), &ledger.entries);
+        let sketch = program.sketch();
+        self.pin_namespace(&sketch, &ledger.entries);
+        self.check_planned_place()?;
         let consent = self.check_consent(program, ledger).await?;
         self.identity.establish().await?;
         let (mut objects, mut wanted) = (Objects::new(), Vec::new());
@@ -47,6 +49,9 @@ impl Session<'_> {
             for (slot, manifest) in wave.into_iter().zip(&manifests) {
                 targets.push(self.target(slot, manifest, &mut wanted, ledger).await?);
             }
+            let entries = targets.iter().map(|target| &target.entry);
+            let renamed = self.predecessors(&Vec::from_iter(entries), &sketch, ledger);
+            changes.extend(self.remove(renamed, Occasion::Update(&consent), ledger).await?);
             let applied = self.apply_all(targets, ledger, &mut changes).await?;
             self.wait_until_ready(applied, program, ledger, &mut objects).await?;
         }

@@ -5,7 +5,10 @@ use infrastate_kinds::manifest::{Diagnostic, FieldPath, Severity, ValidationOpti
 use infrastate_kinds::manifest::{is_dns_label, is_dns_subdomain};
 use serde_json::{Value as Json, json};
 
+use super::manifest::{Address, SECRET_FIELDS, part_at};
 use super::veil::WITHHELD;
+
+const NO_TEXT: &str = "a text is required; put the value in quotes";
 
 pub(super) struct Finding {
     /// The field, or the nearest part around it that the manifest has.
@@ -17,7 +20,8 @@ pub(super) struct Finding {
 /// The faults of `manifest` that no value of its unknown parts can mend. They quote no part that is
 /// sensitive. The rules of particular kinds apply only if `validates`.
 pub(super) fn findings(manifest: &Value, validates: bool) -> Vec<Finding> {
-    let faults = address_faults(manifest);
+    let mut faults = address_faults(manifest);
+    faults.extend(secret_faults(manifest));
     if !faults.is_empty() || !validates {
         return faults;
     }
@@ -46,24 +50,41 @@ fn address_faults(manifest: &Value) -> Vec<Finding> {
             "a namespace is at most 63 lower-case letters, digits and dashes",
         ),
     ];
-    let fault = |path, message: &str| Finding { path, message: message.to_owned(), is_error: true };
     if manifest.as_entries().is_none() && !manifest.is_unknown() {
         return vec![fault(Path::new(), "a manifest is a mapping, or the name of a file")];
     }
-    let broken = RULES.iter().filter(|(keys, is_valid, _)| {
-        let part = keys.iter().try_fold(manifest, |part, key| match part.is_unknown() {
-            true => Some(part),
-            false => part.get(key),
-        });
-        match part.map(Value::view) {
-            Some(View::Unknown) => false,
-            Some(View::String(text)) => !is_valid(text),
-            None | Some(View::Null) => !is_valid(""),
-            Some(_) => true,
-        }
+    let broken = RULES.iter().filter_map(|(keys, is_valid, requirement)| {
+        let message = match part_at(manifest, keys).map(Value::view) {
+            Some(View::Unknown) => None,
+            Some(View::String(text)) => (!is_valid(text)).then_some(*requirement),
+            None | Some(View::Null) => (!is_valid("")).then_some(*requirement),
+            Some(_) => Some(NO_TEXT),
+        };
+        Some(fault(keys.iter().map(|key| Step::from(*key)).collect(), message?))
     });
-    let path = |keys: &[&str]| keys.iter().map(|key| Step::from(*key)).collect();
-    broken.map(|(keys, _, message)| fault(path(keys), message)).collect()
+    broken.collect()
+}
+
+/// The server would quote a value of a Secret that is no text.
+fn secret_faults(manifest: &Value) -> Vec<Finding> {
+    let (is_secret, mut faults) = (Address::of(manifest).is("", "Secret"), Vec::new());
+    let is_given = |part: &Value| !part.is_null() && !part.is_unknown();
+    for field in SECRET_FIELDS {
+        let Some(content) = manifest.get(field).filter(|it| is_secret && is_given(it)) else {
+            continue;
+        };
+        let path = Path::new().join(field);
+        let wrong = content.entries().filter(|(_, it)| is_given(it) && it.as_str().is_none());
+        faults.extend(wrong.map(|(key, _)| fault(path.join(key), NO_TEXT)));
+        if content.as_entries().is_none() {
+            faults.push(fault(path, "a mapping of keys to texts is required"));
+        }
+    }
+    faults
+}
+
+fn fault(path: Path, message: &str) -> Finding {
+    Finding { path, message: message.to_owned(), is_error: true }
 }
 
 fn is_api_version(text: &str) -> bool {

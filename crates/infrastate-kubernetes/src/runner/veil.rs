@@ -3,11 +3,13 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use infrastate_cty::Value;
 use infrastate_run::{Error, Request, Result, Secrets};
 use serde_json::Value as Json;
 
-use super::manifest::{Address, with_secret_marks};
+use super::manifest::{Address, SECRET_FIELDS, is_copy_of_content, with_secret_marks};
 use crate::api::{items, text, unset};
 
 pub(super) const WITHHELD: &str = "the reason is withheld, since it may quote a sensitive value";
@@ -35,6 +37,23 @@ impl Veil {
                 self.texts().extend(value.as_str().filter(|text| !text.is_empty()).map(Into::into));
                 pending.extend(value.as_slice().unwrap_or_default());
                 pending.extend(value.entries().map(|(_, part)| part));
+            }
+        }
+    }
+
+    /// Adds the secrets of a recorded manifest, which can linger in a name or a status. A Secret's
+    /// content is marked whatever it is, and hiding its user name everywhere would help nobody.
+    pub(super) fn add_recorded(&self, manifest: &Value) {
+        if !Address::of(manifest).is("", "Secret") {
+            return self.add(manifest);
+        }
+        for (field, part) in manifest.get("metadata").into_iter().flat_map(Value::entries) {
+            match field {
+                "annotations" => part
+                    .entries()
+                    .filter(|(key, value)| !is_copy_of_content(key, value))
+                    .for_each(|(_, value)| self.add(value)),
+                _ => self.add(part),
             }
         }
     }
@@ -98,8 +117,11 @@ impl Veil {
 /// decoded or reformatted those, which no scrubbing would find.
 pub(super) fn refusal_reason(status: &Json, manifest: &Value) -> String {
     let causes = items(status, "/details/causes");
-    if causes.is_empty() || status["reason"] != "Invalid" || !manifest.contains_sensitive() {
+    if !manifest.contains_sensitive() {
         return text(status, "/message").to_owned();
+    }
+    if causes.is_empty() || status["reason"] != "Invalid" {
+        return without_values(text(status, "/message"), manifest);
     }
     let sensitive: Vec<String> =
         manifest.sensitive_paths().iter().map(ToString::to_string).collect();
@@ -117,7 +139,52 @@ pub(super) fn refusal_reason(status: &Json, manifest: &Value) -> String {
     causes.iter().map(describe).collect::<Vec<_>>().join("\n")
 }
 
+/// A `message` that is not divided by field, without the values of `manifest` that it may quote.
+fn without_values(message: &str, manifest: &Value) -> String {
+    // A value of the wrong type is printed as Go holds it, over any number of lines.
+    let mut message = match message.split_once(", got ") {
+        Some((expected, _)) => format!("{expected}; {WITHHELD}"),
+        None => message.to_owned(),
+    };
+    if !Address::of(manifest).is("", "Secret") {
+        return message;
+    }
+    let content = SECRET_FIELDS.iter().filter_map(|field| manifest.get(field));
+    for value in content.flat_map(Value::entries).filter_map(|(_, value)| value.as_str()) {
+        let decoded = STANDARD.decode(value).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+        let forms = [STANDARD.encode(value), value.to_owned(), decoded.unwrap_or_default()];
+        // A very short text is in many messages by chance.
+        for form in forms.iter().filter(|form| form.len() > 3) {
+            message = message.replace(form, "(sensitive)");
+        }
+    }
+    message
+}
+
 /// The names in a field's path. Indexes are left out, since the server merges lists.
 fn words(path: &str) -> impl Iterator<Item = &str> {
     path.split(['.', '[', ']', '"']).filter(|word| !word.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_refusal_that_names_no_field_quotes_no_value_of_a_secret() {
+        let secret =
+            "{apiVersion: v1, kind: Secret, stringData: {a: hunter2}, data: {b: c2VzYW1l}}";
+        let secret = with_secret_marks(Value::from_yaml(secret).unwrap());
+        let reason = |message| refusal_reason(&json!({ "message": message }), &secret);
+        assert_eq!(
+            reason("denied: hunter2 aHVudGVyMg== sesame c2VzYW1l"),
+            "denied: (sensitive) (sensitive) (sensitive) (sensitive)"
+        );
+        assert_eq!(
+            reason(".data.c: expected string, got &value.valueUnstructured{Value:8675309}"),
+            format!(".data.c: expected string; {WITHHELD}")
+        );
+    }
 }

@@ -7,7 +7,7 @@ use infrastate_test_support::data;
 use infrastate_test_support::manifests::{cnpg_crd, install_crds};
 use serde_json::{Value, json};
 
-use crate::units::{Site, assert_has, manifests, said};
+use crate::units::{Site, assert_has, consenting, manifests, said};
 
 const API_VERSION: &str = "postgresql.cnpg.io/v1";
 const DATABASES: &str = "databases.postgresql.cnpg.io";
@@ -131,6 +131,7 @@ async fn upstream_a_preview_names_immutable_fields_and_broken_links() {
     site.up(NO_WAIT, &database("encoding: UTF8")).await;
     let changed = database("encoding: LATIN1");
     assert_has(&site.preview(NO_WAIT, &changed).await, "Database db: spec.encoding cannot change");
+    assert_has(&site.preview(NO_WAIT, &changed).await, "another metadata.name and spec.name");
     let by_server = site.preview("wait: false, validate: false", &changed).await;
     assert_has(&by_server, "the API server refused");
 
@@ -143,4 +144,56 @@ async fn upstream_a_preview_names_immutable_fields_and_broken_links() {
     let entries = ["a", "b"].map(|name| object("Database", name, "name: x, owner: app"));
     site.preview(NO_WAIT, &manifests(&entries)).await;
     twice.await;
+}
+
+const DROPS: &str = "databaseReclaimPolicy: delete";
+
+fn renamed() -> String {
+    manifests(&[object("Database", "new", "name: shop, owner: app")])
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver and CloudNativePG's CRDs"]
+async fn upstream_a_removed_unit_drops_no_database_that_another_declares() {
+    let site = site().await;
+    let db = object("Database", "db", &format!("name: shop, owner: app, {DROPS}"));
+    let entries = [db, object("DatabaseRole", "role", "name: app")];
+    site.up(NO_WAIT, &manifests(&entries)).await;
+    let up = async |keys: String| {
+        let unit = format!("{{kubernetes: {{namespace: $NS, {NO_WAIT}}}, {keys}}}");
+        let project = site.project(&format!("project: shop, units: {{data: {unit}}}"));
+        site.told(project.up(consenting().with_destroy_removed(true)).await)
+    };
+    let told = up(renamed()).await;
+    assert_has(&told, r#"would drop the database "shop", which the unit data declares"#);
+    assert_eq!(site.namespace.names(DATABASES), ["db", "new"]);
+    assert_eq!(site.namespace.names("databaseroles.postgresql.cnpg.io"), ["role"]);
+
+    let dropped = said(&site.events, r#"delete database "shop" of Database"#);
+    up(manifests(&[object("Database", "other", "name: other, owner: app")])).await;
+    dropped.await;
+    assert_eq!(site.namespace.names(DATABASES), ["other"]);
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver and CloudNativePG's CRDs"]
+async fn upstream_a_renamed_object_takes_its_database_over_once_that_is_retained() {
+    let site = site().await;
+    site.up(NO_WAIT, &database(DROPS)).await;
+    let (unit, patch) = (renamed(), r#"{"spec":{"databaseReclaimPolicy":"retain"}}"#);
+    let advice = format!("patch Database.postgresql.cnpg.io db --type=merge -p '{patch}'");
+    assert_has(&site.preview("", &unit).await, &advice);
+    assert_has(&site.up("", &unit).await, &advice);
+    assert_eq!(site.namespace.names(DATABASES), ["db"]);
+
+    let kind = "Database.postgresql.cnpg.io";
+    site.namespace.kubectl(&["patch", kind, "db", "--type=merge", "-p", patch]);
+    let waits = said(&site.events, "new is progressing");
+    let (told, ()) = tokio::join!(site.up("", &unit), async {
+        waits.await;
+        assert_eq!(site.namespace.names(DATABASES), ["new"]);
+        let applied = json!({ "applied": true, "observedGeneration": 1 });
+        set_status(&site, &format!("{DATABASES}/new"), applied);
+    });
+    assert_eq!(told, "delete Database db, create Database new");
 }

@@ -89,3 +89,25 @@ async fn no_cluster_is_assumed() {
     // Nothing was applied, so nothing needs a cluster to be destroyed.
     assert!(operations.destroy(OperationOptions::new()).await.unwrap().is_success());
 }
+
+#[test]
+fn a_fault_says_how_to_get_past_it() {
+    let fault = |manifest: &str| {
+        let loaded = load(&["kubernetes: {}", &format!("manifests: {{a: {{{manifest}}}}}")]);
+        loaded.unwrap_err().to_string()
+    };
+    let numbered = fault("apiVersion: v1, kind: ConfigMap, metadata: {name: 2024}");
+    assert_has(&numbered, "put the value in quotes");
+    assert!(!numbered.contains("validate: false"), "{numbered}");
+
+    let store = fault("apiVersion: postgresql.cnpg.io/v1, kind: ObjectStore, metadata: {name: a}");
+    assert_has(&store, "apiVersion: barmancloud.cnpg.io/v1");
+    assert_has(&store, "set `validate: false`");
+
+    for content in ["{pin: 8675309}", "{pin: {8675309}}", "{pin: [8675309]}", "x8675309"] {
+        let head = "apiVersion: v1, kind: Secret, metadata: {name: a}";
+        let told = fault(&format!("{head}, stringData: {content}"));
+        assert_has(&told, "is required");
+        assert!(!told.contains("8675309"), "{told}");
+    }
+}

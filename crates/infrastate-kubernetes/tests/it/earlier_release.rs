@@ -131,3 +131,18 @@ async fn what_another_project_adopted_under_that_release_is_not_deleted() {
     let told = site.told(site.unit("", "manifests: {}").up(consenting()).await);
     assert_eq!(told, "delete ConfigMap taken, forget ConfigMap plain, delete Secret login");
 }
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_forced_update_gives_them_the_store_s_annotation() {
+    let site = Site::new().await;
+    let unit = manifests(&[map("a", "")]);
+    site.up("", &unit).await;
+    let store =
+        || site.namespace.get("configmap/a")["metadata"]["annotations"]["infrastate/store"].clone();
+    let id = store();
+    site.namespace.kubectl(&["annotate", "configmap/a", "infrastate/store-"]);
+    let unit = site.unit("", &unit);
+    assert_eq!(site.told(unit.up(OperationOptions::new().with_force(true)).await), "");
+    assert!(id.is_string() && store() == id);
+}

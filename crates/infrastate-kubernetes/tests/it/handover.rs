@@ -118,3 +118,40 @@ async fn the_new_unit_s_preview_shows_no_secret_of_the_old_one() {
     let shown = site.attributes("", &manifests(&[map("db", "url: plain")])).await;
     assert_eq!(shown, [r#"data.url: (sensitive) -> "plain""#]);
 }
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn adopt_takes_nothing_that_another_unit_declares() {
+    let (site, _) = deployed().await;
+    site.namespace.kubectl(&["create", "configmap", "theirs"]);
+    let both = |app: &[String], data: &str| {
+        let settings = "kubernetes: {namespace: $NS, adopt: true}";
+        let (app, data) = (manifests(app), manifests(&[map(data, "")]));
+        site.project(&format!(
+            "project: shop, units: {{app: {{{settings}, {app}}}, data: {{{settings}, {data}}}}}"
+        ))
+    };
+    let app = [map("db", "x: one, z: two"), map("info", ""), map("theirs", "")];
+    let twice = both(&app[..2], "db");
+    assert_has(&site.told(twice.up(consenting()).await), "shop/app; that unit still declares it");
+    site.told(twice.destroy(OperationOptions::new().with_only(["data"])).await);
+    assert_eq!(site.namespace.get("configmap/db")["data"], json!({"x": "one", "z": "two"}));
+
+    assert_has(&site.told(both(&app, "theirs").up(consenting()).await), "is also declared by");
+    assert_eq!(site.namespace.get("configmap/theirs")["metadata"]["annotations"], json!(null));
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_move_that_failed_can_be_undone() {
+    let (site, uid) = deployed().await;
+    let moved = site.units(&[("app", &[map("info", "")]), ("data", &[map("db", "'a b': x")])]);
+    assert_has(&site.told(moved.up(OperationOptions::new()).await), "the API server refused");
+    assert_eq!(site.state().await.resources.len(), 1);
+
+    let undone = manifests(&[map("db", "x: one, z: two"), map("info", "")]);
+    assert_eq!(site.up("", &undone).await, "import ConfigMap db");
+    assert_eq!(site.namespace.uid("configmap/db"), uid);
+    assert_eq!(site.destroy("", &undone).await, "");
+    assert_eq!(site.namespace.names("configmaps"), [""; 0]);
+}

@@ -1,6 +1,6 @@
 //! A unit stays in the cluster and the namespace that it was deployed to.
 
-use infrastate_run::{OperationOptions, RunOptions};
+use infrastate_run::{OperationOptions, Outcome, RunOptions};
 
 use crate::cluster::Namespace;
 use crate::units::{Site, assert_has, consenting, manifests, map};
@@ -65,4 +65,26 @@ async fn objects_in_another_cluster_are_not_lost_sight_of() {
         site.told(site.unit("", &unit).up(drop).await),
         "forget ConfigMap a, create ConfigMap a"
     );
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_plan_is_applied_only_at_the_api_server_that_it_was_made_for() {
+    let (site, kubeconfig) = (Site::new().await, tempfile::NamedTempFile::new().unwrap());
+    site.namespace.write_kubeconfig(kubeconfig.path());
+    let here = std::fs::read_to_string(&kubeconfig).unwrap();
+    let unit =
+        site.unit(&format!("kubeconfig: {:?}", kubeconfig.path()), &manifests(&[map("a", "")]));
+    let report = unit.preview(OperationOptions::new().with_saving(true)).await.unwrap();
+    let planned = || OperationOptions::new().with_plan(report.plan().unwrap().clone());
+
+    let elsewhere = "tls-server-name: 127.0.0.1\n    server: https://localhost";
+    std::fs::write(&kubeconfig, here.replace("server: https://127.0.0.1", elsewhere)).unwrap();
+    assert_has(&site.told(unit.up(planned()).await), "the plan is stale");
+    assert_eq!(site.namespace.names("configmaps"), [""; 0]);
+
+    std::fs::write(&kubeconfig, here).unwrap();
+    assert_eq!(site.told(unit.up(planned()).await), "create ConfigMap a");
+    let again = unit.up(OperationOptions::new()).await.unwrap();
+    assert!(matches!(again.outcome("app"), Some(Outcome::Unchanged)), "{again:?}");
 }

@@ -105,3 +105,23 @@ async fn a_preview_shows_old_and_new_values_but_no_secret_and_nothing_allotted()
         ]
     );
 }
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn an_annotation_that_repeats_a_secret_s_content_is_not_shown() {
+    let site = Site::new().await;
+    let secret = |annotations: &str| {
+        manifests(&[format!(
+            "login: {{apiVersion: v1, kind: Secret, stringData: {{password: hunter2}}, \
+             metadata: {{name: login, annotations: {{{annotations}}}}}}}"
+        )])
+    };
+    let copy = r#"{"apiVersion":"v1","kind":"Secret","metadata":{"name":"login","namespace":"$NS"},"stringData":{"password":"hunter2"}}"#;
+    let exported = secret(&format!("kubectl.kubernetes.io/last-applied-configuration: '{copy}'"));
+    for (unit, change) in [(exported, "create Secret login"), (secret(""), "update Secret login")] {
+        let shown = site.attributes("", &unit).await.join("\n");
+        assert_has(&shown, "last-applied-configuration");
+        assert!(!shown.contains("hunter2"), "{shown}");
+        assert_eq!(site.up("", &unit).await, change);
+    }
+}
