@@ -84,8 +84,14 @@ fn lists_are_read_an_item_at_a_time_among_other_documents() {
         assert_eq!(places, ["A1", "B4", "B5", "C8", "D11", "E15"]);
         assert_eq!(documents[3].value()["items"], json!([1]));
     }
-    let inexact = r#"{"kind": "List", "items": [{}, {"a": 0.12345678901234567890123}]}"#;
-    assert_eq!(*Document::read_all(inexact).unwrap_err().path().unwrap(), "items[1].a");
+    let number = "0.12345678901234567890123";
+    let read =
+        Document::read_all(format!(r#"{{"kind": "List", "items": [{{}}, {{"a": {number}}}]}}"#));
+    match read {
+        Err(inexact) => assert_eq!(*inexact.path().unwrap(), "items[1].a"),
+        // serde_json can hold it with the feature `arbitrary_precision`.
+        Ok(documents) => assert_eq!(documents[1].value()["a"].to_string(), number),
+    }
 }
 
 #[test]
