@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
-use super::outline::strings_by_name;
+use super::tokens::strings_by_name;
 use crate::{Error, Result, Secrets};
 
 /// What a client gets under the allow-list. None of it is a credential, unless a proxy's address

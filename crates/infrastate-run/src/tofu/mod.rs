@@ -41,6 +41,7 @@ mod settings;
 mod snapshot;
 mod sources;
 mod step;
+mod tokens;
 mod unit;
 mod unsaved;
 mod variables;

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use infrastate_cty::Value;
 
 use super::files::{cannot, list};
-use super::outline::{HOLE, Outline};
+use super::outline::Outline;
 use super::session::OVERRIDE_FILE;
+use super::tokens::HOLE;
 use crate::{Error, Result};
 
 pub(super) const LOCK_FILE: &str = ".terraform.lock.hcl";
