@@ -16,31 +16,31 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     architecture: "docs/architecture.md",
-    backends: "docs/backends.md",
+    backends: "docs/reference/backends.md",
     benchmarks: "docs/benchmarks.md",
-    cli: "docs/cli.md",
-    cloudnativepg: "docs/cloudnativepg.md",
+    cli: "docs/reference/cli.md",
+    cloudnativepg: "docs/reference/cloudnativepg.md",
     comparison: "docs/comparison.md",
-    embedding: "docs/embedding.md",
-    fleet: "docs/fleet.md",
-    graph: "docs/graph.md",
-    in_place: "docs/in-place.md",
-    instances: "docs/instances.md",
-    kubernetes: "docs/kubernetes.md",
-    limits: "docs/limits.md",
-    manifests: "docs/manifests.md",
-    models: "docs/models.md",
-    operations: "docs/operations.md",
-    project_file: "docs/project-file.md",
+    embedding: "docs/guides/embedding.md",
+    fleet: "docs/guides/fleet.md",
+    graph: "docs/guides/graph.md",
+    in_place: "docs/guides/in-place.md",
+    instances: "docs/guides/instances.md",
+    kubernetes: "docs/guides/kubernetes.md",
+    limits: "docs/reference/limits.md",
+    manifests: "docs/reference/manifests.md",
+    models: "docs/reference/models.md",
+    operations: "docs/guides/operations.md",
+    project_file: "docs/reference/project-file.md",
     protection: "docs/protection.md",
-    resolution: "docs/resolution.md",
-    serving: "docs/serving.md",
-    storage: "docs/storage.md",
-    storage_format: "docs/storage-format.md",
-    temporal: "docs/temporal.md",
-    tofu_runner: "docs/tofu-runner.md",
-    values: "docs/values.md",
-    writing_a_backend: "docs/writing-a-backend.md",
+    resolution: "docs/guides/resolution.md",
+    serving: "docs/guides/serving.md",
+    storage: "docs/reference/storage.md",
+    storage_format: "docs/reference/storage-format.md",
+    temporal: "docs/reference/temporal.md",
+    tofu_runner: "docs/guides/tofu-runner.md",
+    values: "docs/reference/values.md",
+    writing_a_backend: "docs/guides/writing-a-backend.md",
 }
 
 #[cfg(test)]
@@ -54,11 +54,19 @@ mod tests {
         PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..").join(relative)
     }
 
+    fn pages_in(folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(path(folder)).unwrap();
+        let names =
+            entries.map(|entry| format!("{folder}/{}", entry.unwrap().file_name().display()));
+        names
+            .flat_map(|name| if path(&name).is_dir() { pages_in(&name) } else { vec![name] })
+            .collect()
+    }
+
     #[test]
     fn every_page_is_tested_and_in_the_readme() {
         let readme = fs::read_to_string(path("README.md")).unwrap();
-        for file in fs::read_dir(path("docs")).unwrap() {
-            let page = format!("docs/{}", file.unwrap().file_name().display());
+        for page in pages_in("docs") {
             assert!(PAGES.contains(&page.as_str()), "{page} is not tested");
             assert!(readme.contains(&format!("]({page})")), "{page} is not in the README");
         }
