@@ -15,7 +15,7 @@ use crate::store::{self, Records};
 /// The input is records with this between them. Each is its key, a space and its payload.
 const SEPARATOR: &[u8] = b"\n--\n";
 
-/// The envelope of a plain record, as `docs/storage-format.md` gives it.
+/// The envelope of a plain record, as `docs/reference/storage-format.md` gives it.
 const HEADER: &[u8] = b"IFST\x02\0\0\0\0\0\0\0\0\0";
 const CHECKSUM_SIZE: usize = 16;
 

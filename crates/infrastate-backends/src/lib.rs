@@ -42,6 +42,8 @@ pub mod directory;
 pub mod file;
 #[cfg(feature = "mysql")]
 pub mod mysql;
+#[cfg(feature = "rustls-023")]
+pub mod net;
 #[cfg(feature = "object-store-014")]
 pub mod objects;
 #[cfg(feature = "postgres")]
@@ -59,8 +61,8 @@ mod names;
 mod objects;
 #[cfg(any(feature = "file", feature = "sqlite", feature = "tofu-local"))]
 mod private_fs;
-#[cfg(any(feature = "__tls", feature = "object-store-014"))]
-#[cfg_attr(not(feature = "__tls"), allow(dead_code, unreachable_pub))]
+#[cfg(any(feature = "rustls-023", feature = "object-store-014"))]
+#[cfg_attr(not(feature = "rustls-023"), allow(dead_code, unreachable_pub))]
 mod remote;
 #[cfg(any(feature = "file", feature = "sqlite"))]
 mod reserve;
@@ -74,18 +76,6 @@ mod tofu_pg;
 mod tofu_s3;
 
 use infrastate_storage::backend::Registry;
-use infrastate_storage::internal::with_feature_hints;
-
-/// What `infrastate-kubernetes` shares with the backends here. It may change in any release.
-#[doc(hidden)]
-#[cfg(feature = "__tls")]
-pub mod internal {
-    pub use crate::remote::{config_error, find_cause, patiently, root_cause};
-    pub use crate::remote::{
-        timeouts::Timeouts,
-        tls::{Identity, Trust, authorities, certificates, client_config, read},
-    };
-}
 
 /// Each scheme, and the cargo feature that brings it.
 const FEATURES: &[(&str, &str)] = &[
@@ -105,7 +95,7 @@ const FEATURES: &[(&str, &str)] = &[
 /// A registry of `memory:` and every backend whose feature is on.
 #[allow(clippy::let_and_return, reason = "which line is last depends on the features")]
 pub fn registry() -> Registry {
-    let registry = with_feature_hints(Registry::new(), FEATURES);
+    let registry = Registry::new().with_feature_hints(FEATURES);
     #[cfg(feature = "file")]
     let registry = registry.with_config::<file::Config>("file");
     #[cfg(feature = "http")]
@@ -136,7 +126,7 @@ mod tests {
 
     #[test]
     fn a_scheme_that_is_not_compiled_in_names_its_feature() {
-        let (all, bare) = (registry(), with_feature_hints(Registry::new(), FEATURES));
+        let (all, bare) = (registry(), Registry::new().with_feature_hints(FEATURES));
         for scheme in all.schemes().filter(|scheme| *scheme != "memory") {
             let refusal = bare.backend(scheme).err().map(|error| error.to_string());
             assert!(

@@ -7,8 +7,8 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use infrastate_storage::backend::config_from_url;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, EngineConfig, OpenContext};
-use infrastate_storage::internal::config_from_url;
 use infrastate_storage::record::{Page, PageRequest, Record, RecordStore};
 use infrastate_storage::{Bytes, Result, StateStorage, Version};
 use object_store::ClientOptions;

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use infrastate::cty::internal::printable;
+use infrastate::cty::text::printable;
 
 const CELLS: usize = 20;
 const PAUSE: Duration = Duration::from_millis(100);

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use clap::Args;
 use infrastate::run::{Project, ProjectBuilder};
 use infrastate::storage::backend::{BackendUrl, OpenOptions, Registry};
-use infrastate::storage::internal::url_config;
 use infrastate::storage::{self, Error, ErrorKind, Limits, ListOptions, WriteOptions};
 use infrastate::{Key, StateQuery, StateStorage};
 
@@ -132,7 +131,7 @@ impl Globals {
 
     /// The limit on a document that the URL sets. Opening reports a URL that is wrong.
     pub(crate) fn limits(&self) -> Limits {
-        let config = self.url().parse::<BackendUrl>().and_then(|url| url_config(&url, &[])).ok();
+        let config = self.url().parse::<BackendUrl>().and_then(|url| url.config(&[])).ok();
         let size = config.and_then(|it| it.get("max_document_size")?.as_str()?.parse().ok());
         size.into_iter().fold(Limits::new(), Limits::with_document_size)
     }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use infrastate::cty::internal::printable;
+use infrastate::cty::text::printable;
 use serde::Serialize;
 
 use crate::failure::{Failure, Result};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use clap::Args;
-use infrastate::cty::internal::decode_text;
+use infrastate::cty::text::decode_text;
 use infrastate::model::{self, StateDocument, StateFormat, StateHeader};
 use infrastate::storage::Bytes;
 use infrastate::storage::backend::Secret;

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::io::{self, IsTerminal, Write};
 use std::time::Instant;
 
-use infrastate::cty::internal::printable;
+use infrastate::cty::text::printable;
 use infrastate::run::Action;
 use infrastate::run::events::{Lagged, UnitEvent, Update};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use infrastate::cty::internal::printable;
+use infrastate::cty::text::printable;
 use infrastate::run::{Change, Outcome, Report};
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::internal::printable;
+use crate::text::printable;
 use crate::value::Quoted;
 use crate::{Path, Step};
 

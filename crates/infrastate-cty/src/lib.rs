@@ -46,9 +46,8 @@
 //! `proptest` adds the module `strategies`.
 
 mod convert;
+pub mod document;
 mod error;
-#[doc(hidden)]
-pub mod internal;
 mod json;
 mod limits;
 mod marshal;
@@ -56,11 +55,13 @@ mod number;
 mod path;
 #[cfg(feature = "proptest")]
 pub mod strategies;
+pub mod text;
 mod types;
 mod value;
 mod yaml;
 
 pub use error::{Error, ErrorKind, Position, Result};
+pub use limits::MAX_DEPTH;
 pub use number::Number;
 pub use path::{Path, Step};
 pub use types::{Attribute, ObjectType, Type};

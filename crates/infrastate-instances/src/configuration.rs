@@ -1,7 +1,7 @@
 //! What a configuration may hold, and which parts of it are secret.
 
 use infrastate_cty::{Path, Step, Value};
-use infrastate_model::internal::mark_by_name;
+use infrastate_model::mark_by_name;
 
 use crate::{Error, Result};
 

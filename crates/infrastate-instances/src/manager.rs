@@ -7,7 +7,7 @@ use chrono::Utc;
 use infrastate_model::tofu::Mode;
 use infrastate_model::{Lock, StateDocument};
 use infrastate_run::Cancellation;
-use infrastate_storage::internal::compute;
+use infrastate_storage::task::compute;
 use infrastate_storage::{Bytes, Capability, GuardOptions, StateStorage, StateStorageExt};
 use tokio::sync::Semaphore;
 use tracing::Instrument;

@@ -3,7 +3,7 @@
 use futures_util::StreamExt;
 use infrastate_cty::Value;
 use infrastate_model::{StateFormat, StateSummary};
-use infrastate_storage::internal::compute;
+use infrastate_storage::task::compute;
 use infrastate_storage::{Bytes, ListOptions, StateStorageExt};
 use uuid::Uuid;
 

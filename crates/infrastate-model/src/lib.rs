@@ -84,19 +84,13 @@ mod value;
 
 pub use checked::CheckedState;
 pub use diff::{DiffKind, EntryDiff, StateDiff, ValueDiff, diff};
-pub use document::StateDocument;
+pub use document::{StateDocument, resource_names};
 pub use error::{Error, ErrorKind, Result};
 pub use header::{StateFormat, StateHeader, StateSummary};
 pub use kusion::{Resource, State};
 pub use lock::{Lock, OperationType};
 pub use query::{StateId, StateQuery};
 pub use search::{Found, Role, Search};
+pub use secrets::mark_by_name;
 pub use serial::with_serial;
-
-/// Rules that the infrastate crates share. Not public API: any release may change it.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::document::resource_names;
-    pub use crate::secrets::mark_by_name;
-    pub use crate::text::to_utf8;
-}
+pub use text::to_utf8;

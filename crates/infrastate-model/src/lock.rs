@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 use infrastate_cty::{Number, Value};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value as Json;

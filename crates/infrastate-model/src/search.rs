@@ -3,7 +3,7 @@
 use std::fmt;
 
 use bytes::Bytes;
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 use infrastate_cty::{Number, Path, Step, Value, View};
 use memchr::memmem;
 use serde::{Deserialize, Serialize, Serializer};

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use infrastate_cty::internal::decode_text;
+use infrastate_cty::text::decode_text;
 
 use crate::{Error, ErrorKind, Result};
 

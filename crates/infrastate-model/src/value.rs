@@ -113,7 +113,7 @@ fn mark_steps(value: &Value, paths: &[&[Step]]) -> Value {
 
 /// Whether `value` has the shape in which tofu stores a dynamically typed attribute.
 pub(crate) fn looks_wrapped(value: &Value) -> bool {
-    let is_type = |ty| infrastate_cty::internal::type_from_value(ty).is_ok();
+    let is_type = |ty| infrastate_cty::Type::from_json_value(ty).is_ok();
     value.entries().len() == 2
         && value.get("value").is_some()
         && value.get("type").is_some_and(is_type)

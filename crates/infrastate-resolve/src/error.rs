@@ -1,7 +1,7 @@
 use std::fmt;
 
 use infrastate_cty::Path;
-use infrastate_cty::internal::{nearest, printable};
+use infrastate_cty::text::{nearest, printable};
 
 use crate::{PortType, Source};
 

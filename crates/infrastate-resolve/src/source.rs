@@ -2,7 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, ErrorKind};

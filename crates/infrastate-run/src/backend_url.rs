@@ -5,7 +5,6 @@ use std::path::Path;
 
 use infrastate_cty::Value;
 use infrastate_storage::backend::{BackendUrl, OpenOptions, Registry};
-use infrastate_storage::internal::url_config;
 use infrastate_storage::{Error, ErrorKind, Result};
 
 /// The attributes of backends that hold a path.
@@ -21,7 +20,7 @@ const PATHS: [&str; 8] = [
 ];
 
 fn attributes(registry: &Registry, url: &BackendUrl) -> Result<BTreeMap<String, Value>> {
-    url_config(url, &registry.backend(url.scheme())?.url_attributes(url)?)
+    url.config(&registry.backend(url.scheme())?.url_attributes(url)?)
 }
 
 /// The names of the attributes in `url` that are secrets.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path as FilePath, PathBuf};
 
-use infrastate_cty::internal::{nearest, printable};
+use infrastate_cty::text::{nearest, printable};
 use infrastate_cty::{Path, Position};
 use infrastate_storage::{self as storage, Holder};
 

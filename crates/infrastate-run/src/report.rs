@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 
 use crate::{Change, ChangeKind, Error, ErrorKind, Outputs, ProjectPlan, Result};
 

@@ -115,7 +115,7 @@ pub fn hidden(secrets: &Secrets, value: &Value) -> Value {
 fn hidden_at(secrets: &Secrets, value: &Value, depth: usize) -> Value {
     let has_secret = |text: &str| secrets.scrub(text) != text;
     let is_secret = value.is_sensitive()
-        || depth > infrastate_cty::internal::MAX_DEPTH
+        || depth > infrastate_cty::MAX_DEPTH
         || value.as_str().is_some_and(has_secret)
         || value.as_number().is_some_and(|number| has_secret(&number.to_string()))
         || value.entries().any(|(key, _)| has_secret(key));

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use infrastate_cty::Value;
 use infrastate_model::{StateFormat, StateHeader, StateQuery, StateSummary};
 use infrastate_storage::backend::{Registry, Secret};
-use infrastate_storage::internal::{blocking, compute};
+use infrastate_storage::task::{blocking, compute};
 use infrastate_storage::{self as storage, Bytes, Key, Limits, StateStorage, StateStorageExt};
 use serde::Deserialize;
 

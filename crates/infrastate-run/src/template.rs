@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use infrastate_cty::internal::MAX_DEPTH;
+use infrastate_cty::MAX_DEPTH;
 use infrastate_cty::{Path, Step, Type, Value, View};
 
 use crate::error::no_such;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 
 use crate::{Holder, Key, Revision};
 

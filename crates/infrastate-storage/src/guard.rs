@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use crate::backoff::Backoff;
+use crate::task::Backoff;
 use crate::{Error, ErrorKind, Key, LockOptions, RenewOptions, Result, StateStorage, WriteOptions};
 
 /// Longer than any process lives, and short enough to add to any instant.

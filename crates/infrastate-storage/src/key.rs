@@ -152,7 +152,7 @@ impl Key {
 
 fn quoted(name: &str) -> String {
     let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "-_./".contains(it));
-    let name = infrastate_cty::internal::printable(name);
+    let name = infrastate_cty::text::printable(name);
     if is_plain { name.to_string() } else { format!("'{}'", name.replace('\'', r"'\''")) }
 }
 

@@ -72,14 +72,14 @@ pub mod backend;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 pub mod fleet;
+pub mod in_place;
 pub mod record;
 pub mod rules;
 #[cfg(feature = "proptest")]
 pub mod strategies;
+pub mod task;
 pub mod upkeep;
 
-mod backoff;
-mod blocking;
 mod buffer;
 mod capability;
 mod document;
@@ -90,7 +90,6 @@ mod forward;
 mod guard;
 mod history;
 mod holder;
-mod in_place;
 mod key;
 mod keyring;
 mod limits;
@@ -129,17 +128,5 @@ pub use storage::{ListStream, StateStorage};
 /// What the infrastate crates share. Not public API: any release may change it.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::backend::registry::with_feature_hints;
-    pub use crate::backend::typed::config_from_url;
-    pub use crate::backend::url::url_config;
-    pub use crate::backoff::Backoff;
-    pub use crate::blocking::{blocking, compute};
     pub use crate::buffer::Buffer;
-
-    /// A storage over a layout that OpenTofu and Terraform own.
-    pub mod in_place {
-        pub use crate::in_place::{
-            BRIEF_OPERATION, Candidate, Candidates, Claim, InPlace, Layout, Stored,
-        };
-    }
 }

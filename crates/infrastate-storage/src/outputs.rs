@@ -4,7 +4,7 @@ use bytes::Bytes;
 use infrastate_model::StateSummary;
 use infrastate_model::tofu::Outputs;
 
-use crate::blocking::compute;
+use crate::task::compute;
 use crate::{Document, Error, ErrorKind, Key, Result, Revision};
 
 /// The outputs of a state, and the revision that they belong to.

@@ -11,8 +11,8 @@ use infrastate_model::{StateFormat, StateHeader};
 
 #[cfg(feature = "decrypt")]
 use crate::backend::Secret;
-use crate::backoff::Backoff;
-use crate::blocking::blocking;
+use crate::task::Backoff;
+use crate::task::blocking;
 use crate::{
     Document, Error, ErrorKind, HistoryOptions, Key, Precondition, ReadOptions, Result, Revision,
     StateStorage, WriteOptions, history,

@@ -35,8 +35,8 @@ use std::fmt;
 use bytes::Bytes;
 use infrastate_model::{Lock, StateFormat, StateHeader};
 
-use crate::blocking::compute;
 use crate::document::{Content, StateFacts};
+use crate::task::compute;
 use crate::{
     Error, ErrorKind, Holder, Key, Limits, Precondition, Result, Revision, Version, WriteOptions,
 };
@@ -63,7 +63,7 @@ impl Draft {
                 Error::new(ErrorKind::InvalidState, "refused to store what is no whole state")
                     .with_source(cause)
             };
-            let bytes = infrastate_model::internal::to_utf8(bytes).map_err(refusal)?;
+            let bytes = infrastate_model::to_utf8(bytes).map_err(refusal)?;
             // UTF-8 can be half as long again as UTF-16.
             limits.check_document_size(bytes.len() as u64)?;
             let header = StateHeader::from_bytes(&bytes).map_err(refusal)?;

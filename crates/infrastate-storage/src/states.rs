@@ -4,9 +4,9 @@ use chrono::Utc;
 use futures_util::StreamExt;
 use infrastate_model::{State, StateDocument, StateFormat, StateId, StateQuery};
 
-use crate::backoff::Backoff;
-use crate::blocking::{blocking, compute};
 use crate::rules::{check_precondition, conflict};
+use crate::task::Backoff;
+use crate::task::{blocking, compute};
 use crate::{
     Document, Error, ErrorKind, Key, ListStream, Precondition, ReadOptions, Result, Revision,
     StateStorage, WriteOptions,

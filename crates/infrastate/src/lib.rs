@@ -158,11 +158,14 @@ pub use infrastate_storage as storage;
 
 #[cfg(feature = "storage")]
 pub use infrastate_backends::registry;
-pub use infrastate_model::{Lock, Resource, State, StateId, StateQuery};
+pub use infrastate_model::tofu::TofuState;
+pub use infrastate_model::{Lock, Resource, State, StateId, StateQuery, StateSummary};
 #[cfg(feature = "resolve")]
 pub use infrastate_resolve::resolve_unit_input_values;
 #[cfg(feature = "storage")]
-pub use infrastate_storage::{Key, StateStorage, backend::Backend};
+pub use infrastate_storage::{
+    Error, ErrorKind, GuardOptions, Key, StateStorage, WriteOptions, backend::Backend,
+};
 
 /// The traits whose methods most programs call.
 pub mod prelude {

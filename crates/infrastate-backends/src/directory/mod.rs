@@ -24,7 +24,7 @@ use std::sync::Arc;
 use infrastate_cty::Value;
 use infrastate_model::StateQuery;
 use infrastate_storage::backend::Registry;
-use infrastate_storage::internal::blocking;
+use infrastate_storage::task::blocking;
 use infrastate_storage::{Error, ErrorKind, Key, ReadOnly, Result, StateStorage};
 
 use self::record::Record;

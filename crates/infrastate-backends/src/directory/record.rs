@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use infrastate_cty::Value;
-use infrastate_cty::internal::decode_text;
+use infrastate_cty::text::decode_text;
 use infrastate_storage::{Error, ErrorKind, Result};
 
 use super::{Environment, declared, refusal};

@@ -8,8 +8,8 @@ use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use infrastate_model::Lock;
-use infrastate_storage::internal::in_place::Stored;
-use infrastate_storage::internal::{blocking, compute};
+use infrastate_storage::in_place::Stored;
+use infrastate_storage::task::{blocking, compute};
 use infrastate_storage::{Error, ErrorKind, Holder, Key, Limits, Result};
 use md5::{Digest, Md5};
 use reqwest::Response;
@@ -61,7 +61,8 @@ impl Answer {
         }
         let mut stored = Stored::new(bytes);
         // A weak tag never satisfies `If-Match`.
-        stored.tag = self.header(ETAG).filter(|tag| tag.starts_with('"')).map(str::to_owned);
+        stored = stored
+            .with_tag(self.header(ETAG).filter(|tag| tag.starts_with('"')).map(str::to_owned));
         Ok(Some(stored))
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
-use infrastate_storage::internal::compute;
+use infrastate_storage::task::compute;
 use infrastate_storage::{Error, ErrorKind, Result};
 use md5::{Digest, Md5};
 use reqwest::header::{

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, OpenContext, Secret};
-use infrastate_storage::internal::in_place::InPlace;
+use infrastate_storage::in_place::InPlace;
 use infrastate_storage::{Result, StateStorage};
 use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};

@@ -11,7 +11,7 @@ mod config;
 use async_trait::async_trait;
 use bytes::Bytes;
 use infrastate_model::Lock;
-use infrastate_storage::internal::in_place::{Candidates, Claim, Layout, Stored};
+use infrastate_storage::in_place::{Candidates, Claim, Layout, Stored};
 use infrastate_storage::{
     Capabilities, Capability, Error, ErrorKind, Holder, Key, Limits, ListOptions, Result,
 };
@@ -75,7 +75,7 @@ impl Http {
 #[async_trait]
 impl Layout for Http {
     /// The lock as it was sent, since some servers want it back whole.
-    type Grip = Lock;
+    type LockHandle = Lock;
 
     fn capabilities(&self) -> Capabilities {
         let capabilities = Capabilities::new().with(Capability::Write);
@@ -115,20 +115,20 @@ impl Layout for Http {
         bytes: Option<Bytes>,
         claim: Option<Claim<'_, Lock>>,
     ) -> Result<bool> {
-        let lock_id = claim.map(|claim| claim.lock_id);
+        let lock_id = claim.map(|claim| claim.lock_id());
         let mut url = self.state.address.url(key)?;
         if let Some(lock_id) = lock_id {
             url.query_pairs_mut().append_pair("ID", lock_id);
         }
         // Most servers ignore these. One that does not closes the gap since the read.
         let condition = match old {
-            Some(old) => old.tag.as_deref().map(|tag| (IF_MATCH, tag)),
+            Some(old) => old.tag().map(|tag| (IF_MATCH, tag)),
             None => Some((IF_NONE_MATCH, "*")),
         };
         let mut answer = self.send_change(&url, &bytes, condition.clone()).await?;
         if answer.status() == 412 && condition.is_some() {
             let now = self.load(key, None).await?;
-            if now.as_ref().map(|now| &now.bytes) != old.map(|old| &old.bytes) {
+            if now.as_ref().map(|now| now.bytes()) != old.map(|old| old.bytes()) {
                 return Ok(false);
             }
             // To this server an empty answer is a document, or its tags do not come back as sent.
@@ -162,8 +162,8 @@ impl Layout for Http {
         }
     }
 
-    async fn release(&self, key: &Key, lock_id: &str, grip: Option<Lock>) -> Result<bool> {
-        let lock = grip.unwrap_or_else(|| Lock::new("").with_id(lock_id));
+    async fn release(&self, key: &Key, lock_id: &str, handle: Option<Lock>) -> Result<bool> {
+        let lock = handle.unwrap_or_else(|| Lock::new("").with_id(lock_id));
         let answer = self.send_lock(Purpose::Unlock, &self.locks()?.unlock, key, &lock).await?;
         match answer.status() {
             // Servers do not say whether the lock was still held.

@@ -14,8 +14,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::FutureExt;
+use infrastate_storage::backend::config_from_url;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, EngineConfig, OpenContext};
-use infrastate_storage::internal::config_from_url;
 use infrastate_storage::record::{Page, PageRequest, Record, RecordStore};
 use infrastate_storage::{Result, StateStorage, Version};
 use mysql_async::prelude::{FromRow, Queryable};
@@ -26,7 +26,7 @@ use serde::Deserialize;
 use self::connector::Connector;
 use crate::remote::pool::{Connect, Pool};
 use crate::remote::sql::{ServerConfig, quoted};
-use crate::remote::{config_error, patiently, tls};
+use crate::remote::{config_error, retry_while_opening, tls};
 use crate::table::{self, PAGE_LENGTH, Put, TableConfig};
 
 /// The SQL that creates the table `infrastate_records` and the view `infrastate_states`, for a
@@ -113,7 +113,7 @@ impl MysqlStore {
         let quoted_table = quoted(&table, '`')?;
         let pool = Arc::new(Pool::new(Connector::new(&config.server).await?, &config.server));
         let store = Self { pool, table: quoted_table };
-        patiently(|| async {
+        retry_while_opening(|| async {
             if !read_only {
                 store.check_server(config.accept_unflushed_commits).await?;
             }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::FutureExt;
+use infrastate_storage::backend::config_from_url;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, EngineConfig, OpenContext};
-use infrastate_storage::internal::config_from_url;
 use infrastate_storage::record::{Page, PageRequest, Record, RecordStore};
 use infrastate_storage::{Error, ErrorKind, Result, StateStorage, Version};
 use schemars::JsonSchema;
@@ -18,9 +18,9 @@ use serde::Deserialize;
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, ToSql, Type};
 
-use crate::remote::patiently;
 use crate::remote::pg::{self, Connector, MAKE_DURABLE, PgConfig};
 use crate::remote::pool::{Connect, Pool};
+use crate::remote::retry_while_opening;
 use crate::remote::sql::{ServerConfig, quoted};
 use crate::table::{self, PAGE_LENGTH, Put, TableConfig};
 
@@ -96,7 +96,7 @@ impl PostgresStore {
         let connection = pg::with_environment(config.connection)?;
         let pool = Arc::new(Pool::new(Connector::new(&connection).await?, &connection.server));
         let store = Self { pool, table };
-        patiently(|| async {
+        retry_while_opening(|| async {
             // Creating needs privileges even with IF NOT EXISTS, so look first.
             let look = "SELECT to_regclass($1) IS NOT NULL, to_regnamespace($2) IS NOT NULL,
                                pg_get_viewdef(to_regclass($3)::oid)";

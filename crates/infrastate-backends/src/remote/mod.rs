@@ -13,15 +13,15 @@ pub(crate) mod pool;
 pub(crate) mod s3;
 #[cfg(any(feature = "mysql", feature = "postgres", feature = "tofu-pg"))]
 pub(crate) mod sql;
-#[cfg(feature = "__tls")]
+#[cfg(feature = "rustls-023")]
 pub(crate) mod timeouts;
-#[cfg(feature = "__tls")]
+#[cfg(feature = "rustls-023")]
 pub(crate) mod tls;
 
 use std::error::Error as StdError;
 use std::time::Duration;
 
-use infrastate_storage::internal::Backoff;
+use infrastate_storage::task::Backoff;
 use infrastate_storage::{Error, ErrorKind, Result};
 use tokio::time::Instant;
 
@@ -47,7 +47,7 @@ pub(crate) fn random() -> Result<u64> {
 }
 
 /// Rides out a short outage while a store is opened, when there is no engine yet to try again.
-pub async fn patiently<T, F: Future<Output = Result<T>>>(
+pub async fn retry_while_opening<T, F: Future<Output = Result<T>>>(
     mut attempt: impl FnMut() -> F,
 ) -> Result<T> {
     let (start, mut outage) = (Instant::now(), Backoff::outage());

@@ -13,7 +13,7 @@ use object_store::{
     UpdateVersion,
 };
 
-use super::{config_error, find_cause, patiently, random, root_cause};
+use super::{config_error, find_cause, random, retry_while_opening, root_cause};
 
 /// An object store whose failures are ours.
 #[derive(Clone)]
@@ -97,7 +97,7 @@ impl Objects {
 
     /// Fails if `folder` cannot be listed. It changes nothing.
     pub(crate) async fn check_reachable(&self, folder: &Path) -> Result<()> {
-        patiently(|| async {
+        retry_while_opening(|| async {
             let first = self.store.list(Some(folder)).try_next().await;
             first.map(drop).map_err(|cause| self.failure(&cause))
         })
@@ -107,7 +107,7 @@ impl Objects {
     /// Fails unless the store honours both kinds of conditional put. Without them, every client would
     /// get every lock. It writes and deletes an object whose path starts with `stem`.
     pub(crate) async fn check_conditional_puts(&self, stem: &Path) -> Result<()> {
-        patiently(|| async {
+        retry_while_opening(|| async {
             let path = Path::parse(format!("{stem}-{:016x}", random()?))
                 .map_err(|cause| config_error("the prefix is wrong").with_source(cause))?;
             if !self.put(&path, "1".into(), None).await? {

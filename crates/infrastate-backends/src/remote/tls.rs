@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use infrastate_storage::Result;
-use infrastate_storage::internal::blocking;
+use infrastate_storage::task::blocking;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};

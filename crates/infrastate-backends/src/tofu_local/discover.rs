@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use infrastate_model::StateQuery;
-use infrastate_storage::internal::blocking;
-use infrastate_storage::internal::in_place::{Candidate, Candidates};
+use infrastate_storage::in_place::{Candidate, Candidates};
+use infrastate_storage::task::blocking;
 use infrastate_storage::{Error, ErrorKind, Key, Result};
 
 use super::place::{ROOT_PROJECT, Tree, check_root};

@@ -17,8 +17,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use infrastate_model::Lock;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, OpenContext};
-use infrastate_storage::internal::blocking;
-use infrastate_storage::internal::in_place::{Candidates, Claim, InPlace, Layout, Stored};
+use infrastate_storage::in_place::{Candidates, Claim, InPlace, Layout, Stored};
+use infrastate_storage::task::blocking;
 use infrastate_storage::{
     Capabilities, Capability, Error, ErrorKind, Holder, Key, Limits, ListOptions, Result,
     StateStorage,
@@ -63,13 +63,13 @@ struct TofuLocal {
 }
 
 fn locked_file(claim: Option<Claim<'_, Arc<LockedFile>>>) -> Result<Arc<LockedFile>> {
-    let file = claim.and_then(|claim| claim.grip.cloned());
+    let file = claim.and_then(|claim| claim.handle().cloned());
     file.ok_or_else(|| Error::new(ErrorKind::LockNotHeld, "the state file is not locked"))
 }
 
 #[async_trait]
 impl Layout for TofuLocal {
-    type Grip = Arc<LockedFile>;
+    type LockHandle = Arc<LockedFile>;
 
     fn capabilities(&self) -> Capabilities {
         use Capability::{AtomicPreconditions, Fencing, List, LockHolder, Locks, Write};
@@ -92,7 +92,7 @@ impl Layout for TofuLocal {
     async fn load(
         &self,
         key: &Key,
-        claim: Option<Claim<'_, Self::Grip>>,
+        claim: Option<Claim<'_, Self::LockHandle>>,
     ) -> Result<Option<Stored>> {
         let (place, limits, is_holder) = (self.tree.place(key)?, self.limits, claim.is_some());
         blocking(move || read::load(&place, limits, is_holder)).await
@@ -103,20 +103,20 @@ impl Layout for TofuLocal {
         _: &Key,
         old: Option<&Stored>,
         bytes: Option<Bytes>,
-        claim: Option<Claim<'_, Self::Grip>>,
+        claim: Option<Claim<'_, Self::LockHandle>>,
     ) -> Result<bool> {
         let (file, old) = (locked_file(claim)?, old.cloned());
         blocking(move || file.replace(old.as_ref(), bytes.as_deref())).await
     }
 
-    async fn acquire(&self, key: &Key, lock: &Lock) -> Result<Self::Grip> {
+    async fn acquire(&self, key: &Key, lock: &Lock) -> Result<Self::LockHandle> {
         let (place, limits) = (self.tree.place(key)?, self.limits);
         let (key, lock) = (key.clone(), lock.clone());
         blocking(move || LockedFile::take(&key, place, &lock, limits).map(Arc::new)).await
     }
 
-    async fn release(&self, _: &Key, _: &str, grip: Option<Self::Grip>) -> Result<bool> {
-        blocking(move || Ok(grip.is_some_and(|file| file.is_in_place()))).await
+    async fn release(&self, _: &Key, _: &str, handle: Option<Self::LockHandle>) -> Result<bool> {
+        blocking(move || Ok(handle.is_some_and(|file| file.is_in_place()))).await
     }
 
     async fn holder(&self, key: &Key) -> Result<Option<Holder>> {
@@ -124,7 +124,7 @@ impl Layout for TofuLocal {
         blocking(move || read::holder(&place, limits)).await
     }
 
-    async fn confirm(&self, _: &Key, claim: Claim<'_, Self::Grip>) -> Result<bool> {
+    async fn confirm(&self, _: &Key, claim: Claim<'_, Self::LockHandle>) -> Result<bool> {
         let file = locked_file(Some(claim))?;
         blocking(move || Ok(file.is_in_place())).await
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use infrastate_model::{Lock, StateHeader};
-use infrastate_storage::internal::in_place::Stored;
+use infrastate_storage::in_place::Stored;
 use infrastate_storage::{Error, ErrorKind, Holder, Limits, Result};
 
 use super::place::Place;
@@ -47,8 +47,8 @@ pub(super) fn load(place: &Place, limits: Limits, is_holder: bool) -> Result<Opt
         return Ok(None);
     }
     let mut stored = Stored::new(bytes.into());
-    stored.time = before.modified().ok().and_then(timestamp);
-    stored.advice = advice;
+    stored = stored.with_time(before.modified().ok().and_then(timestamp));
+    stored = stored.with_advice(advice);
     Ok(Some(stored))
 }
 

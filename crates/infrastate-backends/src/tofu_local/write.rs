@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use infrastate_model::Lock;
-use infrastate_storage::internal::in_place::Stored;
+use infrastate_storage::in_place::Stored;
 use infrastate_storage::{Error, ErrorKind, Key, Limits, Result};
 use tempfile::NamedTempFile;
 
@@ -71,14 +71,14 @@ impl LockedFile {
 
     pub(super) fn replace(&self, old: Option<&Stored>, new: Option<&[u8]>) -> Result<bool> {
         let place = &self.place;
-        let old_bytes = old.map_or(&[][..], |old| &old.bytes);
+        let old_bytes = old.map_or(&[][..], |old| old.bytes());
         // A client that was told not to lock may have written since.
         let now = read::load(place, self.limits, true)?;
-        if now.as_ref().map_or(&[][..], |now| &now.bytes) != old_bytes || !self.is_in_place() {
+        if now.as_ref().map_or(&[][..], |now| now.bytes()) != old_bytes || !self.is_in_place() {
             return Ok(false);
         }
         // What is damaged must not displace the copies that can mend it.
-        let keeps_history = new.is_some() && old.is_none_or(|old| old.damage.is_none());
+        let keeps_history = new.is_some() && old.is_none_or(|old| old.damage().is_none());
         if !old_bytes.is_empty() {
             let path = if keeps_history { place.backup() } else { place.dated_backup() };
             self.keep_copy(&path, old_bytes)?;

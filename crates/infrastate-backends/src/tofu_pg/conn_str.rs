@@ -7,7 +7,7 @@ use std::str::Chars;
 
 use infrastate_storage::Result;
 use infrastate_storage::backend::Secret;
-use infrastate_storage::internal::config_from_url;
+use infrastate_storage::backend::config_from_url;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::password_file;

@@ -2,13 +2,13 @@
 
 use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use infrastate_model::StateQuery;
-use infrastate_storage::internal::in_place::{Candidate, Candidates};
+use infrastate_storage::in_place::{Candidate, Candidates};
 use infrastate_storage::{Error, Key, Result};
 use tokio_postgres::types::{FromSqlOwned, Type};
 
 use super::TofuPg;
 use super::table::SEQUENCE;
-use crate::remote::patiently;
+use crate::remote::retry_while_opening;
 use crate::remote::sql::quoted;
 
 const PAGE_LENGTH: usize = 500;
@@ -56,7 +56,7 @@ impl TofuPg {
                 let candidate = |(name, size): (String, i64)| {
                     let key = Key::state(StateQuery::new(&schema, name)?);
                     let mut candidate = Candidate::new(key, size.unsigned_abs());
-                    candidate.is_guess = is_guess;
+                    candidate = candidate.with_guess(is_guess);
                     Ok(candidate)
                 };
                 let candidates: Vec<Result<Candidate>> = page.into_iter().map(candidate).collect();
@@ -72,7 +72,7 @@ impl TofuPg {
         texts: [Option<&str>; 2],
     ) -> Result<Vec<(String, T)>> {
         let input = (sql, texts);
-        patiently(|| {
+        retry_while_opening(|| {
             self.pool.run(&input, |client, (sql, [first, second])| {
                 Box::pin(async move {
                     let rows = client

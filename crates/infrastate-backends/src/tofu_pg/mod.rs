@@ -16,10 +16,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use infrastate_model::Lock;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, OpenContext, Secret};
-use infrastate_storage::internal::blocking;
-use infrastate_storage::internal::in_place::{
-    BRIEF_OPERATION, Candidates, Claim, InPlace, Layout, Stored,
-};
+use infrastate_storage::in_place::{BRIEF_OPERATION, Candidates, Claim, InPlace, Layout, Stored};
+use infrastate_storage::task::blocking;
 use infrastate_storage::{
     Capabilities, Capability, Error, ErrorKind, Holder, Key, Limits, ListOptions, Result,
     StateStorage,
@@ -29,9 +27,9 @@ use serde::Deserialize;
 
 use self::session::Session;
 use self::table::{Row, TableConfig};
-use crate::remote::patiently;
 use crate::remote::pg::{Connector, PgConfig};
 use crate::remote::pool::{Connect, Pool};
+use crate::remote::retry_while_opening;
 use crate::remote::sql::ServerConfig;
 
 #[derive(Deserialize, JsonSchema)]
@@ -61,7 +59,10 @@ impl BackendConfig for Config {
             table: self.table,
             limits: context.limits(),
         };
-        patiently(|| layout.pool.run(&(), |client, ()| Box::pin(client.batch_execute("")))).await?;
+        retry_while_opening(|| {
+            layout.pool.run(&(), |client, ()| Box::pin(client.batch_execute("")))
+        })
+        .await?;
         Ok(Arc::new(InPlace::new(layout, context.limits())))
     }
 }
@@ -82,13 +83,13 @@ impl fmt::Debug for TofuPg {
 }
 
 fn session(claim: Option<Claim<'_, Session>>) -> Result<&mut Session> {
-    let session = claim.and_then(|claim| claim.grip);
+    let session = claim.and_then(|claim| claim.handle());
     session.ok_or_else(|| Error::new(ErrorKind::LockNotHeld, "the row is not locked"))
 }
 
 #[async_trait]
 impl Layout for TofuPg {
-    type Grip = Session;
+    type LockHandle = Session;
 
     fn capabilities(&self) -> Capabilities {
         use Capability::{AtomicPreconditions, Fencing, List, Locks, Write};
@@ -101,7 +102,7 @@ impl Layout for TofuPg {
 
     async fn load(&self, key: &Key, claim: Option<Claim<'_, Session>>) -> Result<Option<Stored>> {
         let input = (Row::new(&self.table, key)?, self.limits);
-        match claim.and_then(|claim| claim.grip) {
+        match claim.and_then(|claim| claim.handle()) {
             Some(session) => session.load(self.limits).await,
             None => {
                 self.pool
@@ -122,7 +123,7 @@ impl Layout for TofuPg {
         let text = bytes.as_deref().map(str::from_utf8).transpose().map_err(|cause| {
             Error::new(ErrorKind::InvalidState, "the state is not text").with_source(cause)
         })?;
-        match (old.and_then(|old| old.tag.as_deref()), text) {
+        match (old.and_then(|old| old.tag()), text) {
             (None, None) => Ok(true),
             (None, Some(text)) => session.insert(text, &self.table).await,
             (Some(tag), Some(text)) => session.update(tag, text).await,
@@ -142,8 +143,8 @@ impl Layout for TofuPg {
         }
     }
 
-    async fn release(&self, _: &Key, _: &str, grip: Option<Session>) -> Result<bool> {
-        match grip {
+    async fn release(&self, _: &Key, _: &str, handle: Option<Session>) -> Result<bool> {
+        match handle {
             Some(session) => Ok(session.release().await),
             None => Ok(false),
         }
@@ -156,7 +157,7 @@ impl Layout for TofuPg {
                 Box::pin(async move { row.rival(client, row.id(client).await?).await })
             })
         };
-        Ok(patiently(look).await?.map(|_| Holder::unknown()))
+        Ok(retry_while_opening(look).await?.map(|_| Holder::unknown()))
     }
 
     async fn confirm(&self, _: &Key, claim: Claim<'_, Session>) -> Result<bool> {

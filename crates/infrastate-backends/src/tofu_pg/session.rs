@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use infrastate_model::Lock;
-use infrastate_storage::internal::in_place::{BRIEF_OPERATION, Stored};
+use infrastate_storage::in_place::{BRIEF_OPERATION, Stored};
 use infrastate_storage::{Error, ErrorKind, Holder, Limits, Result};
 use tokio_postgres::Client;
 use tokio_postgres::error::{Severity, SqlState};

@@ -1,6 +1,6 @@
 //! The clients' table, and the advisory lock keys that go with a row of it.
 
-use infrastate_storage::internal::in_place::Stored;
+use infrastate_storage::in_place::Stored;
 use infrastate_storage::{Error, ErrorKind, Key, Limits, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -157,7 +157,7 @@ impl Row {
         let Some(row) = self.select(client, &columns).await? else { return Ok(Ok(None)) };
         let text: Option<String> = row.try_get(2)?;
         let mut stored = Stored::new(text.unwrap_or_default().into());
-        stored.tag = Some(row.try_get(0)?);
+        stored = stored.with_tag(row.try_get::<_, String>(0)?);
         let size = row.try_get::<_, i64>(1)?.unsigned_abs();
         Ok(limits.check_document_size(size).map(|()| Some(stored)))
     }

@@ -4,7 +4,7 @@ use std::future::ready;
 
 use futures_util::{StreamExt, stream};
 use infrastate_model::StateQuery;
-use infrastate_storage::internal::in_place::{Candidate, Candidates, Stored};
+use infrastate_storage::in_place::{Candidate, Candidates, Stored};
 use infrastate_storage::{Error, ErrorKind, Key, Result};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt};
@@ -12,7 +12,7 @@ use object_store::{ObjectMeta, ObjectStoreExt};
 use super::keys::LOCK_SUFFIX;
 use super::{Locking, TofuS3};
 use crate::names::{DATA_DIRECTORY, DEFAULT_WORKSPACE};
-use crate::remote::patiently;
+use crate::remote::retry_while_opening;
 use crate::remote::s3::listing::DOT_MARK;
 
 const PAGE_LENGTH: usize = 1000;
@@ -42,7 +42,7 @@ impl TofuS3 {
             .flat_map(move |page| stream::iter(self.sift(page, project.as_deref())))
             .map(move |found| async move {
                 let (candidate, object) = found?;
-                if candidate.is_guess {
+                if candidate.is_guess() {
                     self.peek(candidate, &object).await
                 } else {
                     Ok(Some(candidate))
@@ -81,7 +81,7 @@ impl TofuS3 {
             match key.and_then(|key| self.keys.state(&key).map(|_| key)) {
                 Ok(key) => {
                     let mut candidate = self.candidate(key, object.size, is_unlocked(path));
-                    candidate.is_guess = is_guess;
+                    candidate = candidate.with_guess(is_guess);
                     Some(Ok((candidate, object.clone())))
                 }
                 Err(_) if is_guess => None,
@@ -100,7 +100,9 @@ impl TofuS3 {
 
     fn candidate(&self, key: Key, size: u64, is_unlocked: bool) -> Candidate {
         let mut candidate = Candidate::new(key, size);
-        candidate.holder = (is_unlocked || self.locking == Locking::DynamoDb).then_some(None);
+        if is_unlocked || self.locking == Locking::DynamoDb {
+            candidate = candidate.with_holder(None);
+        }
         candidate
     }
 
@@ -112,7 +114,7 @@ impl TofuS3 {
     ) -> Result<Option<Candidate>> {
         let start = match self.start_of(&object.location).await {
             Ok(start) => start,
-            Err(error) if error.is_retryable() => return Err(error.with_key(&candidate.key)),
+            Err(error) if error.is_retryable() => return Err(error.with_key(candidate.key())),
             // A shared bucket has objects that are archived, or for others' eyes only.
             Err(_) => return Ok(None),
         };
@@ -121,8 +123,8 @@ impl TofuS3 {
         }
         if (start.len() as u64) < PEEK_SIZE {
             let mut stored = Stored::new(start);
-            stored.time = Some(object.last_modified);
-            candidate.stored = Some(stored);
+            stored = stored.with_time(object.last_modified);
+            candidate = candidate.with_stored(stored);
         } else if start.trim_ascii_start().first() != Some(&b'{') {
             return Ok(None);
         }
@@ -130,7 +132,7 @@ impl TofuS3 {
     }
 
     async fn start_of(&self, path: &Path) -> Result<bytes::Bytes> {
-        patiently(|| async {
+        retry_while_opening(|| async {
             let start = self.objects.store().get_range(path, 0..PEEK_SIZE).await;
             start.map_err(|cause| self.objects.failure(&cause))
         })

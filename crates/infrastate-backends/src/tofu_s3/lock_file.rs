@@ -84,7 +84,7 @@ impl TofuS3 {
         let path = self.keys.lock(key)?;
         match self.get(&path, |size| self.limits.check_lock_size(size)).await {
             Ok(found) => Ok(found.map(|found| {
-                Lock::from_bytes(&found.bytes).map_or_else(|_| Holder::unknown(), Holder::new)
+                Lock::from_bytes(found.bytes()).map_or_else(|_| Holder::unknown(), Holder::new)
             })),
             Err(error) if error.kind() == ErrorKind::TooLarge => Ok(Some(Holder::unknown())),
             Err(error) if is_access_denied(&error) => match self.hides_absence(key).await? {

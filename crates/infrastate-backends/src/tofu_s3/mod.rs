@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use infrastate_model::Lock;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, OpenContext};
-use infrastate_storage::internal::in_place::{Candidates, Claim, InPlace, Layout, Stored};
+use infrastate_storage::in_place::{Candidates, Claim, InPlace, Layout, Stored};
 use infrastate_storage::{
     Capabilities, Capability, Error, Holder, Key, Limits, ListOptions, Result, StateStorage,
 };
@@ -104,7 +104,7 @@ struct TofuS3 {
 
 #[async_trait]
 impl Layout for TofuS3 {
-    type Grip = ();
+    type LockHandle = ();
 
     fn capabilities(&self) -> Capabilities {
         use Capability::{AtomicPreconditions, DurableLocks, List, LockHolder, Locks, Write};
@@ -142,7 +142,10 @@ impl Layout for TofuS3 {
     }
 
     async fn load(&self, key: &Key, _: Option<Claim<'_, ()>>) -> Result<Option<Stored>> {
-        Ok(self.get_state(&self.keys.state(key)?).await?.filter(|stored| !stored.bytes.is_empty()))
+        Ok(self
+            .get_state(&self.keys.state(key)?)
+            .await?
+            .filter(|stored| !stored.bytes().is_empty()))
     }
 
     async fn replace(
@@ -164,7 +167,7 @@ impl Layout for TofuS3 {
         }
         // An empty object is no state to the clients, but it is in the way of creating one.
         match self.get_state(&path).await? {
-            Some(empty) if empty.bytes.is_empty() => {
+            Some(empty) if empty.bytes().is_empty() => {
                 self.put_over(&path, Some(&empty), bytes).await
             }
             _ => Ok(false),

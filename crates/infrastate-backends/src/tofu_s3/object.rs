@@ -1,8 +1,8 @@
 //! Reading, replacing and deleting a state's object.
 
 use bytes::Bytes;
-use infrastate_storage::internal::Backoff;
-use infrastate_storage::internal::in_place::Stored;
+use infrastate_storage::in_place::Stored;
+use infrastate_storage::task::Backoff;
 use infrastate_storage::{Error, ErrorKind, Result, Version};
 use object_store::path::Path;
 
@@ -29,7 +29,7 @@ impl TofuS3 {
         let time = object.meta.last_modified;
         let bytes = object.bytes().await.map_err(|cause| self.objects.failure(&cause))?;
         let mut stored = Stored::new(bytes);
-        (stored.tag, stored.time) = (Some(tag), Some(time));
+        stored = stored.with_tag(tag).with_time(time);
         Ok(Some(stored))
     }
 
@@ -48,7 +48,7 @@ impl TofuS3 {
         old: Option<&Stored>,
         bytes: Bytes,
     ) -> Result<bool> {
-        let mut tag = old.and_then(|old| old.tag.as_deref()).into_iter().flat_map(parts);
+        let mut tag = old.and_then(|old| old.tag()).into_iter().flat_map(parts);
         let expected = tag.next().map(Version::new);
         let encryption = tag.next().zip(tag.next());
         let encryption = encryption.map(|(algorithm, kms_key)| Encryption { algorithm, kms_key });
@@ -74,7 +74,7 @@ impl TofuS3 {
         let mut outage = Backoff::outage();
         loop {
             let Err(error) = self.objects.delete(path).await else { return Ok(()) };
-            let is_old = |now: Stored| old.is_some_and(|old| old.tag == now.tag);
+            let is_old = |now: Stored| old.is_some_and(|old| old.tag() == now.tag());
             let may_repeat = error.kind() == ErrorKind::Unavailable
                 && outage.pause().await
                 && self.get_state(path).await.is_ok_and(|now| now.is_some_and(is_old));

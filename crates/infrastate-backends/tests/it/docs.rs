@@ -1,4 +1,4 @@
-//! Holds the generated parts of `docs/backends.md` against the registry.
+//! Holds the generated parts of `docs/reference/backends.md` against the registry.
 //!
 //! With `INFRASTATE_UPDATE_DOCS=1` these tests rewrite them. A new backend needs the comment lines of
 //! an empty part in the page, and a test that calls [`check_capabilities`].
@@ -11,7 +11,7 @@ use infrastate_backends::registry;
 use infrastate_storage::backend::ConfigAttribute;
 use infrastate_storage::{Capability, Engine, MemoryStore, StateStorage};
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/backends.md");
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/backends.md");
 const END: &str = "<!-- end -->";
 
 /// Schemes that the page describes under another.

@@ -1,5 +1,5 @@
 use clap::Args;
-use infrastate::model::internal::resource_names;
+use infrastate::model::resource_names;
 
 use crate::failure::{At, Result};
 use crate::globals::Globals;

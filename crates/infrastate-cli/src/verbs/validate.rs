@@ -3,7 +3,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use infrastate::cty::internal::nearest;
+use infrastate::cty::text::nearest;
 use infrastate::manifest::{
     Diagnostic, Diagnostics, Document, FieldPath, Kind, ReadOptions, Severity, ValidationOptions,
 };

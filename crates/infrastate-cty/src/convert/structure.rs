@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::unify::{converts, element_for, refined, unify};
 use super::{convert_primitive, wrong_length};
-use crate::internal::nearest;
 use crate::json::typed::{each_entry, each_item, element_type};
+use crate::text::nearest;
 use crate::{Error, ErrorKind, ObjectType, Result, Type, Value, View};
 
 pub(super) fn convert(value: &Value, to: &Type) -> Result<Value> {

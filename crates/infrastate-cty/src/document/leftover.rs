@@ -1,6 +1,6 @@
 //! What pasting and templating leave in a file. A parser stumbles only later, and does not name it.
 
-use super::decode_text;
+use crate::text::decode_text;
 
 /// A note on what stands at or shortly before `line`, where a syntax error was found. It quotes
 /// nothing from the file.

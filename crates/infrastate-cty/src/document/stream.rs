@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::{Dialect, Document, Node, decode_text};
+use super::{Dialect, Document, Node};
+use crate::text::decode_text;
 use crate::{Error, ErrorKind, Result, json, yaml};
 
 /// Takes the items of the list under a top-level key, which is then left empty in its document.

@@ -5,7 +5,7 @@ pub(crate) mod read;
 pub(crate) mod typed;
 pub(crate) mod write;
 
-use crate::internal::decode_text;
+use crate::text::decode_text;
 use crate::{Result, Type, Value};
 
 impl Value {
@@ -29,7 +29,7 @@ impl Value {
     ///
     /// As [`from_json`](Self::from_json), and with the path of a part that does not fit `ty`.
     pub fn from_typed_json(json: impl AsRef<[u8]>, ty: &Type) -> Result<Self> {
-        typed::value_with_type(&Self::from_json(json)?, ty)
+        Self::from_json(json)?.with_type(ty)
     }
 
     /// Writes compact JSON, with exact numbers and **sensitive parts in clear**.

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::internal::{Diversion, Node, position_at};
+use crate::document::{Diversion, Node};
 use crate::limits::check_depth;
+use crate::text::position_at;
 use crate::{Error, ErrorKind, Number, Position, Result, Value};
 
 /// The one value in `text`.

@@ -9,8 +9,18 @@ use crate::limits::check_depth;
 use crate::value::Entry;
 use crate::{Attribute, Error, ErrorKind, ObjectType, Result, Type, Value, View};
 
-/// The type that already-read JSON such as `["list","string"]` describes.
-pub fn type_from_value(json: &Value) -> Result<Type> {
+impl Type {
+    /// The type that JSON such as `["list","string"]` describes, when it has been read already.
+    ///
+    /// # Errors
+    ///
+    /// Fails with the path of the part that describes no type.
+    pub fn from_json_value(json: &Value) -> Result<Self> {
+        type_from_value(json)
+    }
+}
+
+pub(crate) fn type_from_value(json: &Value) -> Result<Type> {
     check_depth(json.depth())?;
     let inner = |json| type_from_value(json).map_err(|error| error.within(1));
     let (keyword, arguments) = match json.as_slice() {
@@ -79,10 +89,16 @@ pub(crate) fn type_to_value(ty: &Type) -> Value {
     }
 }
 
-/// Gives already-read JSON the type that cty wrote it for. See [`Value::from_typed_json`].
-pub fn value_with_type(json: &Value, ty: &Type) -> Result<Value> {
-    check_depth(json.depth())?;
-    typed(json, &ty.without_optional(), &Cell::new(ABSENT_ALLOWANCE))
+impl Value {
+    /// What [`from_typed_json`](Self::from_typed_json) gives, for JSON that has been read already.
+    ///
+    /// # Errors
+    ///
+    /// Fails with the path of the part that does not have its type.
+    pub fn with_type(&self, ty: &Type) -> Result<Self> {
+        check_depth(self.depth())?;
+        typed(self, &ty.without_optional(), &Cell::new(ABSENT_ALLOWANCE))
+    }
 }
 
 /// An absent attribute reads as null. Without a bound, a wide type and a long list of `{}` would

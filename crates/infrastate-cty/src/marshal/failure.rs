@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde::de::{Expected, Unexpected};
 
-use crate::internal::nearest;
+use crate::text::nearest;
 use crate::value::Quoted;
 use crate::{Error, ErrorKind, Path, Step, Value};
 

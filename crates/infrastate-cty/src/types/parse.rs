@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::constant::constant;
 use super::scanner::Scanner;
-use crate::internal::nearest;
+use crate::text::nearest;
 use crate::{Attribute, Error, Result, Type};
 
 const KEYWORDS: [&str; 9] =

@@ -1,8 +1,8 @@
 //! The tokens of HCL that type expressions use.
 
 use crate::convert::nfc;
-use crate::internal::position_at;
 use crate::limits::check_depth;
+use crate::text::position_at;
 use crate::{Error, ErrorKind, Number, Result};
 
 pub(super) struct Scanner<'a> {

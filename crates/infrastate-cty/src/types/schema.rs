@@ -29,7 +29,13 @@ impl Type {
     /// assert_eq!(Type::of::<Database>().to_string(), expected);
     /// ```
     pub fn of<T: JsonSchema + ?Sized>() -> Self {
-        type_from_schema(&SchemaGenerator::default().into_root_schema_for::<T>())
+        Self::from_json_schema(&SchemaGenerator::default().into_root_schema_for::<T>())
+    }
+
+    /// The constraint that a root schema describes. It undoes [`to_json_schema`](Self::to_json_schema).
+    pub fn from_json_schema(schema: &Schema) -> Self {
+        let root = schema.as_value();
+        Translator { root, references: HashMap::from([("#", Self::Dynamic)]) }.ty(root, 0)
     }
 
     /// A JSON Schema (2020-12) for the JSON that has this type without conversion.
@@ -87,12 +93,6 @@ fn describe_attribute(attribute: &Attribute) -> Json {
         schema.insert("default".into(), default);
     }
     schema.into()
-}
-
-/// The constraint that a root schema from schemars describes. See [`Type::of`].
-pub fn type_from_schema(schema: &Schema) -> Type {
-    let root = schema.as_value();
-    Translator { root, references: HashMap::from([("#", Type::Dynamic)]) }.ty(root, 0)
 }
 
 struct Translator<'a> {

@@ -4,8 +4,8 @@ use std::fmt::{self, Write};
 
 use super::{Value, View};
 use crate::Type;
-use crate::internal::is_obeyed;
 use crate::limits::MAX_DEPTH;
+use crate::text::is_obeyed;
 
 /// Text in double quotes, with whatever a terminal would obey escaped.
 pub(crate) struct Quoted<'a>(pub(crate) &'a str);

@@ -6,7 +6,7 @@ pub(crate) mod write;
 
 pub use scalar::Dialect;
 
-use crate::internal::read_documents;
+use crate::document::read_documents;
 use crate::{Error, ErrorKind, Path, Result, Value};
 
 impl Value {

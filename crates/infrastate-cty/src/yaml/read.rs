@@ -6,7 +6,7 @@ use std::sync::Arc;
 use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 
 use super::scalar::{Dialect, resolve};
-use crate::internal::{Diversion, Member, Node};
+use crate::document::{Diversion, Member, Node};
 use crate::limits::check_depth;
 use crate::{Error, ErrorKind, Position, Result, Type, Value, View};
 

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use crate::internal::is_obeyed;
 use crate::json::write::check_writable;
+use crate::text::is_obeyed;
 use crate::value::{Entry, Quoted};
 use crate::{Result, Value, View};
 

@@ -1,4 +1,4 @@
-use infrastate_cty::internal::{Dialect, read_documents};
+use infrastate_cty::document::{Dialect, read_documents};
 use infrastate_cty::{Error, ErrorKind, Path, Position, Type, Value, strategies};
 use infrastate_test_support::seeded;
 use proptest::prelude::*;

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use infrastate_cty::internal::{Dialect, read_documents};
+use infrastate_cty::document::{Dialect, read_documents};
 use infrastate_cty::{Value, strategies};
 use infrastate_test_support::seeded;
 use proptest::collection::vec;

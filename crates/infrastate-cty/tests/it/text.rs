@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use infrastate_cty::internal::decode_text;
+use infrastate_cty::text::decode_text;
 
 const TEXT: &str = "{\"é\":\r\n\"🚀\"}";
 

@@ -1,4 +1,3 @@
-use infrastate_cty::internal::type_from_schema;
 use infrastate_cty::{ErrorKind, Type, strategies};
 use infrastate_test_support::seeded;
 use proptest::prelude::*;
@@ -85,7 +84,7 @@ proptest! {
     fn every_encoding_round_trips(original in strategies::ty()) {
         prop_assert_eq!(&ty(&original.to_string()), &original);
         prop_assert_eq!(&Type::from_json(original.to_json())?, &original);
-        prop_assert_eq!(&type_from_schema(&original.to_json_schema()), &original);
+        prop_assert_eq!(&Type::from_json_schema(&original.to_json_schema()), &original);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-use infrastate_cty::internal::{Dialect, read_documents, to_json, to_yaml};
+use infrastate_cty::document::{Dialect, read_documents, to_json, to_yaml};
 use infrastate_cty::{ErrorKind, Path, Position, Value, strategies};
 use infrastate_test_support::seeded;
 use proptest::prelude::*;

@@ -2,7 +2,7 @@
 //!
 //! Any part of a mistyped file may be a token, so no message here quotes the file.
 
-use infrastate_cty::internal::{Dialect, Document, likely_cause, read_documents};
+use infrastate_cty::document::{Dialect, Document, likely_cause, read_documents};
 use infrastate_cty::{Path, Value};
 
 use super::{Grant, Role, TokenTable};

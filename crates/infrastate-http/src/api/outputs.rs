@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::http::StatusCode;
 use axum::response::Response;
 use infrastate_model::{ErrorKind, StateHeader, StateSummary};
-use infrastate_storage::internal::compute;
+use infrastate_storage::task::compute;
 use serde::Serialize;
 use serde_json::value::RawValue;
 

@@ -5,7 +5,7 @@
 use std::str::FromStr;
 
 use axum::http::Uri;
-use infrastate_cty::internal::nearest;
+use infrastate_cty::text::nearest;
 use percent_encoding::percent_decode_str;
 
 use super::refusal::Refusal;

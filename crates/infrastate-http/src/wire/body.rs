@@ -12,7 +12,7 @@ use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use futures_util::StreamExt;
-use infrastate_storage::internal::compute;
+use infrastate_storage::task::compute;
 use md5::{Digest, Md5};
 
 use super::pace::{Pace, TooSlow};

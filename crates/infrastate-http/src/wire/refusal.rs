@@ -8,7 +8,7 @@ use std::fmt;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 use infrastate_model::Lock;
 use infrastate_storage::{Error, ErrorKind, Holder};
 

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use infrastate_storage::Error;
-use infrastate_storage::internal::compute;
+use infrastate_storage::task::compute;
 use serde::Serialize;
 
 use super::refusal::Refusal;
@@ -25,7 +25,7 @@ pub fn json(status: StatusCode, value: &impl Serialize) -> Result<Response, Refu
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> Result<Bytes, Refusal> {
-    infrastate_cty::internal::to_json(value).map(Bytes::from).map_err(Refusal::internal)
+    infrastate_cty::document::to_json(value).map(Bytes::from).map_err(Refusal::internal)
 }
 
 pub(crate) fn raw_json(status: StatusCode, body: impl Into<Bytes>) -> Response {

@@ -9,7 +9,7 @@ use infrastate_http::internal::axum::http::request::Parts;
 use infrastate_http::internal::axum::http::{Method, StatusCode};
 use infrastate_http::internal::axum::response::{IntoResponse, Response};
 use infrastate_http::internal::{self as http, Parameters, Refusal};
-use infrastate_storage::internal::compute;
+use infrastate_storage::task::compute;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tracing::Instrument;

@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use infrastate_http::internal::INSTANCES_PROJECT;
 use infrastate_model::StateQuery;
-use infrastate_storage::internal::compute;
+use infrastate_storage::task::compute;
 use infrastate_storage::{
     self as storage, Capability, Key, Kind, ListOptions, PruneOptions, StateStorage,
     StateStorageExt, Version, WriteOptions,

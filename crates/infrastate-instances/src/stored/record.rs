@@ -107,7 +107,7 @@ impl Record {
     }
 
     pub(super) fn to_bytes(&self) -> Result<Bytes> {
-        infrastate_cty::internal::to_json(self).map(Bytes::from).map_err(Error::other)
+        infrastate_cty::document::to_json(self).map(Bytes::from).map_err(Error::other)
     }
 
     pub(crate) fn tasks(&self) -> impl DoubleEndedIterator<Item = &Task> {

@@ -1,6 +1,6 @@
 //! The end of what a task has printed.
 
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 use infrastate_storage::Bytes;
 use serde::{Deserialize, Serialize};
 

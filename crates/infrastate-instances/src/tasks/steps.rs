@@ -25,7 +25,7 @@ impl Worker {
         let prepared = off_executor(move || {
             let secrets = secrets::known(&configuration, state.map(Document::into_bytes));
             // With a line for each attribute, a diagnostic's line number says something.
-            let json = infrastate_cty::internal::to_json_pretty(&configuration);
+            let json = infrastate_cty::document::to_json_pretty(&configuration);
             Ok((secrets, json.map_err(Error::other)?))
         });
         let (secrets, json) = prepared.await?;

@@ -1,6 +1,6 @@
 //! Collecting diagnostics.
 
-use infrastate_cty::internal::nearest;
+use infrastate_cty::text::nearest;
 
 use super::Node;
 use crate::manifest::{Diagnostic, Diagnostics, Severity, ValidationOptions};

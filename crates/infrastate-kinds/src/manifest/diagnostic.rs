@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 use serde::Serialize;
 
 use crate::manifest::FieldPath;

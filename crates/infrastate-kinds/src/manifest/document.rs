@@ -3,7 +3,8 @@
 use std::fmt;
 
 use infrastate_cty as cty;
-use infrastate_cty::internal::{Dialect, Documents, decode_text, likely_cause};
+use infrastate_cty::document::{Dialect, Documents, likely_cause};
+use infrastate_cty::text::decode_text;
 use serde_json::Value;
 
 use crate::define::describe;
@@ -70,7 +71,7 @@ impl Default for ReadOptions {
 #[derive(Clone)]
 pub struct Document {
     value: Value,
-    source: cty::internal::Document,
+    source: cty::document::Document,
     /// Where in `source` the object is: the root, or an item of a list.
     place: cty::Path,
 }
@@ -135,7 +136,7 @@ impl Document {
         Ok(())
     }
 
-    fn new(source: cty::internal::Document) -> cty::Result<Self> {
+    fn new(source: cty::document::Document) -> cty::Result<Self> {
         source.check_key_lengths()?;
         let value = Value::try_from(source.value()).map_err(|error| source.locate(error))?;
         Ok(Self { value, source, place: cty::Path::new() })

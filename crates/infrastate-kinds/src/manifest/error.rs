@@ -84,6 +84,6 @@ impl fmt::Display for Details {
         if let Some(path) = self.path.as_ref().filter(|path| !path.is_root()) {
             write!(f, "{path}: ")?;
         }
-        f.write_str(&infrastate_cty::internal::printable(&self.message))
+        f.write_str(&infrastate_cty::text::printable(&self.message))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 use serde::Serialize;
 
 /// The verdict of a [`Readiness`].

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
-use infrastate_cty::internal::nearest;
+use infrastate_cty::text::nearest;
 use serde_json::Value;
 
 use super::{Bounds, Field, ListKey, Shape, Table, Type};

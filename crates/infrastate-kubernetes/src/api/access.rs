@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use infrastate_backends::internal::config_error;
-use infrastate_cty::internal::nearest;
+use infrastate_backends::net::config_error;
+use infrastate_cty::text::nearest;
 use infrastate_storage::Result;
 use kube::config::{Config, Kubeconfig, KubeconfigError};
 

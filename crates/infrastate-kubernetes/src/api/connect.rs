@@ -8,10 +8,10 @@ use base64::engine::general_purpose::STANDARD;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use infrastate_backends::internal::{
+use infrastate_backends::net::{
     Identity, Timeouts, Trust, authorities, client_config, config_error, find_cause, read,
 };
-use infrastate_storage::internal::blocking;
+use infrastate_storage::task::blocking;
 use infrastate_storage::{Error, ErrorKind, Result};
 use kube::client::{AuthError, Body, ConfigExt};
 use kube::config::AuthInfo;

@@ -13,7 +13,7 @@ use std::time::Duration;
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{HeaderValue, Method, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use infrastate_backends::internal::{Timeouts, config_error, find_cause, root_cause};
+use infrastate_backends::net::{Timeouts, config_error, find_cause, root_cause};
 use infrastate_storage::{Error, ErrorKind, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::ExposeSecret;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use infrastate_backends::internal::{Timeouts, certificates, config_error, patiently};
+use infrastate_backends::net::{Timeouts, certificates, config_error, retry_while_opening};
 use infrastate_kinds::manifest::is_dns_label;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, OpenContext, Secret};
-use infrastate_storage::internal::blocking;
-use infrastate_storage::internal::in_place::InPlace;
+use infrastate_storage::in_place::InPlace;
+use infrastate_storage::task::blocking;
 use infrastate_storage::{Result, StateStorage, async_trait};
 use kube::config::ExecConfig;
 use schemars::JsonSchema;
@@ -105,7 +105,8 @@ impl BackendConfig for Config {
         let timeouts = self.timeouts;
         let access = blocking(move || self.access(&Surroundings::from_env())).await?;
         let api = Api::new(access, timeouts).await?;
-        if patiently(|| api.get("/version", "the API server's version")).await?.is_none() {
+        if retry_while_opening(|| api.get("/version", "the API server's version")).await?.is_none()
+        {
             return Err(config_error(format!("{} is no Kubernetes API server", api.server())));
         }
         let namespace = Namespace {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
-use infrastate_storage::internal::{blocking, compute};
+use infrastate_storage::task::{blocking, compute};
 use infrastate_storage::{Error, Limits, Result};
 
 pub(super) async fn pack(state: Bytes) -> Result<Vec<u8>> {

@@ -1,7 +1,7 @@
 //! The clients' lock: a Lease that is never renewed.
 
 use infrastate_model::Lock;
-use infrastate_storage::internal::Backoff;
+use infrastate_storage::task::Backoff;
 use infrastate_storage::{Error, ErrorKind, Holder, Result};
 use serde_json::{Value, json};
 

@@ -12,10 +12,10 @@ use std::future::ready;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use infrastate_backends::internal::patiently;
+use infrastate_backends::net::retry_while_opening;
 use infrastate_model::Lock;
 use infrastate_storage::backend::Registry;
-use infrastate_storage::internal::in_place::{Candidate, Candidates, Claim, Layout, Stored};
+use infrastate_storage::in_place::{Candidate, Candidates, Claim, Layout, Stored};
 use infrastate_storage::{
     Capabilities, Capability, Holder, Key, Limits, ListOptions, Result, async_trait,
 };
@@ -65,7 +65,7 @@ struct Namespace {
 
 #[async_trait]
 impl Layout for Namespace {
-    type Grip = ();
+    type LockHandle = ();
 
     fn capabilities(&self) -> Capabilities {
         Capabilities::new()
@@ -113,7 +113,9 @@ impl Layout for Namespace {
             let selector = selector.clone();
             async move {
                 let Some(token) = token else { return Ok(None) };
-                patiently(|| self.api.page(&self.secrets, &selector, &token)).await.map(Some)
+                retry_while_opening(|| self.api.page(&self.secrets, &selector, &token))
+                    .await
+                    .map(Some)
             }
         });
         let secrets = pages.map_ok(|page| stream::iter(page).map(Ok)).try_flatten();

@@ -11,8 +11,8 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
-use infrastate_storage::internal::Backoff;
-use infrastate_storage::internal::in_place::Stored;
+use infrastate_storage::in_place::Stored;
+use infrastate_storage::task::Backoff;
 use infrastate_storage::{Error, ErrorKind, Result};
 use serde_json::Value;
 
@@ -54,12 +54,12 @@ impl Place<'_> {
                         return Err(Error::new(ErrorKind::Unavailable, "the state keeps changing"));
                     }
                     let mut stored = Stored::new(piece.into());
-                    stored.damage = Some(self.damage());
+                    stored = stored.with_damage(self.damage());
                     stored
                 }
             };
-            stored.tag = Some(version);
-            stored.time = written_at(&head).and_then(|time| time.parse().ok());
+            stored = stored.with_tag(version);
+            stored = stored.with_time(written_at(&head).and_then(|time| time.parse().ok()));
             return Ok(Some(stored));
         }
     }
@@ -80,7 +80,7 @@ impl Place<'_> {
         }
         let head = self.head().await?;
         let current = head.as_ref().filter(|head| has_data(head)).map(|head| text(head, VERSION));
-        if current != old.and_then(|old| old.tag.as_deref()) {
+        if current != old.and_then(|old| old.tag()) {
             return Ok(false);
         }
         let was_split = head.as_ref().is_some_and(|head| data(head).len() == PIECE);

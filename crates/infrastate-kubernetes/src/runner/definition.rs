@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use infrastate_cty::internal::nearest;
+use infrastate_cty::text::nearest;
 use infrastate_cty::{Step, Type, Value};
 use infrastate_kinds::manifest::GoDuration;
 use infrastate_kinds::manifest::is_dns_label;

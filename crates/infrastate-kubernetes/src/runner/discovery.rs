@@ -3,7 +3,7 @@
 use std::sync::PoisonError;
 
 use infrastate_cty::Value;
-use infrastate_cty::internal::nearest;
+use infrastate_cty::text::nearest;
 use infrastate_run::Result;
 use serde_json::Value as Json;
 

@@ -4,7 +4,7 @@
 
 use infrastate_cty::{Path, Step};
 use infrastate_run::{Error, Result};
-use infrastate_storage::internal::Backoff;
+use infrastate_storage::task::Backoff;
 use serde_json::{Value as Json, json};
 
 use super::manifest::{Address, uid};

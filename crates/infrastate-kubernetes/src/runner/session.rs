@@ -7,12 +7,12 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use futures_util::future::{Either, select};
-use infrastate_backends::internal::Timeouts;
+use infrastate_backends::net::Timeouts;
 use infrastate_cty::Value;
 use infrastate_kinds::manifest::GoDuration;
 use infrastate_kinds::manifest::is_dns_label;
 use infrastate_run::{Change, ChangeKind, Error, ErrorKind, Request, Result, Template};
-use infrastate_storage::internal::{Backoff, blocking};
+use infrastate_storage::task::{Backoff, blocking};
 use serde::Deserialize;
 use serde_json::Value as Json;
 use tokio::time::Instant;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 use infrastate_cty::{Value, View};
 use serde::{Serialize, Serializer};
 

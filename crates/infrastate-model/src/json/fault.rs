@@ -1,6 +1,6 @@
 //! Errors that say where in a JSON text the fault is, and quote none of its values.
 
-use infrastate_cty::internal::position_at;
+use infrastate_cty::text::position_at;
 use infrastate_cty::{Path, Step};
 use serde::Deserialize;
 use serde_json::error::Category;

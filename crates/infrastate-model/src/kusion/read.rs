@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use infrastate_cty::Value;
-use infrastate_cty::internal::{Dialect, likely_cause, read_yaml};
+use infrastate_cty::document::{Dialect, likely_cause, read_yaml};
 use serde::{Deserialize, Deserializer, de};
 
 use super::{Resource, SENSITIVE_PATHS, State};
@@ -109,7 +109,7 @@ pub(crate) fn from_yaml(text: &str) -> Result<State> {
     // YAML has no closing bracket, so only this field tells a whole file from the start of one.
     if document.get("modifiedTime").is_none_or(Value::is_null) {
         let message = "the YAML is cut off: it lacks modifiedTime, with which a whole state ends";
-        let end = infrastate_cty::internal::position_at(text, text.len());
+        let end = infrastate_cty::text::position_at(text, text.len());
         return Err(Error::new(ErrorKind::CutOff, message).at(Some(end)));
     }
     from_value(&document)

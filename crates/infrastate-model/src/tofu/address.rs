@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::address_parser::Parser;

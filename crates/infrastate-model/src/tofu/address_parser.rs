@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use infrastate_cty::internal::{MAX_DEPTH, is_obeyed};
+use infrastate_cty::MAX_DEPTH;
+use infrastate_cty::text::is_obeyed;
 
 use super::address::{Address, InstanceKey, Mode, ModuleStep, ResourceName};
 use super::provider::ProviderAddress;

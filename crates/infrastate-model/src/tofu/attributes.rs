@@ -1,6 +1,5 @@
 //! How version 4 stores attributes and their sensitive paths.
 
-use infrastate_cty::internal::{type_from_value, value_with_type};
 use infrastate_cty::{Path, Step, Type, Value};
 
 use crate::json::{self, Members, Raw};
@@ -31,7 +30,7 @@ pub(super) fn is_wrapper(json: &str) -> bool {
 
 fn unwrap(stored: &Value, json: &str) -> Value {
     let typed =
-        || value_with_type(stored.get("value")?, &type_from_value(stored.get("type")?).ok()?).ok();
+        || stored.get("value")?.with_type(&Type::from_json_value(stored.get("type")?).ok()?).ok();
     let unwrapped = (looks_wrapped(stored) && is_wrapper(json)).then(typed).flatten();
     unwrapped.unwrap_or_else(|| unwrap_parts(stored, json))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 use infrastate_cty::{Path, Value};
 
 use super::{Address, attributes};

@@ -6,7 +6,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use infrastate_cty::internal::value_with_type;
 use infrastate_cty::{Type, Value};
 use serde::Deserialize;
 
@@ -66,7 +65,7 @@ impl<'a> Modules<'a> {
         }
         let output: Members<'_> = json::parse_part(text, output.get())?;
         let value = value::read(text, output.get("value").unwrap_or("null"))?;
-        let value = value_with_type(&value, &simplified(value.ty())).unwrap_or(value);
+        let value = value.with_type(&simplified(value.ty())).unwrap_or(value);
         Ok(value.sensitive_if(output.read(text, "sensitive")?.unwrap_or_default()))
     }
 

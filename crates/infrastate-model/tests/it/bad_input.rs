@@ -1,6 +1,6 @@
 use infrastate_model::tofu::{Plan, TofuState};
 use infrastate_model::{
-    ErrorKind, Search, StateDocument, StateHeader, StateQuery, diff, internal, strategies,
+    ErrorKind, Search, StateDocument, StateHeader, StateQuery, diff, strategies,
 };
 use infrastate_test_support::{data, seeded};
 use proptest::prelude::*;
@@ -145,7 +145,10 @@ fn reads_files_as_windows_saves_them() {
             marked.into_bytes(),
         ];
         for encoded in encodings {
-            assert_eq!(internal::to_utf8(encoded.clone().into()).unwrap(), plain.as_bytes());
+            assert_eq!(
+                infrastate_model::to_utf8(encoded.clone().into()).unwrap(),
+                plain.as_bytes()
+            );
             assert_eq!(StateHeader::from_bytes(&encoded).unwrap().serial(), original.serial());
             let read = StateDocument::from_bytes(encoded).unwrap();
             assert!(
@@ -189,7 +192,7 @@ proptest! {
         let found = Search::new("absent-everywhere").find_in(bytes.clone());
         prop_assert!(found.is_err() || header.is_ok());
         let names = StateDocument::from_bytes(bytes.clone()).and_then(|it| it.resource_names());
-        let only_names = internal::resource_names(&bytes.clone().into());
+        let only_names = infrastate_model::resource_names(&bytes.clone().into());
         prop_assert_eq!(format!("{only_names:?}"), format!("{names:?}"));
         if let Ok(document) = StateDocument::from_bytes(bytes) {
             prop_assert_eq!(header?.serial(), document.serial());
@@ -203,10 +206,13 @@ proptest! {
 fn text_that_was_converted_twice_is_mended_or_refused() {
     let state = r#"{"version":4,"serial":1}"#;
     let marked_twice = format!("\u{feff}\u{feff}{state}");
-    assert_eq!(internal::to_utf8(marked_twice.into()).unwrap(), state);
+    assert_eq!(infrastate_model::to_utf8(marked_twice.into()).unwrap(), state);
 
     let widened_twice: Vec<u8> = state.bytes().flat_map(|byte| [byte, 0, 0, 0]).collect();
-    assert_eq!(internal::to_utf8(widened_twice.into()).unwrap_err().kind(), ErrorKind::Syntax);
+    assert_eq!(
+        infrastate_model::to_utf8(widened_twice.into()).unwrap_err().kind(),
+        ErrorKind::Syntax
+    );
 }
 
 #[test]

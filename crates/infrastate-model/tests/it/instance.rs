@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use chrono::{DateTime, Utc};
 use infrastate_cty::Value;
-use infrastate_cty::internal::to_json_pretty;
+use infrastate_cty::document::to_json_pretty;
 use infrastate_model::Lock;
 use infrastate_model::instance::InstanceStatus::*;
 use infrastate_model::instance::*;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 
 use super::{Graph, Unit};
 

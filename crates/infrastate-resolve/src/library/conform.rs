@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use infrastate_cty::internal::MAX_DEPTH;
+use infrastate_cty::MAX_DEPTH;
 use infrastate_cty::{Attribute, Path, Type, Value, View};
 
 use super::{Entity, Inclusion, Library, PortType};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use infrastate_cty::internal::nearest;
+use infrastate_cty::text::nearest;
 use infrastate_cty::{Path, Step, Value, View};
 
 use super::unit::Arg;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use infrastate_cty::Type;
-use infrastate_cty::internal::{Dialect, nearest};
+use infrastate_cty::document::Dialect;
+use infrastate_cty::text::nearest;
 use infrastate_resolve::{Entity, Library, Port, Source};
 
 use super::environments::{ENVIRONMENTS, ORIGINAL};

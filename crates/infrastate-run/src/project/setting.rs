@@ -7,7 +7,8 @@ use std::io::{self, Read};
 use std::path::{Path as FilePath, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use infrastate_cty::internal::{Dialect, Document, likely_cause, nearest, read_documents};
+use infrastate_cty::document::{Dialect, Document, likely_cause, read_documents};
+use infrastate_cty::text::nearest;
 use infrastate_cty::{ErrorKind, Path, Step, Value};
 use serde::de::DeserializeOwned;
 

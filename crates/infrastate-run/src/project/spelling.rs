@@ -1,6 +1,6 @@
 //! Numbers and bools as they were written, for the places that want text.
 
-use infrastate_cty::internal::MAX_DEPTH;
+use infrastate_cty::MAX_DEPTH;
 use infrastate_cty::{Path, Step, Type, Value, View};
 
 use super::{Setting, rebuild};

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use infrastate_cty::internal::MAX_DEPTH;
+use infrastate_cty::MAX_DEPTH;
 use infrastate_cty::{Path, Step, Type, Value};
 
 use super::environments::Environments;

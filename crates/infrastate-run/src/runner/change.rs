@@ -3,7 +3,7 @@
 use std::fmt;
 
 use infrastate_cty::Value;
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 use serde::{Deserialize, Serialize};
 
 use crate::Secrets;

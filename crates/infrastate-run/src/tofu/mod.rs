@@ -65,5 +65,5 @@ pub mod internal {
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    infrastate_storage::internal::blocking(move || Ok(work())).await?
+    infrastate_storage::task::blocking(move || Ok(work())).await?
 }

@@ -115,9 +115,9 @@ impl Driver {
         let printed = Value::from_json(printed.await?)?;
         let outputs = printed.entries().map(|(name, output)| {
             let part = |name| output.get(name).cloned().unwrap_or_else(Value::null);
-            let ty: Type = infrastate_cty::internal::type_from_value(&part("type"))?;
+            let ty: Type = Type::from_json_value(&part("type"))?;
             let value = part("value").sensitive_if(part("sensitive").as_bool() != Some(false));
-            let typed = infrastate_cty::internal::value_with_type(&value, &ty)?;
+            let typed = value.with_type(&ty)?;
             Ok((name.to_owned(), typed.sensitive_if(value.is_sensitive())))
         });
         outputs.collect()

@@ -11,8 +11,8 @@ use serde::Deserialize;
 use zeroize::Zeroizing;
 
 use super::{BackendConfig, OpenContext, Secret, config_error};
-use crate::blocking::blocking;
 use crate::record::RecordStore;
+use crate::task::blocking;
 use crate::{Engine, Keyring, MemoryStore, Result, StateStorage};
 
 /// The attributes of an [`Engine`]. A [`BackendConfig`] for a [`RecordStore`] has it as a field with
@@ -66,7 +66,7 @@ fn read_keyring(path: PathBuf) -> Result<Keyring> {
         let cause = config_error(format!("it is over the limit of {LARGEST_KEYRING} bytes"));
         return Err(unusable().with_source(cause));
     }
-    let text = infrastate_cty::internal::decode_text(&bytes);
+    let text = infrastate_cty::text::decode_text(&bytes);
     let text = text.map_err(|cause| unusable().with_source(cause))?;
     text.parse::<Keyring>().map_err(|cause| unusable().with_source(cause))
 }

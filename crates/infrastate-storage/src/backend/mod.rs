@@ -35,11 +35,11 @@
 //! ```
 
 mod engine_config;
-pub(crate) mod registry;
+mod registry;
 mod schema;
 mod secret;
-pub(crate) mod typed;
-pub(crate) mod url;
+mod typed;
+mod url;
 
 use std::sync::Arc;
 
@@ -50,7 +50,7 @@ pub use self::engine_config::EngineConfig;
 pub use self::registry::{OpenOptions, Registry};
 pub use self::schema::{ConfigAttribute, ConfigSchema};
 pub use self::secret::Secret;
-pub use self::typed::{BackendConfig, OpenContext};
+pub use self::typed::{BackendConfig, OpenContext, config_from_url};
 pub use self::url::{BackendUrl, ServerAddress};
 use crate::{Error, ErrorKind, Result, StateStorage};
 
@@ -92,7 +92,7 @@ fn config_error(message: impl Into<String>) -> Error {
 
 /// What to say after an unknown `name`.
 fn hint<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
-    match infrastate_cty::internal::nearest(name, known.clone()) {
+    match infrastate_cty::text::nearest(name, known.clone()) {
         Some(nearest) => format!("did you mean {nearest:?}?"),
         None => format!("the choices are {}", known.collect::<Vec<_>>().join(", ")),
     }

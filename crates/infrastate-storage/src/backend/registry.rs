@@ -8,7 +8,6 @@ use infrastate_cty::Value;
 
 use super::engine_config::MemoryConfig;
 use super::typed::TypedBackend;
-use super::url::url_config;
 use super::{Backend, BackendConfig, BackendUrl, config_error, hint};
 use crate::{ReadOnly, Result, StateStorage};
 
@@ -126,7 +125,7 @@ impl Registry {
         let mut backend = self.backend(url.scheme())?;
         let schema = backend.config_schema();
         url.check_secrets_are_whole(&schema)?;
-        let mut config = url_config(&url, &backend.url_attributes(&url)?)?;
+        let mut config = url.config(&backend.url_attributes(&url)?)?;
         config.extend(options.attributes);
         if options.read_only {
             config.insert(READ_ONLY.to_owned(), true.into());
@@ -144,14 +143,13 @@ impl Registry {
         let storage = backend.state_storage()?;
         Ok(if needs_wrapping { Arc::new(ReadOnly::new(storage)) } else { storage })
     }
-}
 
-/// `registry`, which names the cargo feature when it lacks one of these schemes.
-pub fn with_feature_hints(
-    registry: Registry,
-    features: &'static [(&'static str, &'static str)],
-) -> Registry {
-    Registry { features, ..registry }
+    /// Pairs of a scheme and the cargo feature that brings it. Opening such a scheme without its
+    /// backend gives an error that names the feature.
+    #[must_use]
+    pub fn with_feature_hints(self, features: &'static [(&'static str, &'static str)]) -> Self {
+        Self { features, ..self }
+    }
 }
 
 impl Default for Registry {

@@ -9,7 +9,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::url::url_config;
 use super::{Backend, BackendUrl, ConfigSchema, config_error, no_url_attributes};
 use crate::{Limits, ReadOnly, Result, StateStorage};
 
@@ -110,7 +109,7 @@ pub fn config_from_url<T: DeserializeOwned + JsonSchema>(
     location: impl FnOnce(&BackendUrl) -> Result<Vec<(String, String)>>,
 ) -> Result<T> {
     let url: BackendUrl = url.parse()?;
-    let config = Value::object(url_config(&url, &location(&url)?)?);
+    let config = Value::object(url.config(&location(&url)?)?);
     read_own_attributes(&ConfigSchema::of::<T>().check(&config)?)
 }
 

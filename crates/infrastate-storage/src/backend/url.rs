@@ -98,18 +98,22 @@ impl BackendUrl {
     }
 }
 
-/// The attributes in the query of `url`, together with those that its `location` gave.
-pub fn url_config(
-    url: &BackendUrl,
-    location: &[(String, String)],
-) -> Result<BTreeMap<String, Value>> {
-    let mut config = BTreeMap::new();
-    for (name, value) in location.iter().chain(&url.attributes) {
-        if config.insert(name.clone(), value.as_str().into()).is_some() {
-            return Err(config_error(format!("the URL gives the attribute {name:?} twice")));
+impl BackendUrl {
+    /// The attributes in the query, together with those in `location`, which a backend found before
+    /// the query.
+    ///
+    /// # Errors
+    ///
+    /// Fails if an attribute is given twice.
+    pub fn config(&self, location: &[(String, String)]) -> Result<BTreeMap<String, Value>> {
+        let mut config = BTreeMap::new();
+        for (name, value) in location.iter().chain(&self.attributes) {
+            if config.insert(name.clone(), value.as_str().into()).is_some() {
+                return Err(config_error(format!("the URL gives the attribute {name:?} twice")));
+            }
         }
+        Ok(config)
     }
-    Ok(config)
 }
 
 impl FromStr for BackendUrl {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Debug, Display};
 use std::panic::Location;
 
-use infrastate_cty::internal::printable;
+use infrastate_cty::text::printable;
 
 use crate::{Error, ErrorKind, Result};
 

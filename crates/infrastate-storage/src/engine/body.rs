@@ -8,9 +8,9 @@ use super::entry::{Body, Entry};
 use super::read::{Fetched, Missing};
 use super::records::Records;
 use super::{Engine, envelope, frame, label, layout};
-use crate::blocking::compute;
 use crate::document::checksum;
 use crate::record::PARALLEL_REQUESTS;
+use crate::task::compute;
 use crate::{ErrorKind, Key, Result};
 
 /// An entry with its chain, and the records that must exist before a head names it.

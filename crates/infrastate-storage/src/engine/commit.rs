@@ -6,7 +6,7 @@ use futures_util::{TryStreamExt, future};
 use super::head::{self, Head};
 use super::records::contended;
 use super::{Engine, envelope, layout};
-use crate::backoff::Backoff;
+use crate::task::Backoff;
 use crate::{Error, ErrorKind, Key, Result, Version};
 
 pub(super) struct Loaded {

@@ -2,7 +2,7 @@
 //!
 //! A document is one *head*, which only a conditional put changes, and immutable *bodies* and
 //! *pages*. Putting the head is the only commit. Each body is stored twice and carries its entry, so that
-//! any one record can be made again from the others. `docs/storage-format.md` has the layout.
+//! any one record can be made again from the others. `docs/reference/storage-format.md` has the layout.
 
 mod body;
 mod check;

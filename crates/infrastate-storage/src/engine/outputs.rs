@@ -11,8 +11,8 @@ use serde_json::value::RawValue;
 use super::entry::{Entry, is_hex};
 use super::head::ID_BYTES;
 use super::{Engine, envelope, frame, layout};
-use crate::blocking::compute;
 use crate::document::checksum;
+use crate::task::compute;
 use crate::{ErrorKind, Key, Result, StateOutputs};
 
 /// Where the text of a state's member `outputs` is. Its JSON is part of the stored format.

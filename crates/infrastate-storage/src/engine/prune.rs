@@ -13,8 +13,8 @@ use super::entry::{Entry, new_nonce};
 use super::head::Head;
 use super::records::contended;
 use super::{Engine, layout};
-use crate::backoff::Backoff;
 use crate::record::PARALLEL_REQUESTS;
+use crate::task::Backoff;
 use crate::{ErrorKind, HistoryOptions, Key, PruneOptions, Result};
 
 /// One attempt, which is valid for as long as the head stays in the epoch that it started in.

@@ -11,9 +11,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{envelope, layout};
-use crate::backoff::Backoff;
-use crate::blocking::compute;
 use crate::record::{self, PARALLEL_REQUESTS, PageRequest, Record, RecordStore};
+use crate::task::Backoff;
+use crate::task::compute;
 use crate::{Error, ErrorKind, Key, Keyring, Result};
 
 #[derive(Clone, Debug)]

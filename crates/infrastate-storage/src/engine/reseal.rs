@@ -7,9 +7,9 @@ use futures_util::{StreamExt, TryStreamExt};
 use super::envelope::{self, Header};
 use super::records::{contended, is_about_one_record, retry};
 use super::{Engine, at, layout};
-use crate::backoff::Backoff;
-use crate::blocking::compute;
 use crate::record::PARALLEL_REQUESTS;
+use crate::task::Backoff;
+use crate::task::compute;
 use crate::{Error, ErrorKind, Keyring, Result};
 
 impl Engine {

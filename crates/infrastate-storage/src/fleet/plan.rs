@@ -124,7 +124,7 @@ pub(super) async fn was_ever_written(source: Side<'_>) -> Result<bool> {
 
 /// Whether `copy` is `original`, or the plain UTF-8 that every storage turns such a state into.
 pub(super) fn is_faithful(key: &Key, original: &Bytes, copy: &Bytes) -> bool {
-    let as_stored = || infrastate_model::internal::to_utf8(original.clone());
+    let as_stored = || infrastate_model::to_utf8(original.clone());
     original == copy || (key.is_state() && as_stored().is_ok_and(|stored| stored == copy))
 }
 

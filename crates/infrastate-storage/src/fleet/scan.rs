@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 use tracing::Instrument;
 
 use super::Results;
-use crate::blocking::{blocking, joined};
+use crate::task::{blocking, joined};
 use crate::{Document, Error, ErrorKind, Key, ListOptions, Listed, ReadOptions, StateStorage};
 
 const DOCUMENTS_AT_ONCE: usize = 16;

@@ -21,7 +21,7 @@ pub type Candidates<'a> = Pin<Box<dyn Stream<Item = Result<Candidate>> + Send + 
 #[async_trait]
 pub trait Layout: Debug + Send + Sync + 'static {
     /// What keeps a lock alive, such as a descriptor or a connection. `()` for a durable lock.
-    type Grip: Send + 'static;
+    type LockHandle: Send + 'static;
 
     /// What it can do. Never history, leases, other kinds or tenants.
     fn capabilities(&self) -> Capabilities;
@@ -38,8 +38,11 @@ pub trait Layout: Debug + Send + Sync + 'static {
     /// The state, or `None` where the clients see none. It creates and changes nothing.
     ///
     /// `claim` is given before a change under a lock, and not for a plain read.
-    async fn load(&self, key: &Key, claim: Option<Claim<'_, Self::Grip>>)
-    -> Result<Option<Stored>>;
+    async fn load(
+        &self,
+        key: &Key,
+        claim: Option<Claim<'_, Self::LockHandle>>,
+    ) -> Result<Option<Stored>>;
 
     /// Puts `bytes` in the place of `old`, or removes `old` for `None`.
     ///
@@ -50,24 +53,29 @@ pub trait Layout: Debug + Send + Sync + 'static {
         key: &Key,
         old: Option<&Stored>,
         bytes: Option<Bytes>,
-        claim: Option<Claim<'_, Self::Grip>>,
+        claim: Option<Claim<'_, Self::LockHandle>>,
     ) -> Result<bool>;
 
     /// Takes the native lock. Fails with [`Error::locked`] if it is held, even under this ID.
-    async fn acquire(&self, key: &Key, lock: &Lock) -> Result<Self::Grip>;
+    async fn acquire(&self, key: &Key, lock: &Lock) -> Result<Self::LockHandle>;
 
     /// Releases the lock `lock_id`, and returns whether it was still held. Fails with
     /// [`Error::locked`] if another is held.
     ///
-    /// Only a durable lock comes without a `grip`.
-    async fn release(&self, key: &Key, lock_id: &str, grip: Option<Self::Grip>) -> Result<bool>;
+    /// Only a durable lock comes without a `handle`.
+    async fn release(
+        &self,
+        key: &Key,
+        lock_id: &str,
+        handle: Option<Self::LockHandle>,
+    ) -> Result<bool>;
 
     /// Who holds the native lock. It creates and changes nothing. A store that cannot be asked
     /// fails with [`Unsupported`](crate::ErrorKind::Unsupported).
     async fn holder(&self, key: &Key) -> Result<Option<Holder>>;
 
     /// Whether `claim` is true. A store that cannot be asked says yes, and checks it on writing.
-    async fn confirm(&self, key: &Key, claim: Claim<'_, Self::Grip>) -> Result<bool> {
+    async fn confirm(&self, key: &Key, claim: Claim<'_, Self::LockHandle>) -> Result<bool> {
         Ok(self.holder(key).await?.is_some_and(|holder| holder.id() == Some(claim.lock_id)))
     }
 
@@ -77,34 +85,76 @@ pub trait Layout: Debug + Send + Sync + 'static {
 
 /// A caller's claim to hold a lock.
 #[derive(Debug)]
-#[non_exhaustive]
-pub struct Claim<'a, G> {
+pub struct Claim<'a, H> {
+    pub(super) lock_id: &'a str,
+    pub(super) handle: Option<&'a mut H>,
+}
+
+impl<'a, H> Claim<'a, H> {
     /// The lock's ID.
-    pub lock_id: &'a str,
-    /// `None` only for a durable lock.
-    pub grip: Option<&'a mut G>,
+    pub fn lock_id(&self) -> &'a str {
+        self.lock_id
+    }
+
+    /// What [`Layout::acquire`] returned, or `None` for a durable lock that was taken elsewhere.
+    pub fn handle(self) -> Option<&'a mut H> {
+        self.handle
+    }
 }
 
 /// What is at a state's place.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Stored {
-    /// The state, decompressed and whole.
-    pub bytes: Bytes,
-    /// The store's token for a conditional write, such as an ETag.
-    pub tag: Option<String>,
-    /// When it was written.
-    pub time: Option<DateTime<Utc>>,
-    /// Why it cannot be used. Reads fail with this, and only a forced write replaces it.
-    pub damage: Option<Error>,
-    /// What to do if the bytes turn out to be no whole state.
-    pub advice: Option<String>,
+    pub(super) bytes: Bytes,
+    pub(super) tag: Option<String>,
+    pub(super) time: Option<DateTime<Utc>>,
+    pub(super) damage: Option<Error>,
+    pub(super) advice: Option<String>,
 }
 
 impl Stored {
-    /// `bytes`, of which nothing else is known.
+    /// The state `bytes`, decompressed and whole.
     pub fn new(bytes: Bytes) -> Self {
         Self { bytes, tag: None, time: None, damage: None, advice: None }
+    }
+
+    /// Sets the store's token for a conditional write, such as an ETag.
+    #[must_use]
+    pub fn with_tag(self, tag: impl Into<Option<String>>) -> Self {
+        Self { tag: tag.into(), ..self }
+    }
+
+    /// Sets when the state was written.
+    #[must_use]
+    pub fn with_time(self, time: impl Into<Option<DateTime<Utc>>>) -> Self {
+        Self { time: time.into(), ..self }
+    }
+
+    /// Marks the state as unusable. Reads fail with `damage`, and only a forced write replaces it.
+    #[must_use]
+    pub fn with_damage(self, damage: Error) -> Self {
+        Self { damage: Some(damage), ..self }
+    }
+
+    /// Sets what to tell the user if the bytes turn out not to be a whole state.
+    #[must_use]
+    pub fn with_advice(self, advice: impl Into<Option<String>>) -> Self {
+        Self { advice: advice.into(), ..self }
+    }
+
+    /// The state.
+    pub fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+
+    /// The store's token for a conditional write.
+    pub fn tag(&self) -> Option<&str> {
+        self.tag.as_deref()
+    }
+
+    /// Why the state cannot be used.
+    pub fn damage(&self) -> Option<&Error> {
+        self.damage.as_ref()
     }
 }
 
@@ -116,23 +166,45 @@ impl Debug for Stored {
 
 /// A place that may hold a state.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Candidate {
-    /// Its key.
-    pub key: Key,
-    /// About how many bytes loading it takes.
-    pub size: u64,
-    /// Whether other documents may be here too. If so, those are passed over without an error.
-    pub is_guess: bool,
-    /// Its content, if discovery has that already.
-    pub stored: Option<Stored>,
-    /// Its lock's holder or the lack of one, if discovery knows that already.
-    pub holder: Option<Option<Holder>>,
+    pub(super) key: Key,
+    pub(super) size: u64,
+    pub(super) is_guess: bool,
+    pub(super) stored: Option<Stored>,
+    pub(super) holder: Option<Option<Holder>>,
 }
 
 impl Candidate {
     /// The state at `key`, of about `size` bytes.
     pub fn new(key: Key, size: u64) -> Self {
         Self { key, size, is_guess: false, stored: None, holder: None }
+    }
+
+    /// Sets whether the place may hold some other document, which a listing then skips silently.
+    #[must_use]
+    pub fn with_guess(self, is_guess: bool) -> Self {
+        Self { is_guess, ..self }
+    }
+
+    /// Gives the content, which spares a call of [`Layout::load`].
+    #[must_use]
+    pub fn with_stored(self, stored: Stored) -> Self {
+        Self { stored: Some(stored), ..self }
+    }
+
+    /// Gives the lock's holder, or `None` for no lock, which spares a call of [`Layout::holder`].
+    #[must_use]
+    pub fn with_holder(self, holder: Option<Holder>) -> Self {
+        Self { holder: Some(holder), ..self }
+    }
+
+    /// The state's key.
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    /// Whether the place may hold some other document.
+    pub fn is_guess(&self) -> bool {
+        self.is_guess
     }
 }

@@ -5,7 +5,7 @@ use infrastate_model::Lock;
 
 use super::slots::Held;
 use super::{Layout, Shared};
-use crate::backoff::Backoff;
+use crate::task::Backoff;
 use crate::{Capability, Error, ErrorKind, Holder, Key, Result};
 
 /// The `Operation` of the lock around an unlocked write. Others wait for it instead of failing.
@@ -31,21 +31,21 @@ impl<L: Layout> Shared<L> {
             return if is_holder { Ok(()) } else { Err(Error::locked(key, Holder::new(held))) };
         }
         // A durable lock may have been broken since, which only the store can tell.
-        let grip = self.acquire(key, &lock).await?;
+        let handle = self.acquire(key, &lock).await?;
         if slot.as_ref().is_none_or(|held| held.lock.id() != lock.id()) {
-            *slot = Some(Held::new(lock, grip));
+            *slot = Some(Held::new(lock, handle));
         }
         Ok(())
     }
 
     pub(super) async fn unlock(&self, key: &Key, lock_id: &str) -> Result<bool> {
         let mut slot = self.slots.enter(key).await;
-        let (lock, grip) = match slot.take_if(|held| held.lock.id() == lock_id) {
-            Some(held) => (Some(held.lock), held.grip),
+        let (lock, handle) = match slot.take_if(|held| held.lock.id() == lock_id) {
+            Some(held) => (Some(held.lock), held.handle),
             None => (None, None),
         };
-        let result = if grip.is_some() || self.has(Capability::DurableLocks) {
-            self.release(key, lock_id, grip).await
+        let result = if handle.is_some() || self.has(Capability::DurableLocks) {
+            self.release(key, lock_id, handle).await
         } else {
             match self.holder_in(key, &mut slot).await? {
                 Some(holder) => Err(bound_to_its_process(key, holder)),
@@ -85,7 +85,7 @@ impl<L: Layout> Shared<L> {
     pub(super) async fn holder_in(
         &self,
         key: &Key,
-        slot: &mut Option<Held<L::Grip>>,
+        slot: &mut Option<Held<L::LockHandle>>,
     ) -> Result<Option<Holder>> {
         if !self.has(Capability::DurableLocks)
             && let Some(lock) = self.still_held(key, slot).await?
@@ -109,7 +109,7 @@ impl<L: Layout> Shared<L> {
     pub(super) async fn still_held(
         &self,
         key: &Key,
-        slot: &mut Option<Held<L::Grip>>,
+        slot: &mut Option<Held<L::LockHandle>>,
     ) -> Result<Option<Lock>> {
         if let Some(held) = slot
             && self.layout.confirm(key, held.claim()).await?
@@ -120,12 +120,12 @@ impl<L: Layout> Shared<L> {
         Ok(None)
     }
 
-    /// Takes the native lock. There is no grip if the lock was there already under this ID.
-    pub(super) async fn acquire(&self, key: &Key, lock: &Lock) -> Result<Option<L::Grip>> {
+    /// Takes the native lock. There is no handle if the lock was there already under this ID.
+    pub(super) async fn acquire(&self, key: &Key, lock: &Lock) -> Result<Option<L::LockHandle>> {
         let (mut contention, mut outage) = (Backoff::contention(), Backoff::outage());
         loop {
             let error = match self.layout.acquire(key, lock).await {
-                Ok(grip) => return Ok(Some(grip)),
+                Ok(handle) => return Ok(Some(handle)),
                 Err(error) => error,
             };
             let tries_again = match error.holder().and_then(Holder::lock) {
@@ -145,12 +145,12 @@ impl<L: Layout> Shared<L> {
         &self,
         key: &Key,
         lock_id: &str,
-        mut grip: Option<L::Grip>,
+        mut handle: Option<L::LockHandle>,
     ) -> Result<bool> {
         let mut outage = Backoff::outage();
         let mut may_have_released = false;
         loop {
-            match self.layout.release(key, lock_id, grip.take()).await {
+            match self.layout.release(key, lock_id, handle.take()).await {
                 Err(error)
                     if is_transient(&error)
                         && self.has(Capability::DurableLocks)

@@ -23,8 +23,8 @@ use tracing::Instrument;
 pub use self::layout::{Candidate, Candidates, Claim, Layout, Stored};
 pub use self::locks::BRIEF_OPERATION;
 use self::slots::Slots;
-use crate::blocking::joined;
 use crate::rules::{self, Change, Draft};
+use crate::task::joined;
 use crate::{
     Capabilities, Capability, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Limits,
     ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions,
@@ -37,7 +37,7 @@ pub struct InPlace<L: Layout>(Arc<Shared<L>>);
 struct Shared<L: Layout> {
     layout: L,
     limits: Limits,
-    slots: Slots<L::Grip>,
+    slots: Slots<L::LockHandle>,
 }
 
 impl<L: Layout> InPlace<L> {
@@ -103,7 +103,6 @@ impl<L: Layout> fmt::Debug for InPlace<L> {
     }
 }
 
-#[doc(hidden)]
 #[async_trait]
 impl<L: Layout> StateStorage for InPlace<L> {
     fn capabilities(&self) -> Capabilities {

@@ -8,9 +8,9 @@ use infrastate_model::{ErrorKind as Fault, StateHeader};
 use tokio::sync::Semaphore;
 
 use super::{Candidate, Layout, Shared, Stored};
-use crate::backoff::Backoff;
-use crate::blocking::{compute, joined};
 use crate::document::Content;
+use crate::task::Backoff;
+use crate::task::{compute, joined};
 use crate::{
     Capability, Document, Error, ErrorKind, Key, ListOptions, ListStream, Listed, Result, Revision,
     Version,

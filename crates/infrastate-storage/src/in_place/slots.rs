@@ -15,17 +15,17 @@ const REMEMBERED_RELEASES: usize = 256;
 /// A lock that was taken or used through this storage.
 pub(super) struct Held<G> {
     pub(super) lock: Lock,
-    pub(super) grip: Option<G>,
+    pub(super) handle: Option<G>,
     pub(super) has_written: bool,
 }
 
 impl<G> Held<G> {
-    pub(super) fn new(lock: Lock, grip: Option<G>) -> Self {
-        Self { lock, grip, has_written: false }
+    pub(super) fn new(lock: Lock, handle: Option<G>) -> Self {
+        Self { lock, handle, has_written: false }
     }
 
     pub(super) fn claim(&mut self) -> Claim<'_, G> {
-        Claim { lock_id: self.lock.id(), grip: self.grip.as_mut() }
+        Claim { lock_id: self.lock.id(), handle: self.handle.as_mut() }
     }
 }
 

@@ -4,8 +4,8 @@ use super::locks::brief_lock;
 use super::read::Examined;
 use super::slots::Held;
 use super::{Layout, Shared};
-use crate::backoff::Backoff;
 use crate::rules::{self, Change, Situation};
+use crate::task::Backoff;
 use crate::{Capability, Error, ErrorKind, Holder, Key, Result, WriteOptions};
 
 impl<L: Layout> Shared<L> {
@@ -42,12 +42,12 @@ impl<L: Layout> Shared<L> {
             return Err(Error::locked(key, Holder::new(lock)));
         }
         let lock = brief_lock();
-        let grip = self.acquire(key, &lock).await?;
+        let handle = self.acquire(key, &lock).await?;
         *slot = None;
-        let mut held = Held::new(lock, grip);
+        let mut held = Held::new(lock, handle);
         let result = self.store(key, change, &options, Some(&mut held)).await;
         // What became of the change matters more, and a lock that stays names itself to the next.
-        if let Err(error) = self.release(key, held.lock.id(), held.grip).await {
+        if let Err(error) = self.release(key, held.lock.id(), held.handle).await {
             tracing::warn!(%key, lock = held.lock.id(), %error, "cannot release a write's lock");
         }
         result
@@ -58,7 +58,7 @@ impl<L: Layout> Shared<L> {
         key: &Key,
         change: Change<'_>,
         options: &WriteOptions,
-        mut held: Option<&mut Held<L::Grip>>,
+        mut held: Option<&mut Held<L::LockHandle>>,
     ) -> Result<bool> {
         let draft = match change {
             Change::Write(draft) => Some(draft),
@@ -128,7 +128,11 @@ impl<L: Layout> Shared<L> {
     }
 
     /// Loads the state and only then checks the lock, to leave the least time for losing it.
-    async fn look(&self, key: &Key, held: Option<&mut Held<L::Grip>>) -> Result<Option<Examined>> {
+    async fn look(
+        &self,
+        key: &Key,
+        held: Option<&mut Held<L::LockHandle>>,
+    ) -> Result<Option<Examined>> {
         let Some(held) = held else {
             let found = Examined::of(key, self.load(key).await?).await?;
             if self.has(Capability::LockHolder) {

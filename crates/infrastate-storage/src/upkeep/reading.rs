@@ -4,8 +4,8 @@ use futures_util::{StreamExt, stream};
 use infrastate_model::StateHeader;
 
 use super::{CheckOptions, Fault, Health};
-use crate::blocking::compute;
 use crate::fleet::Results;
+use crate::task::compute;
 use crate::{Capability, Error, ErrorKind, HistoryOptions, Key, ReadOptions, Result, StateStorage};
 
 const STATES_AT_ONCE: usize = 4;

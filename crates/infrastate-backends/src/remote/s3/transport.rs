@@ -6,7 +6,7 @@
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use http::{Method, StatusCode};
-use infrastate_storage::internal::Backoff;
+use infrastate_storage::task::Backoff;
 use infrastate_storage::{ErrorKind, Result};
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use infrastate_cty::internal::nearest;
+use infrastate_cty::text::nearest;
 
 use super::facts::Object;
 

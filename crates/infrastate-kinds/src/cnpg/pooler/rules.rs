@@ -1,7 +1,7 @@
 //! The CEL and webhook rules for a Pooler.
 
 use crate::define::{Node, Report, check_pod_template};
-use infrastate_cty::internal::nearest;
+use infrastate_cty::text::nearest;
 
 use crate::cnpg::derived_names;
 use crate::cnpg::webhook::{self, is_blank};

@@ -8,7 +8,7 @@ use crate::graph::{Declared, Link, names, position};
 use crate::{Error, ErrorKind, Source};
 
 /// Values nest no deeper, so a longer path could find nothing.
-const LONGEST_PATH: usize = infrastate_cty::internal::MAX_DEPTH;
+const LONGEST_PATH: usize = infrastate_cty::MAX_DEPTH;
 
 /// Values on their way from a unit's output to an input.
 #[derive(Clone, Copy)]

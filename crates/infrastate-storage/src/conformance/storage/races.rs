@@ -168,7 +168,7 @@ fn each<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
 }
 
 async fn persist<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
-    let mut contention = crate::backoff::Backoff::contention();
+    let mut contention = crate::task::Backoff::contention();
     loop {
         match call().await {
             Err(error) if error.is_retryable() && contention.pause().await => {}

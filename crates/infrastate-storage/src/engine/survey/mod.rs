@@ -15,7 +15,7 @@ use super::head::{self, Head};
 use super::read::Missing;
 use super::records::{Records, contended};
 use super::{Engine, envelope, layout};
-use crate::backoff::Backoff;
+use crate::task::Backoff;
 use crate::upkeep::{Caution, Fault, Health};
 use crate::{Error, ErrorKind, Key, Result, Version};
 

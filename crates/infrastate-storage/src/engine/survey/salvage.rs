@@ -9,10 +9,10 @@ use serde::de::IgnoredAny;
 use super::labels::{self, Candidates};
 use super::trace::Line;
 use super::{Probe, Surveyor};
-use crate::blocking::compute;
 use crate::engine::entry::{Body, Entry};
 use crate::engine::envelope::Header;
 use crate::engine::{delta, frame, layout};
+use crate::task::compute;
 use crate::{Key, Result, Revision, Version};
 
 impl Surveyor<'_> {
