@@ -1,8 +1,21 @@
 #!/usr/bin/env bash
 # One throwaway server on 127.0.0.1.
 #
-#   server.sh start postgres|mysql|minio DIR PORT   returns once the server answers
-#   server.sh stop DIR [SIGNAL]                     ends the process that `start` recorded
+#   server.sh start NAME DIR PORT   returns once the server answers
+#   server.sh stop DIR [SIGNAL]     ends the processes that `start` recorded
+#
+#   NAME              Ports  Serves
+#   postgres, mysql   1
+#   minio             1      S3, with the bucket `states`
+#   moto              1      S3, DynamoDB, STS and KMS, with `states`, the table `locks` and `alias/state`
+#   azurite           3      Blob Storage with the container `states`, and then the two of key-vault
+#   key-vault         2      stand-ins for Key Vault and Azure's metadata, and a proxy that leads to them
+#   consul            3      an agent
+#   vault             2      a transit engine with the key `state`
+#   gcs, tfe          1      stand-ins for Cloud Storage and the Terraform Enterprise API
+#
+# Azurite, key-vault and tfe speak TLS with the files in DIR/tls, which are made if they are missing.
+# From moto on, the servers keep their data in memory.
 #
 # Data and the log stay in DIR, so starting again with the same DIR is a restart. When run as root,
 # PostgreSQL runs as `nobody`, who must be able to reach DIR.
@@ -10,26 +23,45 @@ set -euo pipefail
 
 die() { echo "server.sh: $*" >&2; exit 1; }
 
-# True when the recorded process is alive and still ours: its arguments mention DIR.
-running() {
-  [ -s "$dir/pid" ] && [[ $(ps -ww -o args= -p "$(cat "$dir/pid")" 2>/dev/null) == *"$dir/"* ]]
+scripts=$(cd "$(dirname "$0")" && pwd)
+export CHECKPOINT_DISABLE=1 AWS_EC2_METADATA_DISABLED=true
+
+# Prints the recorded processes that are alive and still ours: their arguments mention DIR.
+survivors() {
+  local pid
+  [ -s "$dir/pid" ] || return 0
+  while read -r pid; do
+    if [[ $(ps -ww -o args= -p "$pid" 2>/dev/null) == *"$dir/"* ]]; then echo "$pid"; fi
+  done <"$dir/pid"
 }
 
 launch() {
   nohup "$@" </dev/null >>"$dir/log" 2>&1 &
-  echo $! >"$dir/pid"
+  echo $! >>"$dir/pid"
 }
 
 await() {
-  local deadline=$((SECONDS + 120))
+  local deadline=$((SECONDS + 240))
   until "$@" >/dev/null 2>&1; do
     sleep 0.2
-    running || { tail -n 15 "$dir/log" >&2; die "the server exited"; }
+    [ "$(survivors)" = "$(cat "$dir/pid")" ] || { tail -n 15 "$dir/log" >&2; die "the server exited"; }
     [ "$SECONDS" -lt "$deadline" ] || die "not ready in time, see $dir/log"
   done
 }
 
-listening() { (exec 3<>"/dev/tcp/127.0.0.1/$port") 2>/dev/null; }
+listening() { (exec 3<>"/dev/tcp/127.0.0.1/$1") 2>/dev/null; }
+
+call() { curl --silent --show-error --fail --noproxy '*' --max-time 120 "$@"; }
+
+emulators() { echo "${INFRASTATE_TEST_TOOLS:-$("$scripts/tools.sh")}/emulators"; }
+
+# stand_in NAME PORT [ARGUMENT...]
+stand_in() {
+  launch "$(emulators)/bin/python" -B "$scripts/stand-ins/$1.py" "$dir/tls" "${@:2}"
+  await listening "$2"
+}
+
+need_certificates() { [ -e "$dir/tls/cert.pem" ] || "$scripts/certificates.sh" "$dir/tls"; }
 
 start_postgres() {
   local user=()
@@ -48,7 +80,7 @@ start_mysql() {
   echo 'CREATE DATABASE IF NOT EXISTS infrastate;' >"$dir/init.sql"
   launch mysqld "${options[@]}" --bind-address=127.0.0.1 --port="$port" --socket="$dir/socket" \
     --mysqlx=OFF --skip-log-bin --max-connections=300 --init-file="$dir/init.sql"
-  await listening
+  await listening "$port"
 }
 
 start_minio() {
@@ -58,32 +90,99 @@ start_minio() {
 }
 
 has_bucket() {
-  local url=("http://127.0.0.1:$port/states")
+  local bucket=("http://127.0.0.1:$port/states")
   # MinIO speaks only TLS once it has a certificate, whose authority must be in certs/CAs/ca.crt.
-  [ ! -e "$dir/certs/public.crt" ] || url=(--cacert "$dir/certs/CAs/ca.crt" "https://127.0.0.1:$port/states")
+  [ ! -e "$dir/certs/public.crt" ] || bucket=(--cacert "$dir/certs/CAs/ca.crt" "https://127.0.0.1:$port/states")
   local request=(curl --silent --fail --noproxy '*' --max-time 5 --aws-sigv4 aws:amz:us-east-1:s3
-    --user testkey:testsecret "${url[@]}")
+    --user testkey:testsecret "${bucket[@]}")
   "${request[@]}" --head || "${request[@]}" --request PUT
 }
 
-stop() {
-  running || return 0
+start_moto() {
+  local url=http://127.0.0.1:$port key
+  aws() { call --aws-sigv4 "aws:amz:us-east-1:$1" --user testkey:testsecret "${@:2}"; }
+  rpc() { aws "$1" -H "X-Amz-Target: $2" -H 'Content-Type: application/x-amz-json-1.0' -d "$3" "$url/"; }
+  # Python takes no notice of the -X option, which marks the process as ours.
+  launch "$(emulators)/bin/python" -X "folder=$dir/" -m moto.server -H 127.0.0.1 -p "$port"
+  await listening "$port"
+  aws s3 --request PUT "$url/states" >/dev/null
+  rpc dynamodb DynamoDB_20120810.CreateTable '{"TableName": "locks", "BillingMode": "PAY_PER_REQUEST",
+    "KeySchema": [{"AttributeName": "LockID", "KeyType": "HASH"}],
+    "AttributeDefinitions": [{"AttributeName": "LockID", "AttributeType": "S"}]}' >/dev/null
+  key=$(rpc kms TrentService.CreateKey '{}' | sed -E 's/.*"KeyId": *"([^"]*)".*/\1/')
+  rpc kms TrentService.CreateAlias "{\"AliasName\": \"alias/state\", \"TargetKeyId\": \"$key\"}" >/dev/null
+}
+
+start_azurite() {
+  local key=testkey-testkey-testkey-testkey- version=2021-08-06 bin now signature
+  need_certificates
+  bin=$(emulators)/bin
+  AZURITE_ACCOUNTS=testaccount:$(printf %s "$key" | base64) launch "$bin/node" "$bin/azurite-blob" \
+    --blobHost 127.0.0.1 --blobPort "$port" --cert "$dir/tls/cert.pem" --key "$dir/tls/key.pem" \
+    --inMemoryPersistence --disableTelemetry --skipApiVersionCheck --oauth basic
+  stand_in azure $((port + 1)) "$port"
+  await listening "$port"
+  now=$(LC_ALL=C date -u '+%a, %d %b %Y %T GMT')
+  signature=$(printf 'PUT\n\n\n\n\n\n\n\n\n\n\n\nx-ms-date:%s\nx-ms-version:%s\n%s\nrestype:container' \
+    "$now" "$version" /testaccount/testaccount/states | openssl dgst -sha256 -hmac "$key" -binary | base64)
+  call --cacert "$dir/tls/ca.pem" --request PUT -H "x-ms-date: $now" -H "x-ms-version: $version" \
+    -H "Authorization: SharedKey testaccount:$signature" "https://127.0.0.1:$port/testaccount/states?restype=container"
+}
+
+start_key_vault() {
+  need_certificates
+  stand_in azure "$port"
+}
+
+start_consul() {
+  launch consul agent -dev -node test -bind 127.0.0.1 -client 127.0.0.1 -log-level warn -pid-file "$dir/consul.pid" \
+    -hcl 'disable_update_check = true  connect { enabled = false }' \
+    -hcl "ports { http = $port  server = $((port + 1))  serf_lan = $((port + 2))  serf_wan = -1  dns = -1  grpc = -1 }"
+  await has_healthy_node
+}
+
+# A session needs the node's health check, which is registered a moment after the election.
+has_healthy_node() { [[ $(call "http://127.0.0.1:$port/v1/health/node/test") == *passing* ]]; }
+
+start_vault() {
+  local url=http://127.0.0.1:$port token=(-H 'X-Vault-Token: testtoken')
+  launch vault server -dev -dev-no-store-token -dev-root-token-id testtoken \
+    -dev-listen-address "127.0.0.1:$port" -log-file "$dir/vault.log"
+  await call "${token[@]}" -d '{"type": "transit"}' "$url/v1/sys/mounts/transit"
+  call "${token[@]}" -d '{"exportable": true}' "$url/v1/transit/keys/state" >/dev/null
+}
+
+start_gcs() { stand_in gcs "$port"; }
+
+start_tfe() {
+  need_certificates
+  stand_in tfe "$port"
+}
+
+signal_survivors() {
   local pid
-  pid=$(cat "$dir/pid")
+  for pid in $(survivors); do kill -"$1" "$pid" || true; done
+}
+
+stop() {
   # SIGTERM makes PostgreSQL wait for its clients; SIGINT does not.
-  if [ -e "$dir/data/PG_VERSION" ]; then kill -"${1:-INT}" "$pid"; else kill -"${1:-TERM}" "$pid"; fi
-  for _ in $(seq 150); do running || return 0; sleep 0.1; done
-  kill -KILL "$pid"
+  if [ -e "$dir/data/PG_VERSION" ]; then signal_survivors "${1:-INT}"; else signal_survivors "${1:-TERM}"; fi
+  for _ in $(seq 150); do [ -n "$(survivors)" ] || return 0; sleep 0.1; done
+  signal_survivors KILL
 }
 
 case "${1:-}:${2:-}:$#" in
-  start:postgres:4 | start:mysql:4 | start:minio:4)
+  start:*:4)
+    start=start_${2//-/_}
+    declare -F "$start" >/dev/null || die "there is no server named $2"
     mkdir -p "$3"
     cd "$3"
     dir=$(pwd -P) port=$4
-    if listening; then die "port $port is in use"; fi
+    if listening "$port"; then die "port $port is in use"; fi
+    [ -z "$(survivors)" ] || die "a server is running in $dir"
+    : >"$dir/pid"
     trap stop EXIT # a failed start leaves nothing behind
-    "start_$2"
+    "$start"
     trap - EXIT
     ;;
   stop:*:2 | stop:*:3)
@@ -91,5 +190,5 @@ case "${1:-}:${2:-}:$#" in
     dir=$(cd "$2" && pwd -P)
     stop "${3:-}"
     ;;
-  *) echo "usage: server.sh start postgres|mysql|minio DIR PORT | stop DIR [SIGNAL]" >&2; exit 2 ;;
+  *) echo "usage: server.sh start NAME DIR PORT | stop DIR [SIGNAL]" >&2; exit 2 ;;
 esac

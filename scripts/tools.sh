@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the real programs that tests and checks use, from conda-forge, and prints their folder.
+# Installs the real programs that tests and checks use, and prints their folder. They come from
+# conda-forge, except moto (PyPI) and Azurite (npm), which their makers publish only there.
 # INFRASTATE_TEST_TOOLS chooses the folder. Needs micromamba.
 # With --benchmarks it adds the programs that benchmarks compare with.
 set -euo pipefail
@@ -9,7 +10,12 @@ packages=(
   postgresql=18 mysql-server=9.6 minio-server
   kubernetes-server=1.34 kubernetes-client=1.34 etcd temporalio-cli
   openssl cargo-deny shellcheck ruff
+  consul=1.7.3 vault=2.0.1
 )
+interpreters=(python=3.13 pip nodejs=22)
+moto=('moto[s3,dynamodb]==5.2.7' 'flask==3.*' 'flask-cors==6.*')
+azurite=azurite@3.35.0
+
 case "${1:-}" in
   "") ;;
   --benchmarks) packages+=(terragrunt=1.0.6) ;;
@@ -19,11 +25,33 @@ esac
 # PostgreSQL refuses to run as root, so root's copy must be where another user can read it.
 if [ "$(id -u)" = 0 ]; then cache=/var/cache; else cache=${XDG_CACHE_HOME:-$HOME/.cache}; fi
 tools=${INFRASTATE_TEST_TOOLS:-$cache/infrastate/tools}
+# A prefix of their own, so that their Python and Node stay off PATH.
+emulators=$tools/emulators
 
-if [[ "$(cat "$tools/.installed" 2>/dev/null) " != "${packages[*]} "* ]]; then
+# is_installed PREFIX PACKAGE...
+is_installed() { [[ "$(cat "$1/.installed" 2>/dev/null) " == "${*:2} "* ]]; }
+
+# conda_install PREFIX PACKAGE...
+conda_install() {
+  local verb=create
   command -v micromamba >/dev/null || { echo "tools.sh: micromamba is not on PATH" >&2; exit 1; }
-  if [ -d "$tools/conda-meta" ]; then verb=install; else verb=create; fi
-  micromamba "$verb" --yes --quiet --prefix "$tools" --override-channels -c conda-forge "${packages[@]}" >&2
+  [ ! -d "$1/conda-meta" ] || verb=install
+  micromamba "$verb" --yes --quiet --prefix "$1" --override-channels -c conda-forge "${@:2}" >&2
+}
+
+if ! is_installed "$tools" "${packages[@]}"; then
+  conda_install "$tools" "${packages[@]}"
   echo "${packages[*]}" >"$tools/.installed"
+fi
+
+if ! is_installed "$emulators" "${interpreters[@]}" "${moto[@]}" "$azurite"; then
+  conda_install "$emulators" "${interpreters[@]}"
+  "$emulators/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check \
+    --root-user-action ignore "${moto[@]}" >&2 &
+  pip=$!
+  PATH=$emulators/bin:$PATH npm install --global --prefix "$emulators" --loglevel error \
+    --ignore-scripts --no-audit --no-fund --no-update-notifier "$azurite" >&2
+  wait "$pip"
+  echo "${interpreters[*]} ${moto[*]} $azurite" >"$emulators/.installed"
 fi
 echo "$tools"

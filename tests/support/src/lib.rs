@@ -3,6 +3,7 @@
 //! Everything here panics when it cannot answer, which fails the test that asked.
 #![allow(clippy::expect_used, clippy::unwrap_used)]
 
+pub mod clouds;
 pub mod data;
 pub mod manifests;
 pub mod server;

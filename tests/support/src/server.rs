@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::services::{free_port, unique};
 
-/// A `postgres`, `mysql` or `minio` on loopback. Dropping it ends the server and deletes its data.
+/// A server of `scripts/server.sh`. Dropping it ends the server and deletes its data.
 #[derive(Debug)]
 pub struct PrivateServer {
     program: &'static str,

@@ -149,6 +149,11 @@ impl Module {
         &self.directory
     }
 
+    /// The client's `HOME`. Its CLI configuration is `cli.tfrc` there.
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
     /// Writes or replaces a file.
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         let path = self.directory.join(name);
