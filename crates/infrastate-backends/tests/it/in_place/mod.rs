@@ -2,6 +2,7 @@
 
 mod clients;
 mod directory;
+pub(crate) mod harness;
 #[cfg(target_os = "linux")]
 mod local;
 mod pg;
