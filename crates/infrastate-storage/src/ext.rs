@@ -186,7 +186,8 @@ pub trait StateStorageExt: StateStorage {
     fn force_unlock(&self, key: &Key) -> impl Future<Output = Result<Option<Holder>>> + Send {
         async move {
             let Some(holder) = self.holder(key).await? else { return Ok(None) };
-            let Some(lock_id) = holder.id() else {
+            let Some(lock_id) = holder.id().filter(|id| !id.is_empty()).or(holder.store_id())
+            else {
                 let message = "the lock cannot be broken from here; it ends with its holder";
                 return Err(Error::new(ErrorKind::Unsupported, message).with_key(key));
             };

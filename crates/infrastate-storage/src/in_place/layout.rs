@@ -57,6 +57,9 @@ pub trait Layout: Debug + Send + Sync + 'static {
     ) -> Result<bool>;
 
     /// Takes the native lock. Fails with [`Error::locked`] if it is held, even under this ID.
+    ///
+    /// If the store chooses an ID of its own, the layout still keeps `lock`'s, reports both through
+    /// [`Holder::with_store_id`], and takes either wherever it is given a lock's ID.
     async fn acquire(&self, key: &Key, lock: &Lock) -> Result<Self::LockHandle>;
 
     /// Releases the lock `lock_id`, and returns whether it was still held. Fails with
@@ -76,7 +79,7 @@ pub trait Layout: Debug + Send + Sync + 'static {
 
     /// Whether `claim` is true. A store that cannot be asked says yes, and checks it on writing.
     async fn confirm(&self, key: &Key, claim: Claim<'_, Self::LockHandle>) -> Result<bool> {
-        Ok(self.holder(key).await?.is_some_and(|holder| holder.id() == Some(claim.lock_id)))
+        Ok(self.holder(key).await?.is_some_and(|holder| holder.has_id(claim.lock_id)))
     }
 
     /// The places that may hold a state. `options` is a hint, since the result is filtered.
