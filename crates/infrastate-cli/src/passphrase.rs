@@ -1,7 +1,7 @@
 //! Opening states that OpenTofu encrypted.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use clap::Args;
@@ -9,6 +9,7 @@ use infrastate::cty::text::decode_text;
 use infrastate::model::{self, StateDocument, StateFormat, StateHeader};
 use infrastate::storage::Bytes;
 use infrastate::storage::backend::Secret;
+use infrastate::storage::encryption::Encryption;
 
 use crate::failure::{At, Failure, Result};
 use crate::files;
@@ -16,6 +17,9 @@ use crate::source::Loaded;
 
 pub(crate) const HOW_TO_GIVE: &str = "the state is encrypted by OpenTofu; give its passphrase in \
                                       $INFRASTATE_PASSPHRASE or with --passphrase-file";
+
+const ADVICE: &str = "give its passphrase in $INFRASTATE_PASSPHRASE or with --passphrase-file, or \
+                      name its directory with --dir";
 
 /// There is no option for the passphrase itself, since other users can read a command line.
 #[derive(Args)]
@@ -35,6 +39,13 @@ impl Passphrase {
         }
         let found = self.find()?;
         Ok(self.known.get_or_init(|| found).clone())
+    }
+
+    /// What opens and encrypts a state, which is that of `directory` if the verb names one.
+    #[allow(dead_code)]
+    pub(crate) fn encryption(&self, _directory: Option<&Path>) -> Result<Encryption> {
+        let given = self.read()?.map(|passphrase| Encryption::passphrase(passphrase.expose()));
+        Ok(given.unwrap_or_default().with_advice(ADVICE))
     }
 
     fn find(&self) -> Result<Option<Secret>> {

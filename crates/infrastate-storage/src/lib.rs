@@ -71,6 +71,7 @@
 pub mod backend;
 #[cfg(feature = "conformance")]
 pub mod conformance;
+pub mod encryption;
 pub mod fleet;
 pub mod in_place;
 pub mod record;

@@ -5,14 +5,11 @@
 //! the restore could overwrite them.
 
 use bytes::Bytes;
-#[cfg(feature = "decrypt")]
-use infrastate_model::StateDocument;
-use infrastate_model::{StateFormat, StateHeader};
+use infrastate_model::StateFormat;
 
-#[cfg(feature = "decrypt")]
-use crate::backend::Secret;
+use crate::encryption::{Encryption, OpenState};
 use crate::task::Backoff;
-use crate::task::blocking;
+use crate::task::compute;
 use crate::{
     Document, Error, ErrorKind, HistoryOptions, Key, Precondition, ReadOptions, Result, Revision,
     StateStorage, WriteOptions, history,
@@ -23,12 +20,11 @@ use crate::{
 pub struct RestoreOptions {
     write: WriteOptions,
     keeps_serial: bool,
-    #[cfg(feature = "decrypt")]
-    passphrase: Option<Secret>,
+    encryption: Encryption,
 }
 
 impl RestoreOptions {
-    /// A restore by someone who holds no lock and has no passphrase.
+    /// A restore by someone who holds no lock and has no key.
     pub fn new() -> Self {
         Self::default()
     }
@@ -39,7 +35,7 @@ impl RestoreOptions {
         Self { write: options, ..self }
     }
 
-    /// Writes the old bytes as they are, with their old serial.
+    /// Writes the old state with its old serial.
     ///
     /// Serials are then used twice, so delete every saved plan of the state first.
     #[must_use]
@@ -51,21 +47,13 @@ impl RestoreOptions {
     #[cfg(feature = "decrypt")]
     #[must_use]
     pub fn with_passphrase(self, passphrase: impl Into<String>) -> Self {
-        Self { passphrase: Some(Secret::new(passphrase)), ..self }
+        self.with_encryption(Encryption::passphrase(passphrase))
     }
 
-    /// The state in `bytes` with `serial`, or `None` if that takes a key which we lack.
-    fn give_serial(&self, bytes: Bytes, serial: u64) -> infrastate_model::Result<Option<Bytes>> {
-        if StateHeader::from_bytes(&bytes)?.format() != StateFormat::Encrypted {
-            return infrastate_model::with_serial(bytes, serial).map(Some);
-        }
-        #[cfg(feature = "decrypt")]
-        if let Some(passphrase) = &self.passphrase
-            && let StateDocument::Encrypted(state) = StateDocument::from_bytes(bytes)?
-        {
-            return state.with_serial(serial, passphrase.expose()).map(Some);
-        }
-        Ok(None)
+    /// Opens an encrypted revision with `encryption`, and keeps the state encrypted.
+    #[must_use]
+    pub fn with_encryption(self, encryption: Encryption) -> Self {
+        Self { encryption, ..self }
     }
 }
 
@@ -81,13 +69,13 @@ pub(crate) async fn restore<S: StateStorage + ?Sized>(
         return Err(Error::new(ErrorKind::NotFound, message).with_key(key));
     };
     let forced = options.write.clone().with_force(true);
-    if options.keeps_serial || !key.is_state() {
+    if !key.is_state() {
         return storage.write(key, old.into_bytes(), forced).await;
     }
     let mut contention = Backoff::contention();
     loop {
         let kept = history::readable(storage, key, HistoryOptions::new()).await?.into_revisions();
-        let bytes = raised(&old, &kept, &options).await.map_err(|error| {
+        let bytes = successor(storage, key, &old, &kept, &options).await.map_err(|error| {
             error.with_context(&format!("cannot restore revision {number}")).with_key(key)
         })?;
         if forced.precondition().is_some() {
@@ -103,33 +91,86 @@ pub(crate) async fn restore<S: StateStorage + ?Sized>(
     }
 }
 
-/// The bytes of `old`, with a serial above all that the `kept` revisions know of.
-async fn raised(old: &Document, kept: &[Revision], options: &RestoreOptions) -> Result<Bytes> {
-    let invalid = |message: String| Error::new(ErrorKind::InvalidState, message);
-    let highest = kept.iter().chain([old.revision()]).filter_map(Revision::highest_serial).max();
-    let serial = (highest.unwrap_or_default().checked_add(1))
-        .ok_or_else(|| invalid("the state has had the highest possible serial".to_owned()))?;
-    let (bytes, options) = (old.bytes().clone(), options.clone());
-    let changed = blocking(move || {
-        let changed = options.give_serial(bytes, serial);
-        changed
-            .map_err(|cause| invalid("its serial cannot be raised".to_owned()).with_source(cause))
-    });
-    let old_serial = old.revision().serial();
-    let is_rival = |other: &Revision| {
-        other.serial() == old_serial && other.checksum() != old.revision().checksum()
-    };
-    let is_superseded = highest > old_serial || kept.iter().any(is_rival);
-    match changed.await? {
-        Some(bytes) => Ok(bytes),
-        // As after a removal: no other content has had this serial or a later one.
-        None if !is_superseded => Ok(old.bytes().clone()),
-        None => Err(Error::new(
-            ErrorKind::Encrypted,
-            format!(
-                "OpenTofu encrypted it, and its serial cannot be raised to {serial} without the \
-                 passphrase"
-            ),
-        )),
+/// What to store for `old`, after the `kept` revisions.
+async fn successor<S: StateStorage + ?Sized>(
+    storage: &S,
+    key: &Key,
+    old: &Document,
+    kept: &[Revision],
+    options: &RestoreOptions,
+) -> Result<Bytes> {
+    let RestoreOptions { encryption, keeps_serial, .. } = options;
+    let serial = if *keeps_serial { None } else { Some(next_serial(old.revision(), kept)?) };
+    if is_encrypted(old.revision()) {
+        let Some(serial) = serial else { return Ok(old.bytes().clone()) };
+        return match encryption.open(old.bytes().clone()).await {
+            Ok(open) => {
+                encryption.encrypt(with_serial(open.bytes(), serial).await?, Some(&open)).await
+            }
+            Err(error) if error.kind() != ErrorKind::Encrypted => Err(error),
+            // As after a removal: no other content has had this serial or a later one.
+            Err(_) if !is_superseded(old.revision(), kept) => Ok(old.bytes().clone()),
+            Err(_) => Err(needs_key(&format!(
+                "OpenTofu encrypted it, and its serial cannot be raised to {serial}"
+            ))),
+        };
     }
+    let clear = match serial {
+        Some(serial) => with_serial(old.bytes(), serial).await?,
+        None => old.bytes().clone(),
+    };
+    let current = match kept.last().is_some_and(is_encrypted) {
+        true => open_current(storage, key, encryption).await?,
+        false => None,
+    };
+    encryption.encrypt(clear, current.as_ref()).await
+}
+
+/// The stored state, whose key also encrypts a revision from before it was encrypted.
+async fn open_current<S: StateStorage + ?Sized>(
+    storage: &S,
+    key: &Key,
+    encryption: &Encryption,
+) -> Result<Option<OpenState>> {
+    let Some(current) = storage.read(key, ReadOptions::new()).await? else { return Ok(None) };
+    encryption.open(current.into_bytes()).await.map(Some).map_err(|error| match error.kind() {
+        ErrorKind::Encrypted => needs_key(
+            "it is in clear and the stored state is encrypted, so it would expose its secrets",
+        ),
+        _ => error,
+    })
+}
+
+fn is_encrypted(revision: &Revision) -> bool {
+    revision.format() == Some(StateFormat::Encrypted)
+}
+
+fn needs_key(problem: &str) -> Error {
+    Error::new(ErrorKind::Encrypted, format!("{problem} without the passphrase"))
+}
+
+fn highest_serial(old: &Revision, kept: &[Revision]) -> Option<u64> {
+    kept.iter().chain([old]).filter_map(Revision::highest_serial).max()
+}
+
+fn next_serial(old: &Revision, kept: &[Revision]) -> Result<u64> {
+    highest_serial(old, kept).unwrap_or_default().checked_add(1).ok_or_else(|| {
+        Error::new(ErrorKind::InvalidState, "the state has had the highest possible serial")
+    })
+}
+
+fn is_superseded(old: &Revision, kept: &[Revision]) -> bool {
+    let is_rival =
+        |other: &Revision| other.serial() == old.serial() && other.checksum() != old.checksum();
+    highest_serial(old, kept) > old.serial() || kept.iter().any(is_rival)
+}
+
+async fn with_serial(clear: &Bytes, serial: u64) -> Result<Bytes> {
+    let clear = clear.clone();
+    compute(clear.len() as u64, move || {
+        infrastate_model::with_serial(clear, serial).map_err(|cause| {
+            Error::new(ErrorKind::InvalidState, "its serial cannot be raised").with_source(cause)
+        })
+    })
+    .await
 }

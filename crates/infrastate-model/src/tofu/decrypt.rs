@@ -1,38 +1,24 @@
-//! Opening and resealing a state that OpenTofu sealed with its `pbkdf2` key provider and `aes_gcm` method.
+//! Opening an encrypted state with nothing but its passphrase.
 
-use std::collections::BTreeMap;
-use std::num::NonZeroU32;
+use std::collections::VecDeque;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
-use ring::rand::{SecureRandom, SystemRandom};
-use ring::{aead, pbkdf2};
-use serde::Deserialize;
 use zeroize::Zeroizing;
 
-use super::EncryptedState;
-use crate::{Error, ErrorKind, Result, StateFormat, StateHeader, json, with_serial};
+use super::{AesGcm, EncryptedState, Pbkdf2};
+use crate::{Error, ErrorKind, Result, StateHeader, with_serial};
 
-/// For all key providers of a state together. Tofu's default is 600,000.
-const MOST_ITERATIONS: u64 = 20_000_000;
-
-/// What the `pbkdf2` key provider records.
-#[derive(Deserialize)]
-struct Derivation {
-    salt: String,
-    iterations: u64,
-    hash_function: String,
-    key_length: usize,
-}
+/// No state records the order of a chain, so every order is tried. Real chains have two links.
+const MOST_LINKS: usize = 4;
 
 impl EncryptedState {
     /// The bytes of the state inside. This derives a key, which by design takes a good part of a
     /// second, so async code should call it on a blocking thread.
     ///
-    /// Fails with [`ErrorKind::WrongPassphrase`] if the passphrase does not open it, and with
-    /// [`ErrorKind::Unsupported`] for another key provider, a 24-byte key, or more than 20 million
-    /// iterations. It also fails if the clear serial or lineage is not the sealed one.
+    /// It opens what the `pbkdf2` key provider, or a chain of them, and the `aes_gcm` method
+    /// encrypted. Fails with [`ErrorKind::WrongPassphrase`] if the passphrase does not open it, and
+    /// with [`ErrorKind::Unsupported`] for another key provider or more than 20 million iterations.
+    /// It also fails if the clear serial or lineage is not the encrypted one.
     pub fn decrypt(&self, passphrase: &str) -> Result<Bytes> {
         self.open(passphrase).map(|(clear, _)| clear)
     }
@@ -42,121 +28,67 @@ impl EncryptedState {
     /// The state is encrypted again with the key that opened it and a new nonce, so the same
     /// `encryption` block reads it. Blocks and fails as [`decrypt`](Self::decrypt) does.
     pub fn with_serial(&self, serial: u64, passphrase: &str) -> Result<Bytes> {
-        let (clear, key) = self.open(passphrase)?;
-        let mut sealed = Vec::from(with_serial(clear, serial)?);
-        let mut nonce = [0; aead::NONCE_LEN];
-        SystemRandom::new()
-            .fill(&mut nonce)
-            .and_then(|()| {
-                let nonce = aead::Nonce::assume_unique_for_key(nonce);
-                key.seal_in_place_append_tag(nonce, aead::Aad::empty(), &mut sealed)
-            })
-            .map_err(|_| unsupported("the system cannot encrypt the state"))?;
-        let mut fields = self.fields.clone();
-        fields.set("serial", serial.to_string());
-        let data = STANDARD.encode([&nonce[..], &sealed].concat());
-        fields.set("encrypted_data", format!("\"{data}\""));
-        Ok(json::object(fields.iter()).into())
+        let (clear, method) = self.open(passphrase)?;
+        let clear = with_serial(clear, serial)?;
+        let header = StateHeader::from_bytes(&clear)?;
+        Ok(Self::envelope(&header, &self.key_metadata()?, &method.encrypt(&clear)?))
     }
 
-    /// The state inside, and the key that opened it.
-    fn open(&self, passphrase: &str) -> Result<(Bytes, aead::LessSafeKey)> {
-        if self.fields.read::<String>("encryption_version").as_deref() != Some("v0") {
-            return Err(unsupported("only encryption version v0 is supported"));
-        }
-        let sealed = self
-            .fields
-            .read::<String>("encrypted_data")
-            .and_then(|data| STANDARD.decode(data).ok());
-        let Some((nonce, sealed)) = sealed.as_deref().and_then(<[u8]>::split_first_chunk) else {
-            return Err(
-                Error::invalid("expected a nonce and data in base64").in_field("encrypted_data")
-            );
-        };
-        let keys = self.derivations()?.into_iter().map(|derivation| derivation.key(passphrase));
-        let mut refusal = None;
-        for key in keys {
-            let key = match key {
-                Ok(key) => key,
-                Err(error) => {
-                    refusal = Some(error);
-                    continue;
+    /// The state inside, and the method that opened it. Blocks and fails as
+    /// [`decrypt`](Self::decrypt) does.
+    pub fn open(&self, passphrase: &str) -> Result<(Bytes, AesGcm)> {
+        let ciphertext = self.ciphertext()?;
+        let (links, has_others) = self.links()?;
+        let mut work = 0;
+        // Each entry is a secret, and the links that have not been applied to it.
+        let start = (Zeroizing::new(passphrase.as_bytes().to_vec()), Vec::from_iter(&links));
+        let mut chains = VecDeque::from([start]);
+        while let Some((secret, unused)) = chains.pop_front() {
+            for (index, link) in unused.iter().enumerate() {
+                work += link.work();
+                Pbkdf2::check_work(work)?;
+                let key = Zeroizing::new(link.derive(&secret));
+                if let Ok(method) = AesGcm::new(&key)
+                    && let Some(clear) = method.decrypt(&ciphertext)
+                {
+                    self.check_content(&clear)?;
+                    return Ok((clear, method));
                 }
-            };
-            let (mut buffer, nonce) = (sealed.to_vec(), aead::Nonce::assume_unique_for_key(*nonce));
-            if let Ok(clear) = key.open_in_place(nonce, aead::Aad::empty(), &mut buffer) {
-                let length = clear.len();
-                return Ok((self.checked(Bytes::from(buffer).slice(..length))?, key));
+                chains.push_back((key, [&unused[..index], &unused[index + 1..]].concat()));
             }
         }
-        let wrong = "the passphrase is wrong, or the encrypted data was altered";
-        Err(refusal.unwrap_or_else(|| Error::new(ErrorKind::WrongPassphrase, wrong)))
+        if has_others {
+            return Err(self.needs_configuration("a passphrase alone does not open this state"));
+        }
+        let message = "the passphrase is wrong, or the encrypted data was altered, or the method \
+                       has an `aad`, which only the `encryption` block knows";
+        Err(Error::new(ErrorKind::WrongPassphrase, message))
     }
 
-    /// A provider can be recorded under any alias, so each is known by its content.
-    fn derivations(&self) -> Result<Vec<Derivation>> {
-        let meta: BTreeMap<String, Option<String>> = self.fields.read("meta").unwrap_or_default();
-        let read = |encoded: &String| serde_json::from_slice(&STANDARD.decode(encoded).ok()?).ok();
-        let derivations: Vec<Derivation> = meta.values().flatten().filter_map(read).collect();
-        if derivations.is_empty() {
-            let names = self.key_providers();
-            return Err(unsupported(format!(
-                "no key provider of this state takes a passphrase: it has {names:?}"
-            )));
-        }
-        let iterations =
-            derivations.iter().map(|each| each.iterations).fold(0, u64::saturating_add);
-        if iterations > MOST_ITERATIONS {
-            let message = format!(
-                "the key takes {iterations} iterations, and the limit is {MOST_ITERATIONS}"
-            );
-            return Err(unsupported(message));
-        }
-        Ok(derivations)
-    }
-
-    /// The clear serial and lineage are not authenticated, but storages act on them.
-    fn checked(&self, clear: Bytes) -> Result<Bytes> {
-        let inner = StateHeader::from_bytes(&clear)
-            .map_err(|error| error.about("in the decrypted state"))?;
-        if (inner.format(), inner.serial(), inner.lineage())
-            != (StateFormat::Tofu, self.serial(), self.lineage())
-        {
-            return Err(Error::invalid("the serial or lineage in clear is not the encrypted one"));
-        }
-        Ok(clear)
-    }
-}
-
-impl Derivation {
-    fn key(&self, passphrase: &str) -> Result<aead::LessSafeKey> {
-        let hash = match self.hash_function.as_str() {
-            "sha256" => pbkdf2::PBKDF2_HMAC_SHA256,
-            "sha512" => pbkdf2::PBKDF2_HMAC_SHA512,
-            other => {
-                return Err(unsupported(format!("the hash function {other:?} is not supported")));
+    /// The `pbkdf2` providers, and whether there are others. A provider can be recorded under any
+    /// alias, so each is known by its content.
+    fn links(&self) -> Result<(Vec<Pbkdf2>, bool)> {
+        let (mut links, mut has_others) = (Vec::new(), false);
+        for metadata in self.key_metadata()?.values() {
+            match Pbkdf2::from_json(metadata) {
+                Ok(link) => links.push(link),
+                Err(error) if error.kind() == ErrorKind::Foreign => has_others = true,
+                Err(error) => return Err(error.in_field("meta")),
             }
-        };
-        let cipher = match self.key_length {
-            16 => &aead::AES_128_GCM,
-            32 => &aead::AES_256_GCM,
-            other => {
-                return Err(unsupported(format!(
-                    "a key of {other} bytes is not supported, only 16 and 32 are"
-                )));
+        }
+        match links.len() {
+            0 => Err(self.needs_configuration("no key provider of this state takes a passphrase")),
+            1..=MOST_LINKS => {
+                Pbkdf2::check_work(links.iter().map(Pbkdf2::work).sum())?;
+                Ok((links, has_others))
             }
-        };
-        let damaged =
-            || Error::invalid("the key provider's salt or iterations are damaged").in_field("meta");
-        let salt = STANDARD.decode(&self.salt).map_err(|_| damaged())?;
-        let iterations =
-            u32::try_from(self.iterations).ok().and_then(NonZeroU32::new).ok_or_else(damaged)?;
-        let mut key = Zeroizing::new(vec![0; self.key_length]);
-        pbkdf2::derive(hash, iterations, &salt, passphrase.as_bytes(), &mut key);
-        aead::UnboundKey::new(cipher, &key).map(aead::LessSafeKey::new).map_err(|_| damaged())
+            _ => Err(self.needs_configuration("the chain of key providers is too long to guess")),
+        }
     }
-}
 
-fn unsupported(message: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Unsupported, message)
+    fn needs_configuration(&self, reason: &str) -> Error {
+        let names: Vec<String> = self.key_providers().into_iter().take(2 * MOST_LINKS).collect();
+        let message = format!("{reason}: it has {names:?}, and needs its `encryption` block");
+        Error::new(ErrorKind::Unsupported, message)
+    }
 }

@@ -2,6 +2,8 @@
 
 mod address;
 mod address_parser;
+#[cfg(feature = "decrypt")]
+mod aes_gcm;
 mod attributes;
 #[cfg(feature = "decrypt")]
 mod decrypt;
@@ -10,14 +12,20 @@ mod instance;
 pub(crate) mod legacy;
 pub(crate) mod loadable;
 pub(crate) mod output;
+#[cfg(feature = "decrypt")]
+mod pbkdf2;
 mod plan;
 mod provider;
 mod state;
 pub(crate) mod version4;
 
 pub use address::{Address, InstanceKey, Mode, ModuleStep};
-pub use encrypted::EncryptedState;
+#[cfg(feature = "decrypt")]
+pub use aes_gcm::AesGcm;
+pub use encrypted::{EncryptedState, KeyMetadata};
 pub use instance::Instance;
 pub use output::{Output, Outputs};
+#[cfg(feature = "decrypt")]
+pub use pbkdf2::Pbkdf2;
 pub use plan::{Action, Change, Plan, PlanCounts, ResourceChange};
 pub use state::TofuState;
