@@ -1,6 +1,7 @@
-//! Memory for a whole document. A want of it is an error, and no abort.
+//! Memory for a whole document. A failed allocation returns an error.
 
 use std::fmt;
+use std::io::{self, Read};
 use std::ops::{Deref, DerefMut};
 
 use bytes::Bytes;
@@ -11,14 +12,14 @@ use crate::{Error, ErrorKind, Result};
 ///
 /// On Linux a large one asks for huge pages, since touching small ones for the first time takes
 /// longer than decompressing into them.
-pub struct Buffer {
+pub(crate) struct Buffer {
     memory: Box<dyn DerefMut<Target = [u8]> + Send>,
     length: usize,
 }
 
 impl Buffer {
     /// `size` zeros.
-    pub fn zeroed(size: u64) -> Result<Self> {
+    pub(crate) fn zeroed(size: u64) -> Result<Self> {
         let length = usize::try_from(size).map_err(|_| out_of_memory())?;
         #[cfg(target_os = "linux")]
         if let Some(pages) = huge_pages(length) {
@@ -30,8 +31,27 @@ impl Buffer {
     }
 
     /// What it holds, without a copy.
-    pub fn into_bytes(self) -> Bytes {
+    pub(crate) fn into_bytes(self) -> Bytes {
         Bytes::from_owner(self)
+    }
+
+    /// All of `source`, which may be shorter or longer than the buffer.
+    pub(crate) fn read_all(mut self, mut source: impl Read) -> io::Result<Bytes> {
+        let mut filled = 0;
+        while filled < self.len() {
+            match source.read(&mut self[filled..]) {
+                Ok(0) => return Ok(self.into_bytes().slice(..filled)),
+                Ok(count) => filled += count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let mut more = Vec::new();
+        if source.read_to_end(&mut more)? == 0 {
+            return Ok(self.into_bytes());
+        }
+        more.splice(..0, self.iter().copied());
+        Ok(more.into())
     }
 }
 
@@ -85,7 +105,15 @@ pub(crate) fn out_of_memory() -> Error {
 
 #[cfg(test)]
 mod tests {
-    use super::Buffer;
+    use super::{Buffer, Read};
+
+    #[test]
+    fn a_source_is_read_whole_whatever_size_it_claims() {
+        for claimed in [0, 2, 5, 9] {
+            let source = b"abc".chain(&b"de"[..]);
+            assert_eq!(Buffer::zeroed(claimed).unwrap().read_all(source).unwrap(), "abcde");
+        }
+    }
 
     #[test]
     fn small_and_large_ones_have_exactly_their_size() {

@@ -38,6 +38,9 @@ impl fmt::Display for Version {
 }
 
 /// What is known about one write or removal, without its bytes.
+///
+/// It serializes as an object with `revision` (its number), `removed`, `format`, `serial`, `lineage`,
+/// `size`, `checksum`, `time`, `operator`, `lock_id` and `version`. What is not known is null.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Revision {
     version: Version,

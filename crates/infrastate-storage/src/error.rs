@@ -176,6 +176,13 @@ impl Error {
         self.0.current.as_ref()
     }
 
+    /// The underlying cause, such as an [`io::Error`](std::io::Error), to downcast.
+    ///
+    /// The error's text ends with it, so [`source`](std::error::Error::source) does not return it.
+    pub fn cause(&self) -> Option<&(dyn std::error::Error + Send + Sync + 'static)> {
+        self.0.source.as_deref()
+    }
+
     /// Whether nothing was changed and the same call may succeed later.
     pub fn is_retryable(&self) -> bool {
         matches!(self.kind(), ErrorKind::Unavailable | ErrorKind::Locked)
@@ -202,11 +209,8 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.0.source.as_deref().map(|source| source as _)
-    }
-}
+// The cause is in the text. As `source` too, a reporter that walks the chain would print it twice.
+impl std::error::Error for Error {}
 
 impl From<infrastate_model::Error> for Error {
     fn from(cause: infrastate_model::Error) -> Self {

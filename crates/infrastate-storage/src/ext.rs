@@ -6,8 +6,8 @@ use infrastate_model::{CheckedState, Lock, State, StateQuery};
 
 use crate::{
     Document, Error, ErrorKind, GuardOptions, HistoryOptions, Holder, Key, ListOptions, Listed,
-    LockGuard, ReadOptions, ReadableHistory, RestoreOptions, Result, Revision, StateStorage,
-    WriteOptions, history, restore, states,
+    LockGuard, LockSet, ReadOptions, ReadableHistory, RestoreOptions, Result, Revision,
+    StateStorage, WithLock, WriteOptions, history, restore, states,
 };
 
 /// Conveniences for every [`StateStorage`]. It is implemented for all of them and cannot be
@@ -122,7 +122,8 @@ pub trait StateStorageExt: StateStorage {
     ///
     /// `work` is given the [options for its writes](LockGuard::write_options). Fails as
     /// [`acquire`](Self::acquire) does, with the error of `work`, or else as
-    /// [`release`](LockGuard::release) does. Dropping the future is like dropping a guard.
+    /// [`release`](LockGuard::release) does. Dropping the future is like dropping a guard. The
+    /// future is `Send` if `work`, its future and its result are.
     ///
     /// ```
     /// use infrastate_model::{Lock, State, StateQuery};
@@ -136,31 +137,41 @@ pub trait StateStorageExt: StateStorage {
     /// let stored = storage.with_lock(&key, Lock::new("deploy"), GuardOptions::new(), work).await?;
     /// # Ok(()) }
     /// ```
-    fn with_lock<T, E, F>(
+    fn with_lock<T, E, F, W>(
         &self,
         key: &Key,
         lock: Lock,
         options: GuardOptions,
-        work: impl FnOnce(WriteOptions) -> F,
-    ) -> impl Future<Output = Result<T, E>>
+        work: W,
+    ) -> WithLock<W, F, Result<T, E>>
     where
         Self: Clone + 'static,
         E: From<Error>,
         F: Future<Output = Result<T, E>>,
+        W: FnOnce(WriteOptions) -> F,
     {
-        // Not declared `Send`, so that `E` need not be. It is `Send` whenever `work` and its result are.
-        async move {
-            let guard = self.acquire(key, lock, options).await?;
-            let result = work(guard.write_options()).await;
-            match (result, guard.release().await) {
-                (result, Ok(())) => result,
-                (Ok(_), Err(error)) => Err(error.into()),
-                (Err(first), Err(error)) => {
-                    tracing::warn!(%error, "could not release a lock after a failure");
-                    Err(first)
-                }
-            }
-        }
+        self.with_locks(std::slice::from_ref(key), lock, options, work)
+    }
+
+    /// [`with_lock`](Self::with_lock) for several keys, which are locked as
+    /// [`acquire_all`](Self::acquire_all) locks them.
+    ///
+    /// The options that `work` is given serve for each of the keys. The writes are still separate
+    /// commits: if the second fails, the first stays.
+    fn with_locks<T, E, F, W>(
+        &self,
+        keys: &[Key],
+        lock: Lock,
+        options: GuardOptions,
+        work: W,
+    ) -> WithLock<W, F, Result<T, E>>
+    where
+        Self: Clone + 'static,
+        E: From<Error>,
+        F: Future<Output = Result<T, E>>,
+        W: FnOnce(WriteOptions) -> F,
+    {
+        WithLock::new(Arc::new(self.clone()), keys.to_vec(), lock, options, work)
     }
 
     /// Takes the lock on `key` and returns a guard that keeps it. [`with_lock`](Self::with_lock) is
@@ -177,6 +188,23 @@ pub trait StateStorageExt: StateStorage {
         Self: Clone + 'static,
     {
         LockGuard::acquire(Arc::new(self.clone()), key.clone(), lock, options)
+    }
+
+    /// Takes `lock` on every one of `keys`, or on none.
+    ///
+    /// The keys are locked in sorted order, so two callers never each wait for a key that the other
+    /// has. A key that is named twice is locked once. The wait in `options` is for all keys together.
+    /// Fails as [`acquire`](Self::acquire) does, after releasing the locks that it had taken.
+    fn acquire_all(
+        &self,
+        keys: &[Key],
+        lock: Lock,
+        options: GuardOptions,
+    ) -> impl Future<Output = Result<LockSet>> + Send
+    where
+        Self: Clone + 'static,
+    {
+        LockSet::acquire(Arc::new(self.clone()), keys.to_vec(), lock, options)
     }
 
     /// Breaks the lock on `key`, whoever holds it, and returns that holder.

@@ -6,7 +6,9 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use infrastate_model::Lock;
 
 /// Whoever holds a lock.
-#[derive(Clone, Debug, Eq, PartialEq)]
+///
+/// It serializes as an object with `lock` and `lease_end`, each of which can be null.
+#[derive(Clone, Debug, Eq, PartialEq, serde::Serialize)]
 pub struct Holder {
     lock: Option<Lock>,
     lease_end: Option<DateTime<Utc>>,
@@ -66,7 +68,8 @@ impl Holder {
         self.lock().map(Lock::who).filter(|who| !who.is_empty())
     }
 
-    /// When others may take the lock over, if it is a lease. Until one does, it is still held.
+    /// When others may take the lock over, if it is a lease. It is held until someone else locks or
+    /// writes after that time.
     pub fn lease_end(&self) -> Option<DateTime<Utc>> {
         self.lease_end
     }

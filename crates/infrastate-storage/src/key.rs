@@ -61,6 +61,9 @@ impl fmt::Display for Kind {
 }
 
 /// The name of one document: a query and a kind.
+///
+/// It serializes as `{"kind": "state", "project": "shop", "stack": "prod"}`, with `tenant` and
+/// `cluster` if it has them. When it is deserialized, `kind` may be left out for a state.
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct Key {
     query: StateQuery,

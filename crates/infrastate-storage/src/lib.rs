@@ -61,9 +61,9 @@
 //! # Write a backend
 //!
 //! Implement the four methods of [`RecordStore`](record::RecordStore), and an [`Engine`] adds
-//! locks, fencing, history, compression and sealing. For a layout that someone else owns, implement
-//! [`StateStorage`] itself and call the shared [`rules`]. The [`backend`] module puts either behind
-//! a URL scheme. The features `conformance` and `proptest` add the modules `conformance` and
+//! locks, fencing, history, compression and sealing. For states that tofu keeps in a layout of its
+//! own, see [`in_place`]. To wrap a storage, see [`layer`]. The [`backend`] module puts a storage
+//! behind a URL scheme. The features `conformance` and `proptest` add the modules `conformance` and
 //! `strategies`, which prove it.
 //!
 //! Everything here runs on the caller's tokio runtime, which needs its timers enabled.
@@ -74,6 +74,7 @@ pub mod conformance;
 pub mod encryption;
 pub mod fleet;
 pub mod in_place;
+pub mod layer;
 pub mod record;
 pub mod rules;
 #[cfg(feature = "proptest")]
@@ -99,6 +100,7 @@ mod options;
 mod outputs;
 mod read_only;
 mod restore;
+mod serialize;
 mod states;
 mod storage;
 
@@ -110,7 +112,7 @@ pub use document::{Document, Listed, Revision, Version};
 pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result};
 pub use ext::StateStorageExt;
-pub use guard::{GuardOptions, LockGuard};
+pub use guard::{GuardOptions, LockGuard, LockSet, WithLock};
 pub use history::ReadableHistory;
 pub use holder::Holder;
 pub use key::{Key, Kind};
@@ -125,9 +127,3 @@ pub use outputs::StateOutputs;
 pub use read_only::ReadOnly;
 pub use restore::RestoreOptions;
 pub use storage::{ListStream, StateStorage};
-
-/// What the infrastate crates share. Not public API: any release may change it.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::buffer::Buffer;
-}

@@ -1,5 +1,10 @@
 //! Size limits.
 
+use std::io::Read;
+
+use bytes::Bytes;
+
+use crate::buffer::Buffer;
 use crate::{Error, ErrorKind, Result};
 
 /// The largest document and lock that a storage takes.
@@ -42,6 +47,19 @@ impl Limits {
     /// Fails with [`ErrorKind::TooLarge`] if a document of `size` bytes is over the limit.
     pub fn check_document_size(&self, size: u64) -> Result<()> {
         check("document", size, self.document_size, "max_document_size")
+    }
+
+    /// Reads a document from `source`, such as a file or a pipe. It blocks the thread.
+    ///
+    /// `size` is how many bytes to expect, or 0 if that is not known. Fails with
+    /// [`ErrorKind::TooLarge`] as soon as the document is known to be over the limit.
+    pub fn read_document(&self, source: impl Read, size: u64) -> Result<Bytes> {
+        self.check_document_size(size)?;
+        let source = source.take(self.document_size.saturating_add(1));
+        let bytes = (Buffer::zeroed(size)?.read_all(source))
+            .map_err(|cause| Error::new(ErrorKind::Other, cause.to_string()))?;
+        self.check_document_size(bytes.len() as u64)?;
+        Ok(bytes)
     }
 
     /// Fails with [`ErrorKind::TooLarge`] if a lock of `size` bytes is over the limit.

@@ -78,7 +78,7 @@ impl WriteOptions {
         self
     }
 
-    /// Writes only if `precondition` holds.
+    /// Writes only if `precondition` holds. Lineage and serial are checked as well.
     #[must_use]
     pub fn with_precondition(mut self, precondition: Precondition) -> Self {
         self.precondition = Some(precondition);

@@ -12,11 +12,19 @@ use crate::{Result, Version};
 /// How many requests one operation keeps in flight.
 pub(crate) const PARALLEL_REQUESTS: usize = 16;
 
+/// The largest value that an engine ever stores: 8 MiB and 1 KiB.
+pub const DEFAULT_MAX_VALUE_SIZE: usize = (8 << 20) + (1 << 10);
+
+/// The least that [`RecordStore::max_value_size`] may be: 256 KiB. The record that holds a document's
+/// lock and its newest revisions cannot be split.
+pub const LEAST_MAX_VALUE_SIZE: usize = 256 << 10;
+
 /// A map from keys to bytes with a conditional put. An [`Engine`](crate::Engine) makes a full
 /// [`StateStorage`](crate::StateStorage) of it.
 ///
 /// Keys are at most 128 bytes of `0-9`, `a-z`, `-` and `/`. No segment is empty, and no key is
-/// another's folder, so they can be used as paths. A value is at most 8 MiB and 1 KiB.
+/// another's folder, so they can be used as paths. A value has at most
+/// [`max_value_size`](Self::max_value_size) bytes.
 ///
 /// A store promises that a put is durable before anyone can read it, and that reads and listings see
 /// every put that has returned. It needs no atomicity across keys and no retries: the engine repeats
@@ -69,6 +77,15 @@ pub trait RecordStore: Debug + Send + Sync {
     async fn erase_old_values(&self) -> Result<()> {
         Ok(())
     }
+
+    /// The most bytes that the store takes in one value. By default [`DEFAULT_MAX_VALUE_SIZE`].
+    ///
+    /// The engine splits documents into parts that fit, so this does not limit a document's size.
+    /// Below [`LEAST_MAX_VALUE_SIZE`], writing and locking fail with
+    /// [`Config`](crate::ErrorKind::Config).
+    fn max_value_size(&self) -> usize {
+        DEFAULT_MAX_VALUE_SIZE
+    }
 }
 
 /// S3 also reports a conflict with a rival put that then fails, so a refusal proves no record.
@@ -114,6 +131,10 @@ impl<S: RecordStore + ?Sized> RecordStore for Arc<S> {
 
     async fn erase_old_values(&self) -> Result<()> {
         (**self).erase_old_values().await
+    }
+
+    fn max_value_size(&self) -> usize {
+        (**self).max_value_size()
     }
 }
 

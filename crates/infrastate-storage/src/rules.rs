@@ -4,10 +4,13 @@
 //! 2. A write or removal carries the holder's ID, or none if nobody holds the lock.
 //! 3. A precondition must hold.
 //! 4. Writing the stored bytes again, or removing nothing, succeeds and changes nothing.
-//! 5. Without a precondition or force, a state keeps its lineage and raises its serial. A write
+//! 5. Unless the write is forced, a state keeps its lineage and raises its serial. A write
 //!    over a state with no resources and no outputs is exempt, unless it would take back the holder's
 //!    own last write. So is the first write under a lock, if its options
 //!    [ask for that](WriteOptions::with_first_write_exempt).
+//!
+//! A lease that has ended is still held until someone else locks, writes or removes. That call takes
+//! the lease away ([`evicts`]), and its old holder is refused from then on.
 //!
 //! Rules 1 and 5 apply to the kind `state` only. An implementation of
 //! [`StateStorage`](crate::StateStorage) calls [`check`] on every attempt to store a change, and
@@ -33,6 +36,7 @@
 use std::fmt;
 
 use bytes::Bytes;
+use chrono::{DateTime, Utc};
 use infrastate_model::{Lock, StateFormat, StateHeader};
 
 use crate::document::{Content, StateFacts};
@@ -181,7 +185,6 @@ pub fn check(
         return Err(conflict(key, message, Some(stored)));
     }
     if let Some(state) = &draft.content.state
-        && options.precondition().is_none()
         && !options.is_forced()
     {
         check_succession(state, stored, options, situation)
@@ -198,6 +201,15 @@ pub fn check_lock(key: &Key, lock: &Lock, limits: Limits) -> Result<()> {
         return Err(Error::new(ErrorKind::InvalidInput, "a lock needs an ID").with_key(key));
     }
     limits.check_lock_size(lock.to_json().len() as u64).map_err(|error| error.with_key(key))
+}
+
+/// Whether a lock, a write or a removal that names `lock_id` takes the lock away from `holder`.
+///
+/// It does if the lock is a lease that has ended by `now`, and is not the caller's own. The backend
+/// then goes on as if nobody held the lock, and clears it in the same step as the change.
+pub fn evicts(holder: &Holder, lock_id: Option<&str>, now: DateTime<Utc>) -> bool {
+    let is_callers = lock_id.is_some() && lock_id == holder.id();
+    !is_callers && holder.lease_end().is_some_and(|end| end <= now)
 }
 
 pub(crate) fn check_holder(

@@ -26,8 +26,7 @@ pub type ListStream<'a> = Pin<Box<dyn Stream<Item = Result<Listed>> + Send + 'a>
 /// [`ErrorKind::Unsupported`]. A change that fails has stored nothing, unless its error is
 /// [`ErrorKind::OutcomeUnknown`]. A change whose future is dropped is stored whole or not at all.
 ///
-/// A storage that wraps another forwards the provided methods too, or it loses what the inner
-/// storage does in them.
+/// To wrap a storage, implement [`Layer`](crate::layer::Layer) instead of this trait.
 #[async_trait]
 pub trait StateStorage: Debug + Send + Sync {
     /// What this backend can do.

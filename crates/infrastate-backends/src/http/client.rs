@@ -96,6 +96,10 @@ impl Client {
             .header(ACCEPT_ENCODING, "identity");
         if let Some((name, value)) = &call.condition {
             request = request.header(name, *value);
+            // The write rules, which the caller may have overridden, were applied to this very version.
+            if name == reqwest::header::IF_MATCH {
+                request = request.header("infrastate-force", "true");
+            }
         }
         if let Some(body) = call.body.clone() {
             request = request.header(CONTENT_TYPE, "application/json").body(body.clone());

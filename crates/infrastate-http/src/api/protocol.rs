@@ -119,7 +119,8 @@ impl Call<'_> {
             return Err(Refusal::new(StatusCode::PRECONDITION_REQUIRED, "lock-required", message));
         }
         if let Some(precondition) = precondition(&self.head.headers)? {
-            options = options.with_precondition(precondition);
+            let is_forced = only_header(&self.head.headers, "infrastate-force") == Some("true");
+            options = options.with_precondition(precondition).with_force(is_forced);
         }
         Ok(match &self.operator {
             Some(operator) => options.with_operator(operator),
@@ -128,9 +129,10 @@ impl Call<'_> {
     }
 
     fn refuse_write(&self, error: Error) -> Refusal {
-        let is_conditional = matches!(precondition(&self.head.headers), Ok(Some(_)));
+        let found = Precondition::unchanged(error.current().map(|current| current.version()));
+        let is_stale = matches!(precondition(&self.head.headers), Ok(Some(it)) if it != found);
         match error.kind() {
-            ErrorKind::Conflict if is_conditional => {
+            ErrorKind::Conflict if is_stale => {
                 Refusal::from(error).with_status(StatusCode::PRECONDITION_FAILED)
             }
             _ => error.into(),

@@ -11,14 +11,14 @@ use infrastate_model::Lock;
 use infrastate_storage::{
     self as storage, GuardOptions, LockGuard, PruneOptions, StateStorageExt, Version,
 };
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::{Attachment, KEPT_RECORD_REVISIONS, Outcome, Place, Record};
 use crate::{Error, ErrorKind, Result};
 
 /// How long to wait for a holder that runs no task, and so is about to release.
 const PATIENCE: Duration = Duration::from_secs(5);
-const PAUSE: Duration = Duration::from_millis(25);
+const OUTAGE_PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct Claim {
     pub(crate) place: Place,
@@ -30,25 +30,25 @@ pub(crate) struct Claim {
 impl Place {
     /// Takes the lease. A task that is then unfinished has no manager, and is ended as interrupted.
     pub(crate) async fn claim(&self, lease: Duration) -> Result<Claim> {
-        let deadline = Instant::now() + PATIENCE;
-        let mut holder_id = None;
-        let guard = loop {
-            // Reading first keeps a wrong ID from leaving a lock record behind.
-            let (record, _) = self.read().await?;
-            let running = record.unfinished().filter(|it| Some(&it.lease_id) == holder_id.as_ref());
-            if running.is_some() || Instant::now() >= deadline {
-                return Err(self.busy(running.map(|entry| entry.task.id)));
+        // Reading first keeps a wrong ID from leaving a lock record behind.
+        self.read().await?;
+        let place = self.clone();
+        let is_hopeless = move |refusal: storage::Error| {
+            let place = place.clone();
+            async move {
+                refusal.kind() != storage::ErrorKind::Locked
+                    || !matches!(place.running_task(&refusal).await, Ok(None))
             }
-            let lock = Lock::new("manage").with_who(self.operator.as_deref().unwrap_or("manager"));
-            let options = GuardOptions::new().with_lease(lease);
-            match self.storage.acquire(&self.record, lock, options).await {
-                Ok(guard) => break guard,
-                Err(error) if error.kind() == storage::ErrorKind::Locked => {
-                    holder_id = error.holder().and_then(|it| it.id()).map(str::to_owned);
-                }
-                Err(error) => return Err(error.into()),
+        };
+        let lock = Lock::new("manage").with_who(self.operator.as_deref().unwrap_or("manager"));
+        let options =
+            GuardOptions::new().with_lease(lease).with_wait(PATIENCE).with_give_up(is_hopeless);
+        let guard = match self.storage.acquire(&self.record, lock, options).await {
+            Ok(guard) => guard,
+            Err(refusal) if refusal.kind() == storage::ErrorKind::Locked => {
+                return Err(self.busy(self.running_task(&refusal).await?));
             }
-            sleep(PAUSE).await;
+            Err(error) => return Err(error.into()),
         };
         let (record, version) = self.read().await?;
         let mut claim = Claim { place: self.clone(), lease: Arc::new(guard), record, version };
@@ -79,6 +79,14 @@ impl Place {
             Err(error) if error.kind() == ErrorKind::Busy => Ok(self.read().await?.0),
             Err(error) => Err(error),
         }
+    }
+
+    /// The ID of the task that is run by the holder whom `refusal` names.
+    async fn running_task(&self, refusal: &storage::Error) -> Result<Option<u64>> {
+        let holder_id = refusal.holder().and_then(|holder| holder.id());
+        let (record, _) = self.read().await?;
+        let running = record.unfinished().filter(|it| Some(it.lease_id.as_str()) == holder_id);
+        Ok(running.map(|entry| entry.task.id))
     }
 
     fn busy(&self, task_id: Option<u64>) -> Error {
@@ -112,7 +120,7 @@ impl Claim {
                 Ok(version) => break version,
                 // A task's result is worth the wait, which ends with the lease if the store stays away.
                 Err(error) if self.record.unfinished().is_some() && is_outage(&error) => {
-                    sleep(10 * PAUSE).await;
+                    sleep(OUTAGE_PAUSE).await;
                 }
                 Err(error) => return Err(error),
             }

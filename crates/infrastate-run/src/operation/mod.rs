@@ -20,7 +20,6 @@ mod update;
 use std::ffi::OsString;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use infrastate_model::Lock;
 use infrastate_storage::{
@@ -42,7 +41,6 @@ const NEEDED: [Capability; 4] =
     [Capability::Write, Capability::OtherKinds, Capability::Leases, Capability::List];
 const LOCK_KIND: &str = "infrastate-operation";
 const LOCK_STACK: &str = "operation";
-const LOCK_POLL: Duration = Duration::from_millis(250);
 
 /// A project on a storage, to preview, bring up, refresh and destroy. Cloning is cheap.
 ///
@@ -268,24 +266,25 @@ impl Operation {
             .header()
             .check_deployments(&*self.on.storage, self.on.tenant.as_deref())
             .await?;
-        let (key, start) = (self.on.lock_key()?, tokio::time::Instant::now());
-        loop {
-            self.stop.check().and(self.options.cancellation.check())?;
-            let lock = Lock::new(self.action.to_string()).with_who(&self.on.operator);
-            let lease = GuardOptions::new().with_lease(self.options.lease);
-            let error = match self.on.storage.acquire(&key, lock.with_info(&self.id), lease).await {
-                Ok(guard) => return Ok(guard),
-                Err(error) => error,
-            };
-            let left = self.options.lock_wait.saturating_sub(start.elapsed());
-            if error.is_retryable() && !left.is_zero() {
-                tokio::time::sleep(left.min(LOCK_POLL)).await;
-            } else if error.kind() == storage::ErrorKind::Locked {
-                return Err(Error::from(error).with_context("another operation is running"));
-            } else {
-                return Err(error.into());
-            }
-        }
+        let (stop, cancellation) = (self.stop.clone(), self.options.cancellation.clone());
+        let go_on = move || stop.check().and(cancellation.check());
+        let key = self.on.lock_key()?;
+        go_on()?;
+        let lock =
+            Lock::new(self.action.to_string()).with_who(&self.on.operator).with_info(&self.id);
+        let still = go_on.clone();
+        let options = (GuardOptions::new().with_lease(self.options.lease))
+            .with_wait(self.options.lock_wait)
+            .with_give_up(move |_| std::future::ready(still().is_err()));
+        self.on.storage.acquire(&key, lock, options).await.or_else(|error| {
+            go_on()?;
+            Err(match error.kind() {
+                storage::ErrorKind::Locked => {
+                    Error::from(error).with_context("another operation is running")
+                }
+                _ => error.into(),
+            })
+        })
     }
 
     async fn watch(&self, guard: &LockGuard) -> std::convert::Infallible {

@@ -179,12 +179,7 @@ impl Head {
 
     /// Clears an ended lease, unless it is the caller's own.
     pub(super) fn evict_expired(&mut self, caller: Option<&str>, now: DateTime<Utc>) {
-        let has_ended = |held: &Held| held.lease_end.is_some_and(|end| end <= now);
-        if self
-            .holder
-            .as_ref()
-            .is_some_and(|held| has_ended(held) && caller != Some(held.lock.id()))
-        {
+        if self.holder().is_some_and(|holder| crate::rules::evicts(&holder, caller, now)) {
             self.release();
         }
     }

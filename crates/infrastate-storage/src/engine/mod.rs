@@ -41,7 +41,7 @@ use infrastate_model::{Lock, StateId};
 use self::records::Records;
 use self::tuning::Tuning;
 use crate::fleet::Results;
-use crate::record::RecordStore;
+use crate::record::{LEAST_MAX_VALUE_SIZE, RecordStore};
 use crate::rules::{self, Change, Draft};
 use crate::upkeep::{CheckOptions, Health, Repair, RepairOptions};
 use crate::{
@@ -72,9 +72,9 @@ impl Engine {
     /// The storage that keeps its records in `store`.
     pub fn new(store: impl RecordStore + 'static) -> Self {
         Self {
+            tuning: Tuning::new(store.max_value_size()),
             records: Records { store: Arc::new(store), keyring: None },
             limits: Limits::new(),
-            tuning: Tuning::default(),
         }
     }
 
@@ -90,6 +90,18 @@ impl Engine {
     pub fn with_limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
         self
+    }
+
+    /// A store with less room would take the first few writes, and then refuse the head.
+    fn check_room(&self) -> Result<()> {
+        let size = self.records.store.max_value_size();
+        if size >= LEAST_MAX_VALUE_SIZE {
+            return Ok(());
+        }
+        let message = format!(
+            "the store's max_value_size is {size} bytes, and must be at least {LEAST_MAX_VALUE_SIZE}"
+        );
+        Err(Error::new(ErrorKind::Config, message))
     }
 }
 
@@ -131,6 +143,7 @@ impl StateStorage for Engine {
 
     #[tracing::instrument(level = "debug", skip_all, fields(%key, size = bytes.len()))]
     async fn write(&self, key: &Key, bytes: Bytes, options: WriteOptions) -> Result<Revision> {
+        self.check_room()?;
         let draft = Draft::new(key, bytes, self.limits).await?;
         let revision = self.change(key, Change::Write(&draft), &options).await.map_err(at(key))?;
         revision.ok_or_else(|| at(key)(head::damaged(key, "has lost its newest revision")))
@@ -160,6 +173,7 @@ impl StateStorage for Engine {
 
     #[tracing::instrument(level = "debug", skip_all, fields(%key))]
     async fn lock(&self, key: &Key, lock: &Lock, options: LockOptions) -> Result<()> {
+        self.check_room()?;
         rules::check_lock(key, lock, self.limits)?;
         self.take_lock(key, lock, options.lease()).await.map_err(at(key))
     }

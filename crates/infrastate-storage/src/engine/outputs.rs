@@ -68,7 +68,7 @@ impl Engine {
                 return Ok((before, None));
             }
             let frame = frame::compress(text.as_bytes())?;
-            if frame.len() > super::tuning::LARGEST_PART {
+            if frame.len() > engine.tuning.largest_payload {
                 return Ok((None, None));
             }
             let id = envelope::nonce::<ID_BYTES>()?;

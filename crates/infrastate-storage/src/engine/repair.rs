@@ -9,7 +9,6 @@ use super::head::Head;
 use super::read::Missing;
 use super::records::{contended, retry};
 use super::survey::{Cure, Survey, stamp};
-use super::tuning::LARGEST_PART;
 use super::{Engine, envelope, layout};
 use crate::document::bounded;
 use crate::rules::check_holder;
@@ -106,7 +105,7 @@ impl Engine {
                 (format!("{folder}{id}-{index}"), [record_key.as_bytes(), b"\n", bytes]);
             self.records.wrap(&aside_key, &payload.concat()).map(|record| (aside_key, record))
         };
-        let records = record.value().chunks(LARGEST_PART).enumerate().map(wrap);
+        let records = record.value().chunks(self.tuning.largest_payload).enumerate().map(wrap);
         self.records.create_all(records.collect::<Result<_>>()?).await?;
         Ok(Some(record.version().clone()))
     }

@@ -5,14 +5,18 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
-/// A record holds up to 8 MiB, and the last part of a body needs room for its label.
-pub(super) const LARGEST_PART: usize = (8 << 20) - (64 << 10);
+use crate::record::{DEFAULT_MAX_VALUE_SIZE, LEAST_MAX_VALUE_SIZE};
+
+/// Room in a record for its envelope and, in the last part of a body, for its label.
+const OVERHEAD: usize = 65 << 10;
 
 /// Tests shrink these, to reach pages, parts and deltas with a few small writes.
 #[derive(Clone)]
 pub(super) struct Tuning {
     /// Entries in a page, for a new head.
     pub(super) page_length: u64,
+    /// The most bytes that fit in one of the store's records.
+    pub(super) largest_payload: usize,
     /// The most bytes of a frame in one record.
     pub(super) part_size: usize,
     /// Revisions whose number is a multiple of this are the bases of those that follow.
@@ -25,6 +29,21 @@ pub(super) struct Tuning {
 }
 
 impl Tuning {
+    /// For a store whose values have up to `max_value_size` bytes.
+    pub(super) fn new(max_value_size: usize) -> Self {
+        let largest_payload =
+            max_value_size.clamp(LEAST_MAX_VALUE_SIZE, DEFAULT_MAX_VALUE_SIZE) - OVERHEAD;
+        Self {
+            page_length: 16,
+            largest_payload,
+            part_size: largest_payload,
+            longest_inline_outputs: 4 << 10,
+            checkpoint_interval: 10,
+            smallest_delta: 4 << 10,
+            clock: Arc::new(Utc::now),
+        }
+    }
+
     pub(super) fn now(&self) -> DateTime<Utc> {
         (self.clock)()
     }
@@ -32,14 +51,7 @@ impl Tuning {
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self {
-            page_length: 16,
-            part_size: LARGEST_PART,
-            longest_inline_outputs: 4 << 10,
-            checkpoint_interval: 10,
-            smallest_delta: 4 << 10,
-            clock: Arc::new(Utc::now),
-        }
+        Self::new(DEFAULT_MAX_VALUE_SIZE)
     }
 }
 

@@ -62,8 +62,7 @@ impl<'a> Hold<'a> {
 
     /// Fails if someone else is known to hold the lock. It takes nothing.
     pub(super) async fn check_free(&self) -> Result<()> {
-        let is_over =
-            |holder: &Holder| holder.lease_end().is_some_and(|end| end < chrono::Utc::now());
+        let is_over = |holder: &Holder| crate::rules::evicts(holder, None, chrono::Utc::now());
         match self.side.storage.holder(self.side.key).await {
             Ok(Some(holder)) if !self.is_ours(&holder) && !is_over(&holder) => {
                 Err(self.locked(holder))

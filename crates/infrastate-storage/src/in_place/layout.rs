@@ -83,7 +83,11 @@ pub trait Layout: Debug + Send + Sync + 'static {
     }
 
     /// The places that may hold a state. `options` is a hint, since the result is filtered.
-    fn discover(&self, options: &ListOptions) -> Candidates<'_>;
+    ///
+    /// Only a layout that declares [`Capability::List`] needs to implement it.
+    fn discover(&self, _options: &ListOptions) -> Candidates<'_> {
+        Box::pin(futures_util::stream::iter([Err(Error::unsupported(Capability::List))]))
+    }
 }
 
 /// A caller's claim to hold a lock.

@@ -76,8 +76,7 @@ impl Model {
         }
         self.admit(request)?;
         if self.latest() != Some(content) {
-            let is_vouched_for = request.force || request.condition.is_some();
-            if !(self.holds_any_bytes || is_vouched_for || self.may_follow(content, request.strict))
+            if !(self.holds_any_bytes || request.force || self.may_follow(content, request.strict))
             {
                 return Err(ErrorKind::Conflict);
             }

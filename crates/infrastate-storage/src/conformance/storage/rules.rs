@@ -18,7 +18,7 @@ pub(super) const CASES: &[Case<Scratch>] = cases! { "rules":
     same_bytes_change_nothing [Write],
     preconditions_come_before_same_bytes [Write],
     serial_rises_and_lineage_stays [Write],
-    force_or_a_precondition_allows_any_state [Write],
+    only_force_allows_any_state [Write],
     anything_replaces_an_empty_state [Write],
     a_lock_allows_no_other_lineage [Write, Locks],
     only_the_first_write_can_be_exempt [Write, Locks],
@@ -132,13 +132,19 @@ async fn serial_rises_and_lineage_stays(storage: Scratch) -> Check {
     storage.holds(&key, &state(50), "after a write that skips serials").await
 }
 
-async fn force_or_a_precondition_allows_any_state(storage: Scratch) -> Check {
+async fn only_force_allows_any_state(storage: Scratch) -> Check {
     let key = storage.new_key()?;
     storage.save(&key, state(5)).await?;
     let second = storage.write(&key, state_with("second", 2, ""), forced()).await?;
     storage.holds(&key, &state_with("second", 2, ""), "after a forced write").await?;
-    storage.write(&key, state(1), unchanged(Some(&second))).await?;
-    storage.holds(&key, &state(1), "after a write with a precondition").await
+    for (bytes, what) in
+        [(state(9), "another lineage"), (state_with("second", 1, ""), "a lower serial")]
+    {
+        let result = storage.write(&key, bytes, unchanged(Some(&second))).await;
+        refused(result, &[Conflict], format!("a write of {what} with a precondition that holds"))?;
+    }
+    storage.write(&key, state(1), unchanged(Some(&second)).with_force(true)).await?;
+    storage.holds(&key, &state(1), "after a forced write with a precondition").await
 }
 
 async fn anything_replaces_an_empty_state(storage: Scratch) -> Check {

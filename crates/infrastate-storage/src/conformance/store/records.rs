@@ -6,6 +6,7 @@ use super::Scratch;
 use crate::conformance::case::{Case, RIVALS, cases, race};
 use crate::conformance::expect::{Check, ensure, equal, present, same_bytes};
 use crate::conformance::samples::{awkward_values, noise};
+use crate::record::{DEFAULT_MAX_VALUE_SIZE, LEAST_MAX_VALUE_SIZE};
 use crate::{ErrorKind, Result, Version};
 
 pub(super) const CASES: &[Case<Scratch>] = cases! { "records":
@@ -25,7 +26,6 @@ pub(super) const CASES: &[Case<Scratch>] = cases! { "records":
 };
 
 const LONGEST_KEY: usize = 128;
-const LARGEST_VALUE: usize = (8 << 20) + (1 << 10);
 const RACES: usize = 8;
 
 async fn missing_is_none(store: Scratch) -> Check {
@@ -44,7 +44,11 @@ async fn values_come_back_unchanged(store: Scratch) -> Check {
 }
 
 async fn largest_value(store: Scratch) -> Check {
-    store.store(&store.key("large"), noise(1, LARGEST_VALUE), None).await.map(drop)
+    let size = store.max_value_size().min(DEFAULT_MAX_VALUE_SIZE);
+    let too_small =
+        format!("max_value_size is below {LEAST_MAX_VALUE_SIZE}, which an engine needs");
+    ensure(size >= LEAST_MAX_VALUE_SIZE, too_small)?;
+    store.store(&store.key("large"), noise(1, size), None).await.map(drop)
 }
 
 async fn similar_keys_stay_distinct(store: Scratch) -> Check {

@@ -1,47 +1,22 @@
 //! A held lock that renews and releases itself.
 
+mod lease;
+mod options;
+mod set;
+mod with_lock;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use infrastate_model::Lock;
-use tokio::sync::watch;
-use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
+use self::lease::{Lease, Moment};
+pub use self::options::GuardOptions;
+pub use self::set::LockSet;
+pub use self::with_lock::WithLock;
 use crate::task::Backoff;
-use crate::{Error, ErrorKind, Key, LockOptions, RenewOptions, Result, StateStorage, WriteOptions};
-
-/// Longer than any process lives, and short enough to add to any instant.
-const FOREVER: Duration = Duration::from_secs(30 * 365 * 24 * 3600);
-
-/// How to [acquire](crate::StateStorageExt::acquire) a lock.
-#[derive(Clone, Debug, Default)]
-pub struct GuardOptions {
-    lease: Option<Duration>,
-    wait: Duration,
-}
-
-impl GuardOptions {
-    /// A lock that lasts until it is released, with no waiting.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Takes a lease, which the guard renews three times in each `lease`. If the process dies,
-    /// others can take the lock that long afterwards.
-    #[must_use]
-    pub fn with_lease(mut self, lease: Duration) -> Self {
-        self.lease = Some(lease.min(FOREVER));
-        self
-    }
-
-    /// Waits up to `wait` for a busy lock.
-    #[must_use]
-    pub fn with_wait(mut self, wait: Duration) -> Self {
-        self.wait = wait.min(FOREVER);
-        self
-    }
-}
+use crate::{Error, ErrorKind, Key, LockOptions, Result, StateStorage, WriteOptions};
 
 /// A held lock, from [`acquire`](crate::StateStorageExt::acquire).
 ///
@@ -54,8 +29,7 @@ pub struct LockGuard {
     storage: Arc<dyn StateStorage>,
     key: Key,
     lock: Lock,
-    loss: watch::Sender<Option<Error>>,
-    renewal: Option<JoinHandle<()>>,
+    lease: Option<Lease>,
     may_be_held: bool,
 }
 
@@ -67,8 +41,7 @@ impl LockGuard {
         options: GuardOptions,
     ) -> Result<Self> {
         // The guard exists before the lock does, so that a dropped future leaves no lock behind.
-        let loss = watch::Sender::new(None);
-        let mut guard = Self { storage, key, lock, loss, renewal: None, may_be_held: false };
+        let mut guard = Self { storage, key, lock, lease: None, may_be_held: false };
         let lock_options = match options.lease {
             Some(lease) => LockOptions::new().with_lease(lease),
             None => LockOptions::new(),
@@ -76,12 +49,12 @@ impl LockGuard {
         let deadline = Instant::now() + options.wait;
         let mut backoff = Backoff::new(Duration::from_millis(10), Duration::from_secs(1), u32::MAX);
         loop {
-            let sent = Instant::now();
+            let sent = Moment::now();
             guard.may_be_held = true;
             let Err(error) =
                 guard.storage.lock(&guard.key, &guard.lock, lock_options.clone()).await
             else {
-                guard.renewal = options.lease.map(|lease| guard.spawn_renewal(lease, sent));
+                guard.lease = options.lease.map(|length| Lease::keep(&guard, length, sent));
                 return Ok(guard);
             };
             guard.may_be_held = error.kind() == ErrorKind::OutcomeUnknown;
@@ -90,6 +63,9 @@ impl LockGuard {
             }
             // A pause that the deadline cuts short is followed by one last try.
             let _ = timeout_at(deadline, backoff.pause()).await;
+            if options.gives_up(&error).await {
+                return Err(error);
+            }
         }
     }
 
@@ -110,16 +86,15 @@ impl LockGuard {
 
     /// Options for a write or removal under this lock. Their operator is the lock's `who`, if it has one.
     pub fn write_options(&self) -> WriteOptions {
-        let options = WriteOptions::new().with_lock_id(self.id());
-        match self.lock.who() {
-            "" => options,
-            who => options.with_operator(who),
-        }
+        write_options(&self.lock)
     }
 
-    /// Whether [`lost`](Self::lost) would return at once.
+    /// Whether the lease is lost, so that [`lost`](Self::lost) would return at once.
+    ///
+    /// It compares the end of the lease with the clock, so it is right even after the process has
+    /// stalled. Once true, it stays true. It is always false for a lock with no lease.
     pub fn is_lost(&self) -> bool {
-        self.loss.borrow().is_some()
+        self.lease.as_ref().is_some_and(Lease::is_lost)
     }
 
     /// Waits until the lease is lost, and returns why: it was broken or taken over, or it ran out
@@ -128,13 +103,9 @@ impl LockGuard {
     /// A lock with no lease is not watched, so this never returns for one. Its holder learns of a
     /// loss when a write is refused.
     pub async fn lost(&self) -> Error {
-        let mut loss = self.loss.subscribe();
-        loop {
-            if let Some(error) = loss.borrow_and_update().clone() {
-                return error;
-            }
-            // The sender is ours, so the channel cannot close.
-            let _ = loss.changed().await;
+        match &self.lease {
+            Some(lease) => lease.lost().await,
+            None => std::future::pending().await,
         }
     }
 
@@ -142,7 +113,7 @@ impl LockGuard {
     ///
     /// Fails with [`ErrorKind::LockNotHeld`] if it had been broken or taken over.
     pub async fn release(mut self) -> Result<()> {
-        self.stop_renewing();
+        self.lease = None;
         let released = self.storage.unlock(&self.key, self.id()).await;
         self.may_be_held = false;
         let lost = Error::new(ErrorKind::LockNotHeld, "the lock was lost before its release")
@@ -165,27 +136,11 @@ impl LockGuard {
     pub(crate) fn set_outlasts(&mut self, outlasts: bool) {
         self.may_be_held = !outlasts;
     }
-
-    fn spawn_renewal(&self, lease: Duration, sent: Instant) -> JoinHandle<()> {
-        let (storage, key) = (self.storage.clone(), self.key.clone());
-        let (lock_id, loss) = (self.id().to_owned(), self.loss.clone());
-        tokio::spawn(async move {
-            let error = renew_until_lost(&*storage, &key, &lock_id, lease, sent).await;
-            tracing::warn!(%error, "lost a lease");
-            loss.send_replace(Some(error));
-        })
-    }
-
-    fn stop_renewing(&mut self) {
-        if let Some(renewal) = self.renewal.take() {
-            renewal.abort();
-        }
-    }
 }
 
 impl Drop for LockGuard {
     fn drop(&mut self) {
-        self.stop_renewing();
+        self.lease = None;
         let (true, Ok(runtime)) = (self.may_be_held, tokio::runtime::Handle::try_current()) else {
             return;
         };
@@ -199,33 +154,10 @@ impl Drop for LockGuard {
     }
 }
 
-/// The lease is counted from before each request was sent, so we give up no later than the store
-/// lets others in.
-async fn renew_until_lost(
-    storage: &dyn StateStorage,
-    key: &Key,
-    lock_id: &str,
-    lease: Duration,
-    sent: Instant,
-) -> Error {
-    let mut ran_out =
-        Error::new(ErrorKind::LockNotHeld, "the lease ran out before it could be renewed")
-            .with_key(key);
-    let (mut next, mut end) = (sent + lease / 3, sent + lease);
-    loop {
-        sleep_until(next.min(end)).await;
-        let sent = Instant::now();
-        if sent >= end {
-            return ran_out;
-        }
-        match timeout_at(end, storage.renew(key, lock_id, RenewOptions::new(lease))).await {
-            Ok(Ok(())) => (next, end) = (sent + lease / 3, sent + lease),
-            Ok(Err(error)) if error.kind() == ErrorKind::LockNotHeld => return error,
-            Ok(Err(error)) => {
-                ran_out = ran_out.with_source(error);
-                next = Instant::now() + lease / 10;
-            }
-            Err(_) => return ran_out,
-        }
+fn write_options(lock: &Lock) -> WriteOptions {
+    let options = WriteOptions::new().with_lock_id(lock.id());
+    match lock.who() {
+        "" => options,
+        who => options.with_operator(who),
     }
 }
