@@ -23,24 +23,37 @@ pages! {
     comparison: "docs/comparison.md",
     embedding: "docs/guides/embedding.md",
     fleet: "docs/guides/fleet.md",
+    glossary: "docs/reference/glossary.md",
     graph: "docs/guides/graph.md",
+    history: "docs/guides/history.md",
+    http_api: "docs/reference/http-api.md",
     in_place: "docs/guides/in-place.md",
     instances: "docs/guides/instances.md",
     kubernetes: "docs/guides/kubernetes.md",
+    kubernetes_state: "docs/guides/kubernetes-state.md",
     limits: "docs/reference/limits.md",
+    lock_and_restore: "docs/tutorial/lock-and-restore.md",
     manifests: "docs/reference/manifests.md",
     models: "docs/reference/models.md",
     operations: "docs/guides/operations.md",
+    pass_outputs_on: "docs/tutorial/pass-outputs-on.md",
     project_file: "docs/reference/project-file.md",
     protection: "docs/protection.md",
+    repair: "docs/guides/repair.md",
     resolution: "docs/guides/resolution.md",
+    sealing: "docs/guides/sealing.md",
     serving: "docs/guides/serving.md",
     storage: "docs/reference/storage.md",
     storage_format: "docs/reference/storage-format.md",
+    store_a_state: "docs/tutorial/store-a-state.md",
     temporal: "docs/reference/temporal.md",
     tofu_runner: "docs/guides/tofu-runner.md",
+    tofu_units: "docs/reference/tofu-units.md",
+    unit_state: "docs/guides/unit-state.md",
+    use_tofus_state: "docs/tutorial/use-tofus-state.md",
     values: "docs/reference/values.md",
     writing_a_backend: "docs/guides/writing-a-backend.md",
+    writing_a_runner: "docs/guides/writing-a-runner.md",
 }
 
 #[cfg(test)]
@@ -72,14 +85,49 @@ mod tests {
         }
     }
 
+    /// The lines of a page that are not in a code block.
+    fn prose(text: &str) -> impl Iterator<Item = &str> {
+        let mut in_code = false;
+        text.lines().filter(move |line| {
+            in_code ^= line.trim_start().starts_with("```");
+            !in_code
+        })
+    }
+
+    /// The anchor that GitHub gives each heading.
+    fn anchors(text: &str) -> Vec<String> {
+        let headings = prose(text).filter(|line| line.starts_with('#'));
+        let is_kept = |c: &char| c.is_alphanumeric() || "-_".contains(*c);
+        headings
+            .map(|line| line.trim_start_matches('#').trim().to_lowercase().replace(' ', "-"))
+            .map(|heading| heading.chars().filter(is_kept).collect())
+            .collect()
+    }
+
     #[test]
-    fn every_link_leads_to_a_file() {
-        for page in PAGES {
+    fn anchors_come_from_headings_outside_code() {
+        let page = "# tofu's state\n```sh\n# a comment\n```\n## What `--changed` looks at\n";
+        assert_eq!(anchors(page), ["tofus-state", "what---changed-looks-at"]);
+    }
+
+    #[test]
+    fn every_link_leads_to_a_file_and_a_heading() {
+        let mut broken = Vec::new();
+        for page in PAGES.iter().chain(&["CHANGELOG.md", "CONTRIBUTING.md"]) {
             let text = fs::read_to_string(path(page)).unwrap();
-            for rest in text.split("](").skip(1).filter(|rest| !rest.starts_with("http")) {
-                let file = rest.split([')', '#']).next().unwrap();
-                assert!(path(page).with_file_name("").join(file).exists(), "{page}: {file}");
+            let links = prose(&text).flat_map(|line| line.split("](").skip(1));
+            for link in links.map(|rest| rest.split(')').next().unwrap()) {
+                let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+                let target =
+                    if file.is_empty() { path(page) } else { path(page).with_file_name(file) };
+                let has_anchor =
+                    || anchors(&fs::read_to_string(&target).unwrap()).contains(&anchor.to_owned());
+                let is_external = link.starts_with("https://") || link.starts_with("http://");
+                if !(is_external || target.exists() && (anchor.is_empty() || has_anchor())) {
+                    broken.push(format!("{page}: {link}"));
+                }
             }
         }
+        assert!(broken.is_empty(), "broken links: {broken:#?}");
     }
 }

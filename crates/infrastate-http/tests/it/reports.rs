@@ -122,7 +122,7 @@ async fn an_encrypted_or_missing_state_has_no_outputs() {
 
 #[test]
 fn the_manual_has_every_route() {
-    let manual = String::from_utf8(data::read("../../docs/guides/serving.md")).unwrap();
+    let manual = String::from_utf8(data::read("../../docs/reference/http-api.md")).unwrap();
     for (method, path) in routes() {
         let path = format!("`{}`", path.replace("/states/{project}/{stack}", "STATE"));
         let has_route = |row: &str| {
