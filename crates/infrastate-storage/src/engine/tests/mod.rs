@@ -36,6 +36,7 @@ fn small_engine(store: impl RecordStore + 'static, skew: i64) -> Engine {
     let clock = move || DateTime::UNIX_EPOCH + TimeDelta::seconds(1_000 + skew) + start.elapsed();
     let tuning = Tuning {
         page_length: 2,
+        largest_payload: Tuning::default().largest_payload,
         part_size: 200,
         checkpoint_interval: 3,
         smallest_delta: 0,
