@@ -32,10 +32,13 @@ pub enum Capability {
     Tenants,
     /// Every valid name can be stored, whatever its characters.
     AnyName,
+    /// The store keeps earlier revisions by its own rules, as a versioned bucket does. They can be
+    /// listed, read and restored, but not pruned. Their numbers rise, with gaps.
+    NativeHistory,
 }
 
 impl Capability {
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 13] = [
         Self::Write,
         Self::List,
         Self::Locks,
@@ -48,6 +51,7 @@ impl Capability {
         Self::OtherKinds,
         Self::Tenants,
         Self::AnyName,
+        Self::NativeHistory,
     ];
 
     const fn bit(self) -> u32 {
@@ -70,6 +74,7 @@ impl fmt::Display for Capability {
             Self::OtherKinds => "kinds other than state",
             Self::Tenants => "tenants and clusters",
             Self::AnyName => "arbitrary names",
+            Self::NativeHistory => "history that the store keeps",
         })
     }
 }
@@ -92,9 +97,9 @@ impl Capabilities {
         Self(0)
     }
 
-    /// Private, since it would make a backend claim what a later release adds.
+    /// All that an engine can do. Private, since it would make a backend claim what a later release adds.
     pub(crate) fn all() -> Self {
-        Capability::ALL.into_iter().collect()
+        Capability::ALL.into_iter().collect::<Self>().without(Capability::NativeHistory)
     }
 
     /// The set with `capability` added.

@@ -52,6 +52,8 @@ pub struct Revision {
     lock_id: Option<String>,
     /// The highest serial before it, where that is known and above its own.
     pub(crate) earlier_serial: Option<u64>,
+    /// The serial and the lineage of a state that was not read whole.
+    outline: Option<(u64, Option<String>)>,
 }
 
 /// What can be told from a document's bytes. Part of the stored format.
@@ -117,7 +119,12 @@ impl Revision {
             operator: None,
             lock_id: None,
             earlier_serial: None,
+            outline: None,
         }
+    }
+
+    pub(crate) fn with_outline(self, serial: u64, lineage: Option<String>) -> Self {
+        Self { outline: Some((serial, lineage.as_deref().map(bounded))), ..self }
     }
 
     /// Sets its place in the history.
@@ -154,6 +161,9 @@ impl Revision {
     }
 
     /// Its place in the history, counted from 1. `None` on a backend without history.
+    ///
+    /// With [`NativeHistory`](crate::Capability::NativeHistory) the numbers have gaps, and only the
+    /// revisions of a history have one.
     pub fn number(&self) -> Option<u64> {
         self.number
     }
@@ -180,7 +190,7 @@ impl Revision {
 
     /// The state's serial.
     pub fn serial(&self) -> Option<u64> {
-        self.state().map(|state| state.serial)
+        self.state().map(|state| state.serial).or_else(|| Some(self.outline.as_ref()?.0))
     }
 
     /// The highest serial that the state is known to have had up to this revision. On an
@@ -191,7 +201,10 @@ impl Revision {
 
     /// The tofu state's lineage.
     pub fn lineage(&self) -> Option<&str> {
-        self.state()?.lineage.as_deref()
+        self.state()
+            .map(|state| &state.lineage)
+            .or_else(|| Some(&self.outline.as_ref()?.1))?
+            .as_deref()
     }
 
     /// When it was written, by the writer's clock.

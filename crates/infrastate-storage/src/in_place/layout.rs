@@ -9,6 +9,7 @@ use chrono::{DateTime, Utc};
 use futures_core::Stream;
 use infrastate_model::Lock;
 
+use super::KeptVersion;
 use crate::{Capabilities, Capability, Error, Holder, Key, ListOptions, Result};
 
 /// What [`Layout::discover`] finds. An error stands for one entry, and more may follow it.
@@ -23,7 +24,7 @@ pub trait Layout: Debug + Send + Sync + 'static {
     /// What keeps a lock alive, such as a descriptor or a connection. `()` for a durable lock.
     type LockHandle: Send + 'static;
 
-    /// What it can do. Never history, leases, other kinds or tenants.
+    /// What it can do. Never [`History`](Capability::History), leases, other kinds or tenants.
     fn capabilities(&self) -> Capabilities;
 
     /// Why `capability` is missing, if the configuration is the cause.
@@ -87,6 +88,29 @@ pub trait Layout: Debug + Send + Sync + 'static {
     /// Only a layout that declares [`Capability::List`] needs to implement it.
     fn discover(&self, _options: &ListOptions) -> Candidates<'_> {
         Box::pin(futures_util::stream::iter([Err(Error::unsupported(Capability::List))]))
+    }
+
+    /// Every version that the store keeps of `key`, oldest first, for a layout that declares
+    /// [`NativeHistory`](Capability::NativeHistory). It downloads none of them.
+    ///
+    /// The last is the current state, or a removal if there is none. A store that keeps no earlier
+    /// versions gives the current one alone.
+    async fn versions(&self, _key: &Key) -> Result<Vec<KeptVersion>> {
+        Err(Error::unsupported(Capability::NativeHistory))
+    }
+
+    /// The state that was listed as `version`, or `None` if that has gone since.
+    ///
+    /// With `start`, that many bytes from the start are enough, though more do no harm. A version
+    /// that exists but cannot be read, such as an archived one, is
+    /// [`Damaged`](crate::ErrorKind::Damaged).
+    async fn load_version(
+        &self,
+        _key: &Key,
+        _version: &KeptVersion,
+        _start: Option<u64>,
+    ) -> Result<Option<Stored>> {
+        Err(Error::unsupported(Capability::NativeHistory))
     }
 }
 

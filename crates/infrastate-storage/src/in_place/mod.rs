@@ -2,14 +2,16 @@
 //!
 //! A [`Layout`] reads, replaces and locks native objects. [`InPlace`] adds all that is the same for
 //! every store: refusals, the write rules, a brief lock around an unlocked write, repeatable
-//! locking and unlocking, and a concurrent listing.
+//! locking and unlocking, a concurrent listing, and revision numbers for the store's own versions.
 //!
 //! A version is a hash of the content, since not every store has a token of its own.
 
+mod history;
 mod layout;
 mod locks;
 mod read;
 mod slots;
+mod versions;
 mod write;
 
 use std::fmt;
@@ -23,6 +25,7 @@ use tracing::Instrument;
 pub use self::layout::{Candidate, Candidates, Claim, Layout, Stored};
 pub use self::locks::BRIEF_OPERATION;
 use self::slots::Slots;
+pub use self::versions::KeptVersion;
 use crate::rules::{self, Change, Draft};
 use crate::task::joined;
 use crate::{
@@ -115,8 +118,14 @@ impl<L: Layout> StateStorage for InPlace<L> {
 
     #[tracing::instrument(level = "debug", skip_all, fields(%key))]
     async fn read(&self, key: &Key, options: ReadOptions) -> Result<Option<Document>> {
-        self.0.admit(key, &[(Capability::History, options.revision().is_some())])?;
-        self.0.read(key).await.map_err(|error| error.with_key(key))
+        let has_history = self.0.has(Capability::NativeHistory);
+        self.0
+            .admit(key, &[(Capability::History, options.revision().is_some() && !has_history)])?;
+        match options.revision() {
+            Some(number) => self.0.read_revision(key, number).await,
+            None => self.0.read(key).await,
+        }
+        .map_err(|error| error.with_key(key))
     }
 
     #[tracing::instrument(level = "debug", skip_all, fields(%key, size = bytes.len()))]
@@ -144,12 +153,22 @@ impl<L: Layout> StateStorage for InPlace<L> {
         read::list(&self.0, options)
     }
 
-    async fn history(&self, key: &Key, _: HistoryOptions) -> Result<Vec<Revision>> {
-        Err(self.0.refusal(Capability::History).with_key(key))
+    #[tracing::instrument(level = "debug", skip_all, fields(%key))]
+    async fn history(&self, key: &Key, options: HistoryOptions) -> Result<Vec<Revision>> {
+        self.0.admit(key, &[(Capability::History, !self.0.has(Capability::NativeHistory))])?;
+        self.0.history(key, options).await.map_err(|error| error.with_key(key))
     }
 
     async fn prune(&self, key: &Key, _: PruneOptions) -> Result<u64> {
-        Err(self.0.refusal(Capability::History).with_key(key))
+        let refusal = match self.0.has(Capability::NativeHistory) {
+            true => Error::new(
+                ErrorKind::Unsupported,
+                "this backend cannot prune; the store deletes old versions by its own rules, such \
+                 as a bucket's lifecycle",
+            ),
+            false => self.0.refusal(Capability::History),
+        };
+        Err(refusal.with_key(key))
     }
 
     #[tracing::instrument(level = "debug", skip_all, fields(%key))]

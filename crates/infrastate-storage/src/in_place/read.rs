@@ -66,13 +66,7 @@ impl<L: Layout> Shared<L> {
     }
 
     pub(super) async fn load(&self, key: &Key) -> Result<Option<Stored>> {
-        let mut outage = Backoff::outage();
-        loop {
-            match self.layout.load(key, None).await {
-                Err(error) if error.kind() == ErrorKind::Unavailable && outage.pause().await => {}
-                result => return result,
-            }
-        }
+        patiently(|| self.layout.load(key, None)).await
     }
 
     async fn entry(&self, candidate: Candidate, keeps_up_to: u64) -> Result<Option<Listed>> {
@@ -102,6 +96,17 @@ impl<L: Layout> Shared<L> {
             Some(holder) => listed.with_holder(holder),
             None => listed,
         }))
+    }
+}
+
+/// Repeats a call that changes nothing through a short outage.
+pub(super) async fn patiently<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
+    let mut outage = Backoff::outage();
+    loop {
+        match call().await {
+            Err(error) if error.kind() == ErrorKind::Unavailable && outage.pause().await => {}
+            result => return result,
+        }
     }
 }
 

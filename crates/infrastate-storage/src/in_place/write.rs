@@ -91,7 +91,10 @@ impl<L: Layout> Shared<L> {
                 })?;
             // The same bytes are sent again if that is the only way to have the lock checked.
             let needs_check = holder.is_some() && draft.is_some() && self.cannot_be_asked();
-            if !verdict.changes_something() && !needs_check {
+            // They are also sent to mend what is wrong beside them, such as a stale digest.
+            let mends =
+                options.is_forced() && found.as_ref().is_some_and(|it| it.stored.damage.is_some());
+            if !verdict.changes_something() && !needs_check && !mends {
                 return Ok(false);
             }
 

@@ -87,7 +87,10 @@ pub async fn prune<S: StateStorage + ?Sized>(
     query: &StateQuery,
     options: PruneOptions,
 ) -> Result<Vec<Pruned>> {
-    storage.capabilities().require(Capability::History)?;
+    if !storage.capabilities().has(Capability::History) {
+        // The storage's own refusal says why.
+        return storage.prune(&Key::from(query), options).await.map(|_| Vec::new());
+    }
     let (newest, mut keys) = (HistoryOptions::new().with_limit(1), Vec::new());
     let kinds = if storage.capabilities().has(Capability::OtherKinds) { 3 } else { 1 };
     for kind in [Kind::STATE, UNIT, INSTANCE].into_iter().take(kinds) {

@@ -6,6 +6,7 @@ mod leases;
 mod listing;
 mod locks;
 mod names;
+mod native_history;
 mod races;
 mod refusals;
 mod rules;
@@ -139,6 +140,8 @@ impl StorageKit {
 
     /// Runs the cases.
     pub async fn run(&self) -> Report {
+        // A backend that keeps its own history lacks nothing, so these do not count as skipped.
+        let has_native_history = self.storage.capabilities().has(crate::Capability::NativeHistory);
         let groups = [
             documents::CASES,
             rules::CASES,
@@ -147,6 +150,7 @@ impl StorageKit {
             locks::CASES,
             leases::CASES,
             history::CASES,
+            if has_native_history { native_history::CASES } else { &[] },
             states::CASES,
             races::CASES,
             refusals::CASES,

@@ -79,6 +79,9 @@ async fn leases(storage: Scratch) -> Check {
 }
 
 async fn history(storage: Scratch) -> Check {
+    if storage.has(Capability::NativeHistory) {
+        return super::native_history::is_not_pruned(storage).await;
+    }
     let key = state_if_writable(&storage).await?;
     refused(storage.history(&key, HistoryOptions::new()).await, &[Unsupported], "a history")?;
     let result = storage.read(&key, ReadOptions::new().with_revision(1)).await;
