@@ -1,6 +1,9 @@
 //! What the backends that talk to a server share.
 
-#[cfg(any(feature = "http", feature = "s3", feature = "tofu-s3"))]
+#[cfg(feature = "api-client")]
+#[allow(dead_code, unused_imports, reason = "which callers are built depends on the features")]
+pub(crate) mod api;
+#[cfg(any(feature = "api-client", feature = "http", feature = "s3"))]
 pub(crate) mod http;
 #[cfg(any(feature = "object-store-014", feature = "s3", feature = "tofu-s3"))]
 #[allow(dead_code, reason = "which callers are built depends on the features")]
@@ -11,6 +14,9 @@ pub(crate) mod pg;
 pub(crate) mod pool;
 #[cfg(any(feature = "s3", feature = "tofu-s3"))]
 pub(crate) mod s3;
+#[cfg(feature = "reqsign-4")]
+#[allow(dead_code, reason = "which callers are built depends on the features")]
+pub(crate) mod signing;
 #[cfg(any(feature = "mysql", feature = "postgres", feature = "tofu-pg"))]
 pub(crate) mod sql;
 #[cfg(feature = "rustls-023")]
@@ -34,7 +40,7 @@ pub fn config_error(message: impl Into<String>) -> Error {
 }
 
 /// The environment variable `name`, unless it is empty.
-#[cfg(any(feature = "postgres", feature = "s3", feature = "tofu-pg", feature = "tofu-s3"))]
+#[allow(dead_code, reason = "which callers are built depends on the features")]
 pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
