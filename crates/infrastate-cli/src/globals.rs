@@ -1,4 +1,4 @@
-//! The options of every verb: which storage, and which state in it.
+//! The options of every verb: which storage, tenant and cluster.
 
 use std::env;
 use std::path::PathBuf;
@@ -7,15 +7,11 @@ use std::sync::Arc;
 use clap::Args;
 use infrastate::run::{Project, ProjectBuilder};
 use infrastate::storage::backend::{BackendUrl, OpenOptions, Registry};
-use infrastate::storage::{self, Error, ErrorKind, Limits, ListOptions, WriteOptions};
+use infrastate::storage::{self, Error, ErrorKind, Limits, ListOptions};
 use infrastate::{Key, StateQuery, StateStorage};
 
 use crate::failure::{Failure, Result};
-use crate::{identity, project_store};
-
-/// What `lock` tells its command: the lock's ID, and the id of the state that it is on.
-pub(crate) const LOCK_ID: &str = "INFRASTATE_LOCK_ID";
-pub(crate) const LOCKED_STATE: &str = "INFRASTATE_LOCKED_STATE";
+use crate::project_store;
 
 const KEYRING: &str = "INFRASTATE_KEYRING";
 
@@ -179,41 +175,6 @@ impl Globals {
             Ok(keys) => Ok(options.with_attribute("keyring", keys)),
             Err(env::VarError::NotPresent) => Ok(options),
             Err(env::VarError::NotUnicode(_)) => Err(not_text("$INFRASTATE_KEYRING")),
-        }
-    }
-}
-
-/// The arguments that name one state.
-#[derive(Args)]
-pub(crate) struct Names {
-    /// The state's project
-    project: String,
-    /// The state's stack
-    stack: String,
-}
-
-impl Names {
-    pub(crate) fn key(&self, globals: &Globals) -> Result<Key> {
-        globals.key(&self.project, &self.stack)
-    }
-}
-
-/// The options of verbs that change a state.
-#[derive(Args)]
-pub(crate) struct Writer {
-    /// Act as the holder of this lock. Inside `infrastate lock` that is the default
-    #[arg(long, value_name = "ID")]
-    lock_id: Option<String>,
-}
-
-impl Writer {
-    pub(crate) fn options(&self, key: &Key) -> WriteOptions {
-        let is_other_state = env::var(LOCKED_STATE).is_ok_and(|id| id != key.id().to_string());
-        let inherited = env::var(LOCK_ID).ok().filter(|id| !id.is_empty() && !is_other_state);
-        let options = WriteOptions::new().with_operator(identity::operator());
-        match self.lock_id.clone().or(inherited) {
-            Some(lock_id) => options.with_lock_id(lock_id),
-            None => options,
         }
     }
 }

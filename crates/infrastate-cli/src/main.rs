@@ -17,11 +17,13 @@ mod project_store;
 mod report;
 mod signals;
 mod source;
+mod state_name;
 mod verbs;
+mod writer;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::globals::Globals;
 use crate::verbs::Verb;
@@ -36,9 +38,15 @@ struct Cli {
     globals: Globals,
 }
 
+fn parse() -> Cli {
+    let words: Vec<_> = std::env::args_os().collect();
+    let matches = state_name::fit(Cli::command(), &words).get_matches_from(&words);
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}
+
 #[tokio::main]
 async fn main() -> ExitCode {
-    let Cli { verb, globals } = Cli::parse();
+    let Cli { verb, globals } = parse();
     infrastate::backends::mysql::install_tls_provider();
     match async { verb.run(&globals.settle().await?).await }.await {
         Ok(()) => ExitCode::SUCCESS,

@@ -22,7 +22,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use infrastate_cty::Value;
-use infrastate_model::StateQuery;
 use infrastate_storage::backend::Registry;
 use infrastate_storage::task::blocking;
 use infrastate_storage::{Error, ErrorKind, Key, ReadOnly, Result, StateStorage};
@@ -113,13 +112,12 @@ async fn open_absolute(
     options: DirectoryOptions,
 ) -> Result<(Arc<dyn StateStorage>, Key)> {
     let DirectoryOptions { workspace, read_only, environment } = options;
-    let (Target { backend_type, scheme, project, mut settings }, workspace) = blocking(move || {
-        let record = Record::read(&directory, &environment)?;
-        let workspace = workspace.unwrap_or_else(|| record.workspace.clone());
-        Ok((Target::new(record, &workspace, &directory, &environment)?, workspace))
+    let Target { backend_type, scheme, key, mut settings } = blocking(move || {
+        let mut record = Record::read(&directory, &environment)?;
+        record.workspace = workspace.unwrap_or(record.workspace);
+        Target::new(record, &directory, &environment)
     })
     .await?;
-    let key = Key::state(StateQuery::new(project, workspace)?);
 
     let mut backend = registry.backend(scheme)?;
     let schema = backend.config_schema();

@@ -40,6 +40,10 @@ pub(crate) struct Config {
     /// The directory of the other workspaces, from a project's directory. `terraform.tfstate.d` by
     /// default.
     workspace_dir: Option<PathBuf>,
+    /// Follow symbolic links below the root, as the clients do. Off by default, so that a name
+    /// cannot lead out of the root.
+    #[serde(default)]
+    follow_links: bool,
 }
 
 #[async_trait]
@@ -50,7 +54,9 @@ impl BackendConfig for Config {
 
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
         let root = private_fs::absolute(&self.root)?;
-        let tree = blocking(move || Tree::new(root, self.path, self.workspace_dir)).await?;
+        let tree =
+            blocking(move || Tree::new(root, self.path, self.workspace_dir, self.follow_links))
+                .await?;
         let layout = TofuLocal { tree: Arc::new(tree), limits: context.limits() };
         Ok(Arc::new(InPlace::new(layout, context.limits())))
     }

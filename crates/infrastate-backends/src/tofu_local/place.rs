@@ -24,6 +24,7 @@ pub(super) struct Tree {
     pub(super) root: PathBuf,
     path: PathBuf,
     pub(super) workspace_dir: PathBuf,
+    follows_links: bool,
 }
 
 /// The files of one state.
@@ -31,8 +32,9 @@ pub(super) struct Tree {
 pub(super) struct Place {
     pub(super) state: PathBuf,
     pub(super) is_default: bool,
-    /// The directory that the configuration names. No link is followed below it.
+    /// The directory that the configuration names. Links above it are always followed.
     base: PathBuf,
+    follows_links: bool,
     root: PathBuf,
 }
 
@@ -41,6 +43,7 @@ impl Tree {
         root: PathBuf,
         path: Option<PathBuf>,
         workspace_dir: Option<PathBuf>,
+        follows_links: bool,
     ) -> Result<Self> {
         let path = path.unwrap_or_else(|| STATE_FILE.into());
         let workspace_dir = workspace_dir.unwrap_or_else(|| "terraform.tfstate.d".into());
@@ -49,7 +52,7 @@ impl Tree {
         } else if path.file_name().is_none() || workspace_dir.as_os_str().is_empty() {
             "path must name a file, and workspace_dir a directory".to_owned()
         } else {
-            return Ok(Self { root, path, workspace_dir });
+            return Ok(Self { root, path, workspace_dir, follows_links });
         };
         Err(Error::new(ErrorKind::Config, message))
     }
@@ -101,7 +104,13 @@ impl Tree {
         if !is_default {
             state.extend([stack, STATE_FILE]);
         }
-        Ok(Place { state, is_default, base, root: self.root.clone() })
+        Ok(Place {
+            state,
+            is_default,
+            base,
+            follows_links: self.follows_links,
+            root: self.root.clone(),
+        })
     }
 }
 
@@ -155,13 +164,18 @@ impl Place {
         self.state.with_file_name(format!(".{}.lock.info", name.strip_prefix('.').unwrap_or(&name)))
     }
 
+    /// What is at `path`. That is a link only if links are not followed.
+    pub(super) fn metadata(&self, path: &Path) -> std::io::Result<Metadata> {
+        if self.follows_links { fs::metadata(path) } else { fs::symlink_metadata(path) }
+    }
+
     /// What is known of the state file, if there is one. Fails if a symbolic link is in the way,
     /// or if the root is gone.
     pub(super) fn inspect(&self) -> Result<Option<Metadata>> {
         let steps: Vec<&Path> = self.state.ancestors().take_while(|it| *it != self.base).collect();
         let mut last = None;
         for path in steps.into_iter().rev() {
-            let found = match fs::symlink_metadata(path) {
+            let found = match self.metadata(path) {
                 Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) => {
                     return check_root(&self.root).map(|()| None);
                 }
@@ -173,7 +187,7 @@ impl Place {
             if found.is_symlink() {
                 return Err(unfit(
                     path,
-                    "is a symbolic link, which is not followed below the root",
+                    "is a symbolic link, which is not followed below the root without follow_links",
                 ));
             }
             last = Some(found);

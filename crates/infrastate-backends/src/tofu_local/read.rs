@@ -92,7 +92,7 @@ fn lock_info(place: &Place, limits: Limits) -> Option<Lock> {
 }
 
 fn is_unchanged(place: &Place, before: &Metadata) -> bool {
-    fs::symlink_metadata(&place.state).is_ok_and(|now| {
+    place.metadata(&place.state).is_ok_and(|now| {
         range_lock::is_same_file(before, &now)
             && (before.len(), before.modified().ok()) == (now.len(), now.modified().ok())
     })

@@ -145,7 +145,7 @@ impl Drop for LockedFile {
 }
 
 fn is_in_place(file: &File, place: &Place) -> bool {
-    let both = file.metadata().ok().zip(fs::symlink_metadata(&place.state).ok());
+    let both = file.metadata().ok().zip(place.metadata(&place.state).ok());
     both.is_some_and(|(locked, named)| range_lock::is_same_file(&locked, &named))
 }
 

@@ -2,19 +2,19 @@ use std::path::PathBuf;
 
 use clap::Args;
 use infrastate::storage::HistoryOptions;
-use infrastate::{Key, StateStorage};
 
 use crate::failure::{At, Failure, Result};
-use crate::globals::{Globals, Names};
+use crate::globals::Globals;
 use crate::output;
 use crate::passphrase::Passphrase;
-use crate::source::{Loaded, no_state};
+use crate::source::Loaded;
+use crate::state_name::{Access, NamedState, StateName};
 
 /// Show what changed between two revisions, by resource and attribute
 #[derive(Args)]
 pub(crate) struct Diff {
     #[command(flatten)]
-    names: Names,
+    state: StateName,
     /// The earlier revision. By default the one before the latest, or with --file the latest
     from: Option<u64>,
     /// The later revision. By default the latest
@@ -34,19 +34,18 @@ pub(crate) struct Diff {
 
 impl Diff {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let key = self.names.key(globals)?;
-        let storage = globals.open_read_only().await?;
+        let state = self.state.open(globals, Access::Read).await?;
         let (from, to) = match (self.from, &self.file) {
-            (None, None) => last_two(&storage, &key).await?,
+            (None, None) => last_two(&state).await?,
             _ => (self.from, self.to),
         };
-        let old = Loaded::from_storage(&storage, &key, from).await?;
+        let old = Loaded::from_state(&state, from).await?;
         let new = match &self.file {
             Some(path) => Loaded::from_file(path, globals.limits())?,
-            None => Loaded::from_storage(&storage, &key, to).await?,
+            None => Loaded::from_state(&state, to).await?,
         };
         let (old, new) = (self.passphrase.clear(old)?, self.passphrase.clear(new)?);
-        let mut diff = infrastate::model::diff(&old.document()?, &new.document()?).at(&key)?;
+        let mut diff = infrastate::model::diff(&old.document()?, &new.document()?).at(&state)?;
         if self.show_sensitive {
             diff = diff.revealed();
         }
@@ -62,12 +61,13 @@ impl Diff {
 }
 
 /// The newest two revisions that hold a state. Two removals are never neighbours.
-async fn last_two(storage: &dyn StateStorage, key: &Key) -> Result<(Option<u64>, Option<u64>)> {
-    let mut revisions = storage.history(key, HistoryOptions::new().with_limit(4)).await?;
+async fn last_two(state: &NamedState) -> Result<(Option<u64>, Option<u64>)> {
+    let mut revisions =
+        state.storage.history(&state.key, HistoryOptions::new().with_limit(4)).await?;
     revisions.retain(|revision| !revision.is_removal());
     match revisions.as_slice() {
         [.., from, to] => Ok((from.number(), to.number())),
-        [_] => Err(Failure::new(format!("{key} has only one revision; compare it with --file"))),
-        [] => Err(no_state(key)),
+        [_] => Err(Failure::new(format!("{state} has only one revision; compare it with --file"))),
+        [] => Err(state.missing()),
     }
 }

@@ -4,15 +4,15 @@ use infrastate::server::internal::RevisionRow;
 use infrastate::storage::{HistoryOptions, Revision};
 
 use crate::failure::{Failure, Result};
-use crate::globals::{Globals, Names};
+use crate::globals::Globals;
 use crate::output::{self, cell};
-use crate::source::no_state;
+use crate::state_name::{Access, StateName};
 
 /// List a state's revisions, oldest first
 #[derive(Args)]
 pub(crate) struct History {
     #[command(flatten)]
-    names: Names,
+    state: StateName,
     /// Only the newest N
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     limit: Option<u64>,
@@ -23,13 +23,13 @@ pub(crate) struct History {
 
 impl History {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let key = self.names.key(globals)?;
+        let state = self.state.open(globals, Access::Read).await?;
         let options =
             self.limit.into_iter().fold(HistoryOptions::new(), HistoryOptions::with_limit);
-        let history = globals.open_read_only().await?.readable_history(&key, options).await?;
+        let history = state.storage.readable_history(&state.key, options).await?;
         let revisions = history.revisions();
         if revisions.is_empty() {
-            return Err(no_state(&key));
+            return Err(state.missing());
         }
         if self.json {
             output::json(&revisions.iter().map(RevisionRow::new).collect::<Vec<_>>())?;

@@ -8,15 +8,16 @@ use infrastate::storage::{GuardOptions, LockGuard};
 use tokio::process::Command;
 
 use crate::failure::{At, Failure, Result};
-use crate::globals::{Globals, LOCK_ID, LOCKED_STATE, Names};
+use crate::globals::Globals;
 use crate::signals::{self, Signals, Stop};
-use crate::{identity, output};
+use crate::state_name::{Access, NamedState, StateName};
+use crate::{identity, output, writer};
 
 /// Hold a state's lock while a command runs, and exit as the command does
 #[derive(Args)]
 pub(crate) struct Lock {
     #[command(flatten)]
-    names: Names,
+    state: StateName,
     /// Wait this long for a busy lock
     #[arg(long, value_name = "SECONDS", default_value_t = 0)]
     wait: u64,
@@ -33,8 +34,8 @@ pub(crate) struct Lock {
 
 impl Lock {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let key = self.names.key(globals)?;
-        let storage = globals.open().await?;
+        let state = self.state.open(globals, Access::Create).await?;
+        let NamedState { storage, key, .. } = &state;
         let lock = infrastate::Lock::new("infrastate lock")
             .with_who(identity::operator())
             .with_info(&self.info);
@@ -44,14 +45,14 @@ impl Lock {
 
         let mut signals = Signals::catch()?;
         let guard = tokio::select! {
-            guard = storage.acquire(&key, lock.clone(), options) => guard?,
+            guard = storage.acquire(key, lock.clone(), options) => guard?,
             _ = signals.next() => {
                 // The lock may have been taken just now, and the process will not wait for a guard.
-                let _ = storage.unlock(&key, lock.id()).await;
-                return Err(Failure::new(format!("{key}: stopped while waiting for the lock")));
+                let _ = storage.unlock(key, lock.id()).await;
+                return Err(Failure::new(format!("{state}: stopped while waiting for the lock")));
             }
         };
-        let status = self.supervise(&guard, signals).await;
+        let status = self.supervise(&state, &guard, signals).await;
         guard.release().await?;
         match exit_code(status?) {
             0 => Ok(()),
@@ -60,12 +61,16 @@ impl Lock {
     }
 
     /// Whatever happens, the lock is kept until the command has ended.
-    async fn supervise(&self, guard: &LockGuard, mut signals: Signals) -> Result<ExitStatus> {
+    async fn supervise(
+        &self,
+        state: &NamedState,
+        guard: &LockGuard,
+        mut signals: Signals,
+    ) -> Result<ExitStatus> {
         let program = &self.command[0];
         let mut child = Command::new(program)
             .args(&self.command[1..])
-            .env(LOCK_ID, guard.id())
-            .env(LOCKED_STATE, guard.key().id().to_string())
+            .envs(writer::holder_variables(state, guard.id()))
             .spawn()
             .at(format!("cannot run {}", program.display()))?;
         let mut is_held = true;

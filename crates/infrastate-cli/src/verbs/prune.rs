@@ -3,9 +3,9 @@ use clap::Args;
 use infrastate::storage::{PruneOptions, upkeep};
 
 use crate::failure::Result;
-use crate::globals::{Globals, Names};
+use crate::globals::Globals;
 use crate::output;
-use crate::source::no_state;
+use crate::state_name::{Access, NamedState, Names};
 
 /// Erase a state's old revisions, and the old records of units and instances that repeat them
 #[derive(Args)]
@@ -22,15 +22,15 @@ pub(crate) struct Prune {
 
 impl Prune {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let key = self.names.key(globals)?;
-        let storage = globals.open_existing().await?;
+        let state = self.names.open(globals, Access::Change).await?;
+        let NamedState { storage, key, .. } = &state;
         let options = PruneOptions::new(self.keep);
         let options = self.keep_since.into_iter().fold(options, PruneOptions::with_keep_since);
-        let pruned = upkeep::prune(&storage, key.query(), options).await?;
+        let pruned = upkeep::prune(storage, key.query(), options).await?;
         if pruned.is_empty() {
-            return Err(no_state(&key));
+            return Err(state.missing());
         }
-        let (state, records): (Vec<_>, Vec<_>) = pruned.iter().partition(|it| it.key == key);
+        let (state, records): (Vec<_>, Vec<_>) = pruned.iter().partition(|it| it.key == *key);
         let [revisions, records] =
             [state, records].map(|all| all.iter().map(|it| it.revisions).sum());
         let mut note = format!("pruned {} of {key}", output::counted(revisions, "revision"));

@@ -2,15 +2,16 @@ use clap::Args;
 use infrastate::storage::Capability;
 
 use crate::failure::{Failure, Result};
-use crate::globals::{Globals, Names, Writer};
+use crate::globals::Globals;
 use crate::output;
-use crate::source::no_state;
+use crate::state_name::{Access, NamedState, StateName};
+use crate::writer::Writer;
 
 /// Remove a state. Its history stays until it is pruned
 #[derive(Args)]
 pub(crate) struct Remove {
     #[command(flatten)]
-    names: Names,
+    state: StateName,
     /// Remove it even from a backend that keeps no history
     #[arg(long)]
     force: bool,
@@ -20,20 +21,20 @@ pub(crate) struct Remove {
 
 impl Remove {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let key = self.names.key(globals)?;
-        let storage = globals.open_existing().await?;
+        let state = self.state.open(globals, Access::Change).await?;
+        let NamedState { storage, key, .. } = &state;
         let keeps_history = storage.capabilities().has(Capability::History);
         if !keeps_history && !self.force {
             return Err(Failure::new(format!(
-                "{key}: this backend keeps no history, so a removal is final; pass --force"
+                "{state}: this backend keeps no history, so a removal is final; pass --force"
             )));
         }
-        storage.check_current(&key).await?;
-        if !storage.remove(&key, self.writer.options(&key)).await? {
-            return Err(no_state(&key));
+        storage.check_current(key).await?;
+        if !storage.remove(key, self.writer.options(&state)).await? {
+            return Err(state.missing());
         }
         let way_back = if keeps_history { "; `infrastate restore` brings it back" } else { "" };
-        output::note(format!("removed {key}{way_back}"));
+        output::note(format!("removed {state}{way_back}"));
         Ok(())
     }
 }

@@ -3,10 +3,11 @@ use infrastate::storage::upkeep::{self, RepairOptions};
 use serde::Serialize;
 
 use crate::failure::Result;
-use crate::globals::{Globals, Names, Writer};
+use crate::globals::Globals;
 use crate::health::{self, HealthJson};
 use crate::output::{self, counted};
-use crate::source::no_state;
+use crate::state_name::{Access, NamedState, Names};
+use crate::writer::Writer;
 
 /// Show how a damaged state can be mended and what is lost, and with --yes mend it
 #[derive(Args)]
@@ -41,20 +42,17 @@ struct RepairJson<'a> {
 
 impl Repair {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let key = self.names.key(globals)?;
-        let storage = if self.yes {
-            globals.open_existing().await?
-        } else {
-            globals.open_read_only().await?
-        };
+        let access = if self.yes { Access::Change } else { Access::Read };
+        let state = self.names.open(globals, access).await?;
+        let NamedState { storage, key, .. } = &state;
         let (writer, options) =
-            (self.writer.options(&key), RepairOptions::new().with_dry_run(!self.yes));
+            (self.writer.options(&state), RepairOptions::new().with_dry_run(!self.yes));
         let options = writer.lock_id().into_iter().fold(options, RepairOptions::with_lock_id);
         let options = writer.operator().into_iter().fold(options, RepairOptions::with_operator);
         let options = options.with_later_write(self.take_later_write);
-        let mut repairs = upkeep::repair(&storage, key.query(), options).await?;
+        let mut repairs = upkeep::repair(storage, key.query(), options).await?;
         if repairs.is_empty() {
-            return Err(no_state(&key));
+            return Err(state.missing());
         }
         for repair in repairs.iter().filter(|repair| !repair.health.is_damaged()) {
             let name = health::name(&repair.health);

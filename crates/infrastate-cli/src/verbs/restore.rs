@@ -3,14 +3,16 @@ use infrastate::prelude::*;
 use infrastate::storage::{ErrorKind, RestoreOptions};
 
 use crate::failure::{Failure, Result};
-use crate::globals::{Globals, Names, Writer};
+use crate::globals::Globals;
 use crate::passphrase::Passphrase;
+use crate::state_name::{Access, StateName};
+use crate::writer::Writer;
 
 /// Store an earlier revision as the newest, under a serial above all that the state has had
 #[derive(Args)]
 pub(crate) struct Restore {
     #[command(flatten)]
-    names: Names,
+    state: StateName,
     /// The revision to bring back
     revision: u64,
     /// Store the old bytes as they are. Delete every saved plan first: tofu may take one for current
@@ -24,15 +26,14 @@ pub(crate) struct Restore {
 
 impl Restore {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let key = self.names.key(globals)?;
+        let state = self.state.open(globals, Access::Change).await?;
         let mut options = RestoreOptions::new()
-            .with_write_options(self.writer.options(&key))
+            .with_write_options(self.writer.options(&state))
             .with_keep_serial(self.keep_serial);
         if let Some(passphrase) = self.passphrase.read()? {
             options = options.with_passphrase(passphrase.expose());
         }
-        let storage = globals.open_existing().await?;
-        let restored = storage.restore_with(&key, self.revision, options).await;
+        let restored = state.storage.restore_with(&state.key, self.revision, options).await;
         let revision = restored.map_err(|error| match error.kind() {
             ErrorKind::Encrypted => Failure::new(format!(
                 "{error}; give that in $INFRASTATE_PASSPHRASE or with --passphrase-file, or else \
@@ -40,7 +41,7 @@ impl Restore {
             )),
             _ => error.into(),
         })?;
-        super::push::report_stored(&key, &revision);
+        super::push::report_stored(&state, &revision);
         Ok(())
     }
 }

@@ -3,14 +3,15 @@ use infrastate::prelude::*;
 use infrastate::storage::Capability;
 
 use crate::failure::{Failure, Result};
-use crate::globals::{Globals, Names};
+use crate::globals::Globals;
 use crate::output;
+use crate::state_name::{Access, NamedState, StateName};
 
 /// Break a state's lock
 #[derive(Args)]
 pub(crate) struct Unlock {
     #[command(flatten)]
-    names: Names,
+    state: StateName,
     /// The lock to break. Without it, or --force, the holder is only shown
     lock_id: Option<String>,
     /// Break the lock, whoever holds it
@@ -20,27 +21,27 @@ pub(crate) struct Unlock {
 
 impl Unlock {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let key = self.names.key(globals)?;
-        let storage = globals.open_existing().await?;
+        let state = self.state.open(globals, Access::Change).await?;
+        let NamedState { storage, key, .. } = &state;
         if self.force && !storage.capabilities().has(Capability::Locks) {
             // It may see no lock where there is one. Its own refusal to unlock says why.
-            storage.unlock(&key, "any").await?;
+            storage.unlock(key, "any").await?;
             storage.capabilities().require(Capability::Locks)?;
         }
         let released = match self.lock_id {
-            Some(lock_id) => storage.unlock(&key, &lock_id).await?.then_some(lock_id),
-            None if self.force => storage.force_unlock(&key).await?.map(|each| each.to_string()),
-            None => match storage.holder(&key).await? {
+            Some(lock_id) => storage.unlock(key, &lock_id).await?.then_some(lock_id),
+            None if self.force => storage.force_unlock(key).await?.map(|each| each.to_string()),
+            None => match storage.holder(key).await? {
                 Some(holder) => {
                     let advice = "to break the lock, give its ID or --force";
-                    return Err(Failure::new(format!("{key} is locked by {holder}; {advice}")));
+                    return Err(Failure::new(format!("{state} is locked by {holder}; {advice}")));
                 }
                 None => None,
             },
         };
         output::note(match released {
-            Some(lock) => format!("{key}: broke the lock {lock}"),
-            None => format!("{key}: there was no such lock to break"),
+            Some(lock) => format!("{state}: broke the lock {lock}"),
+            None => format!("{state}: there was no such lock to break"),
         });
         Ok(())
     }
