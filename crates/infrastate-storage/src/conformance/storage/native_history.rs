@@ -18,7 +18,7 @@ pub(super) const CASES: &[Case<Scratch>] = cases! { "native_history":
 };
 
 /// Large enough for a backend to read only the start of a version.
-const SIZE: usize = 6_000;
+const SIZE: u64 = 6_000;
 const WRITES: u64 = 3;
 
 async fn starts_empty(storage: Scratch) -> Check {
