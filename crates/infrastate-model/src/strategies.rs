@@ -177,16 +177,34 @@ pub fn address() -> impl Strategy<Value = Address> {
 }
 
 /// A version 4 state that tofu and Terraform can list, pull and push.
+///
+/// Some addresses have deposed objects, beside a current one or alone. Some objects are tainted, and
+/// some have sensitive paths at any depth of their attributes.
 pub fn tofu_state() -> impl Strategy<Value = TofuState> {
-    let instance = (address(), any::<bool>(), btree_map(word(), (value(), any::<bool>()), 0..3));
-    let parts = (0..1000_u64, word(), btree_map(word(), value(), 0..3), vec(instance, 0..5));
-    valid(parts.prop_map(|(serial, lineage, outputs, instances)| {
+    let parts = (0..1000_u64, word(), btree_map(word(), value(), 0..3), vec(objects(), 0..5));
+    valid(parts.prop_map(|(serial, lineage, outputs, objects)| {
         let mut state = TofuState::new().with_lineage(lineage);
         state.set_serial(serial);
         outputs.into_iter().try_for_each(|(name, value)| state.set_output(name, value))?;
-        for (address, is_tainted, attributes) in instances {
-            let mut instance = Instance::new(address, r#"provider["example.com/test/test"]"#)
-                .with_tainted(is_tainted);
+        objects.into_iter().flatten().try_for_each(|object| state.insert(object).map(drop))?;
+        Ok(state)
+    }))
+}
+
+/// The objects at one address.
+fn objects() -> impl Strategy<Value = Vec<Instance>> {
+    let object = || {
+        let attributes = btree_map(word(), (value(), any::<bool>()), 0..3);
+        (option::weighted(0.25, any::<u32>()), any::<bool>(), attributes)
+    };
+    valid((address(), vec(object(), 1..3)).prop_map(|(address, objects)| {
+        let blank = Instance::new(address, r#"provider["example.com/test/test"]"#);
+        let mut built = Vec::new();
+        for (deposed, is_tainted, attributes) in objects {
+            let mut instance = blank.clone().with_tainted(is_tainted);
+            if let Some(key) = deposed {
+                instance = instance.with_deposed(format!("{key:08x}"));
+            }
             for (name, (value, is_dynamic)) in attributes {
                 let set = if is_dynamic {
                     Instance::with_dynamic_attribute
@@ -195,9 +213,9 @@ pub fn tofu_state() -> impl Strategy<Value = TofuState> {
                 };
                 instance = set(instance, &name, value)?;
             }
-            state.insert(instance)?;
+            built.push(instance);
         }
-        Ok(state)
+        Ok(built)
     }))
 }
 

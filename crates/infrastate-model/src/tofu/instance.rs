@@ -106,6 +106,13 @@ impl Instance {
         self
     }
 
+    /// The same object, deposed under `key`.
+    #[cfg(feature = "proptest")]
+    pub(crate) fn with_deposed(mut self, key: String) -> Self {
+        self.fields.set("deposed", json::string(&key));
+        Self { deposed: Some(key), ..self }
+    }
+
     /// Sets the version of the provider's schema that the attributes follow.
     #[must_use]
     pub fn with_schema_version(mut self, version: u64) -> Self {

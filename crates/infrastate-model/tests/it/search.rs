@@ -68,6 +68,10 @@ proptest! {
     fn finds_every_string_and_number(bytes in strategies::state_bytes()) {
         let query = infrastate_model::StateQuery::new("a", "b")?;
         for resource in StateDocument::from_bytes(bytes.clone())?.to_state(&query)?.resources {
+            let label = match resource.extensions.get("deposed").and_then(|key| key.as_str()) {
+                Some(key) => format!("{} (deposed {key})", resource.id),
+                None => resource.id.clone(),
+            };
             for (name, value) in &resource.attributes {
                 let text = match value.view() {
                     View::String(text) => text.to_owned(),
@@ -76,7 +80,7 @@ proptest! {
                 };
                 let found = Search::new(text).find_in(bytes.clone())?;
                 let place = infrastate_cty::Path::new().join(name.as_str());
-                prop_assert!(found.iter().any(|each| each.name() == resource.id && *each.path() == place));
+                prop_assert!(found.iter().any(|each| each.name() == label && *each.path() == place));
             }
         }
     }

@@ -7,6 +7,7 @@ use infrastate_model::{
 };
 use infrastate_test_support::{data, seeded};
 use proptest::prelude::*;
+use proptest::strategy::ValueTree;
 
 use crate::{BUILT_IN, addresses, expected, instance, json, sample, samples, strings, text};
 
@@ -190,6 +191,26 @@ fn shows_as_a_state_with_one_resource_for_each_address() {
         ("Terraform", Some("gen-2"))
     );
     assert_eq!(swap.extensions["status"].as_str(), Some("tainted"));
+}
+
+#[test]
+fn generated_states_have_deposed_objects_and_sensitive_paths() {
+    let mut runner = proptest::test_runner::TestRunner::deterministic();
+    let (mut beside, mut alone, mut nested_path) = (false, false, false);
+    for _ in 0..100 {
+        let written = strategies::tofu_state().new_tree(&mut runner).unwrap().current().to_json();
+        let written = written.unwrap();
+        nested_path |=
+            written.contains(r#""type":"index""#) || written.contains(r#""type": "index""#);
+        let state = TofuState::from_bytes(written).unwrap();
+        for deposed in state.instances().iter().filter(|it| it.deposed().is_some()) {
+            let is_current =
+                |it: &Instance| it.address() == deposed.address() && it.deposed().is_none();
+            let has_current = state.instances().iter().any(is_current);
+            (beside, alone) = (beside || has_current, alone || !has_current);
+        }
+    }
+    assert_eq!([beside, alone, nested_path], [true; 3]);
 }
 
 proptest! {
