@@ -161,6 +161,18 @@ async fn a_write_can_be_conditional() {
 }
 
 #[tokio::test]
+async fn a_conditional_write_keeps_to_lineage_and_serial_unless_it_is_forced() {
+    let caller = Caller::open(memory());
+    let first = caller.post(PROD, state(5)).await.is(200);
+    let update = caller.with("if-match", first.header("etag"));
+    update.post(PROD, state(4)).await.is(409);
+    update.post(PROD, state(6).replace("one", "other")).await.is(409);
+    caller.with("infrastate-force", "true").post(PROD, state(4)).await.is(409);
+    update.with("infrastate-force", "true").post(PROD, state(4)).await.is(200);
+    assert_eq!(caller.get(PROD).await.text(), state(4));
+}
+
+#[tokio::test]
 async fn a_wrong_method_is_told_the_right_ones() {
     let caller = Caller::open(memory());
     let answer = caller.get(&format!("{PROD}/lock")).await.is(405);

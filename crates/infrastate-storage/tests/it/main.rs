@@ -7,11 +7,15 @@ mod copy_damage;
 mod copy_records;
 mod deltas;
 mod guard;
+mod layer;
+mod lock_set;
 mod restore;
 mod scan;
 mod sealing;
+mod small_values;
 mod states;
 mod unreliable;
+mod values;
 
 use infrastate_model::StateQuery;
 use infrastate_storage::{Engine, Key, MemoryStore};
