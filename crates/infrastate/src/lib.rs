@@ -107,7 +107,8 @@
 //! |---|---|
 //! | Search or copy many states | [`storage::fleet`] |
 //! | Check, repair or prune a store | [`storage::upkeep`] |
-//! | Write a backend, and prove it | [`storage::record`], [`storage::backend`], [`storage::conformance`] |
+//! | Refuse some writes, or hear of each commit | [`storage::layer`] |
+//! | Write a backend, and prove it | [`storage::record`], [`storage::in_place`], [`storage::backend`], [`storage::conformance`] |
 //! | Be the `http` backend of unmodified clients | [`server`] |
 //! | Deploy a graph of units, running only what changed | [`run`], [`run::tofu`] |
 //! | Plan, approve and apply for other people | [`instances`] |
@@ -122,11 +123,13 @@
 //! |---|---|
 //! | `storage` (default) | [`storage`], [`backends`], [`open`] and `memory:` |
 //! | `sqlite`, `sqlite-bundled` (default) | `sqlite://`; the second compiles SQLite in |
+//! | `blocking` | [`blocking`], for programs with no async runtime |
 //! | `resolve` (default) | [`resolve`] |
 //! | `file`, `postgres`, `mysql`, `s3` | The backend of that scheme, with history |
 //! | `object-store-014` | Records in any store of `object_store` 0.14 |
 //! | `tofu-local`, `tofu-s3`, `tofu-pg` | `tofu+local://` and [`open_directory`], `tofu+s3://`, `tofu+pg://` |
 //! | `http` | The backend for `http://` and `https://` |
+//! | `rustls-023` | `backends::net`: TLS settings and timeouts for a backend of your own |
 //! | `decrypt` | Reading and restoring state that tofu encrypted |
 //! | `server`, `server-tls` | [`server`], and HTTPS for it |
 //! | `axum-08` | The routes as an axum 0.8 `Router` |
@@ -134,6 +137,9 @@
 //! | `instances` | [`instances`] |
 //! | `cnpg`, `temporal`, `manifest` | The module of that name |
 //! | `conformance`, `proptest` | The kit for backends, and strategies for property tests |
+
+#[cfg(feature = "blocking")]
+pub mod blocking;
 
 #[cfg(feature = "storage")]
 pub use infrastate_backends as backends;
