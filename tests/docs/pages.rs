@@ -18,6 +18,7 @@ pages! {
     architecture: "docs/architecture.md",
     backends: "docs/reference/backends.md",
     benchmarks: "docs/benchmarks.md",
+    blocking: "docs/guides/blocking.md",
     cli: "docs/reference/cli.md",
     cloudnativepg: "docs/reference/cloudnativepg.md",
     comparison: "docs/comparison.md",
@@ -31,6 +32,7 @@ pages! {
     instances: "docs/guides/instances.md",
     kubernetes: "docs/guides/kubernetes.md",
     kubernetes_state: "docs/guides/kubernetes-state.md",
+    layers: "docs/guides/layers.md",
     limits: "docs/reference/limits.md",
     lock_and_restore: "docs/tutorial/lock-and-restore.md",
     manifests: "docs/reference/manifests.md",
@@ -53,6 +55,7 @@ pages! {
     use_tofus_state: "docs/tutorial/use-tofus-state.md",
     values: "docs/reference/values.md",
     writing_a_backend: "docs/guides/writing-a-backend.md",
+    writing_an_in_place_backend: "docs/guides/writing-an-in-place-backend.md",
     writing_a_runner: "docs/guides/writing-a-runner.md",
 }
 

@@ -7,7 +7,7 @@ use infrastate_model::Lock;
 
 /// Whoever holds a lock.
 ///
-/// It serializes as an object with `lock` and `lease_end`, each of which can be null.
+/// It serializes as an object with `lock`, `lease_end` and `store_id`, each of which can be null.
 #[derive(Clone, Debug, Eq, PartialEq, serde::Serialize)]
 pub struct Holder {
     lock: Option<Lock>,

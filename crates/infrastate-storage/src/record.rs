@@ -50,6 +50,8 @@ pub trait RecordStore: Debug + Send + Sync {
     async fn delete(&self, key: &str) -> Result<()>;
 
     /// One page of the keys that start with the request's prefix, at any depth and in any order.
+    ///
+    /// The pages together have each key once. A value that comes with a key is the record's own.
     async fn list(&self, request: &PageRequest) -> Result<Page>;
 
     /// Creates each record of `creates` that does not exist, and then [puts](Self::put) `value`.

@@ -27,6 +27,22 @@ pub type ListStream<'a> = Pin<Box<dyn Stream<Item = Result<Listed>> + Send + 'a>
 /// [`ErrorKind::OutcomeUnknown`]. A change whose future is dropped is stored whole or not at all.
 ///
 /// To wrap a storage, implement [`Layer`](crate::layer::Layer) instead of this trait.
+///
+/// # What every storage promises
+///
+/// The conformance kit checks these points, what each method says, and the [`rules`](crate::rules).
+///
+/// - A change that has returned is seen by every later call, through any handle on the same store.
+/// - Two keys never share a document or a lock. Without
+///   [`AnyName`](crate::Capability::AnyName), a backend may refuse a name with
+///   [`ErrorKind::InvalidInput`] or [`ErrorKind::Unsupported`].
+/// - Different bytes at one key have different [versions](crate::Version). A write and a later read
+///   of it give the same version.
+/// - A [`Revision`] may leave out its checksum, serial and lineage, but never has wrong ones. It has a
+///   number exactly if the backend has [`History`](crate::Capability::History). Numbers start at 1 and
+///   are never used again, and the history keeps each write's operator, time and lock ID.
+/// - A change that a backend cannot make may fail with [`ErrorKind::ReadOnly`] in place of
+///   [`ErrorKind::Unsupported`].
 #[async_trait]
 pub trait StateStorage: Debug + Send + Sync {
     /// What this backend can do.
@@ -49,7 +65,11 @@ pub trait StateStorage: Debug + Send + Sync {
     /// stay. Fails when the [`rules`](crate::rules) refuse.
     async fn remove(&self, key: &Key, options: WriteOptions) -> Result<bool>;
 
-    /// The documents that match `options`, in no particular order.
+    /// The documents that match `options`, each once and in no particular order.
+    ///
+    /// An entry may leave out its holder, but never names a wrong one. A filter for a kind, a tenant
+    /// or a cluster that the backend cannot have gives an empty listing. A backend that cannot list
+    /// yields one error.
     fn list(&self, options: ListOptions) -> ListStream<'_>;
 
     /// The kept revisions of `key`, oldest first. Empty if it was never written.
@@ -66,6 +86,9 @@ pub trait StateStorage: Debug + Send + Sync {
     /// Locking again with the holder's ID succeeds. Fails with [`ErrorKind::Locked`] if someone else
     /// holds it, and may fail with [`ErrorKind::LockNotHeld`] if this very lock was already released:
     /// make a new [`Lock`] each time.
+    ///
+    /// A lock's ID is any text but the empty one. Locks are not counted, so one unlock is enough. A
+    /// lock neither creates a document nor keeps anyone from reading it.
     async fn lock(&self, key: &Key, lock: &Lock, options: LockOptions) -> Result<()>;
 
     /// Makes the lock `lock_id` a lease of the length that `options` give, counted from now.
@@ -76,10 +99,14 @@ pub trait StateStorage: Debug + Send + Sync {
     /// Releases the lock `lock_id`, and returns whether it was still held.
     ///
     /// Repeating it is harmless. Fails with [`ErrorKind::Locked`] if someone else holds the lock,
-    /// unless the backend remembers that `lock_id` was released.
+    /// unless the backend remembers that `lock_id` was released or cannot tell who holds a lock.
     async fn unlock(&self, key: &Key, lock_id: &str) -> Result<bool>;
 
-    /// Who holds the lock on `key`.
+    /// Who holds the lock on `key`. The holder's [`Lock`] is as it was given, except that the backend
+    /// may fill in its path.
+    ///
+    /// A backend without [`LockHolder`](crate::Capability::LockHolder) may give [`Holder::unknown`] or
+    /// fail with [`ErrorKind::Unsupported`]. It never reports a held lock as free.
     async fn holder(&self, key: &Key) -> Result<Option<Holder>>;
 
     /// The sizes past which it refuses, so that a caller need not read more than that.

@@ -83,6 +83,8 @@ pub(crate) fn provider() -> crypto::CryptoProvider {
     crypto::ring::default_provider()
 }
 
+/// The TLS settings of a client that checks servers as `trust` says, and shows them `identity`.
+///
 /// Fails if a certificate or the key cannot be used.
 pub fn client_config(trust: &Trust, identity: Option<&Identity>) -> Result<ClientConfig> {
     let unusable = |cause| config_error("cannot set up TLS").with_source(cause);

@@ -103,7 +103,27 @@ impl<C: BackendConfig> Backend for TypedBackend<C> {
     }
 }
 
-/// The struct `T` from the attributes in `url`, of which `location` finds those before the query.
+/// Reads the configuration `T` from `url` as a [`Registry`](super::Registry) would, for a backend's
+/// own constructor.
+///
+/// Each parameter of the query sets the field of that name. `location` turns what comes before the
+/// query into further fields, and is usually your [`BackendConfig::url_attributes`]. Fails with
+/// [`Config`](crate::ErrorKind::Config) if a field is unknown, missing or of the wrong type.
+///
+/// ```
+/// use infrastate_storage::backend::{BackendUrl, config_from_url};
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Config {
+///     path: String,
+///     retries: u32,
+/// }
+///
+/// let path = |url: &BackendUrl| Ok(Vec::from_iter(url.path()?.map(|it| ("path".into(), it))));
+/// let config: Config = config_from_url("mine://some/where?retries=3", path)?;
+/// assert_eq!((config.path.as_str(), config.retries), ("some/where", 3));
+/// # Ok::<(), infrastate_storage::Error>(())
+/// ```
 pub fn config_from_url<T: DeserializeOwned + JsonSchema>(
     url: &str,
     location: impl FnOnce(&BackendUrl) -> Result<Vec<(String, String)>>,

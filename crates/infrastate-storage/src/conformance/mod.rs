@@ -20,7 +20,9 @@
 //! own. One in which the backend panics or does not answer in time has failed. A backend that blocks
 //! its thread can be timed out only on a runtime that has another.
 //!
-//! A later release may add cases for what the traits already promise.
+//! Every case checks something that the documentation of those two traits, of
+//! [`Capability`](crate::Capability) or of the [`rules`](crate::rules) states. A later release may
+//! add cases for what the traits already promise.
 
 mod case;
 pub(crate) mod expect;

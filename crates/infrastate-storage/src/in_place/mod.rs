@@ -5,6 +5,19 @@
 //! locking and unlocking, a concurrent listing, and revision numbers for the store's own versions.
 //!
 //! A version is a hash of the content, since not every store has a token of its own.
+//!
+//! # Write a layout
+//!
+//! 1. Map keys to places in [`Layout::check_names`], and read and replace one place in
+//!    [`Layout::load`] and [`Layout::replace`]. Store the bytes as they are.
+//! 2. Take the same lock as tofu does in [`Layout::acquire`], [`Layout::release`] and
+//!    [`Layout::holder`].
+//! 3. Declare what the store can do in [`Layout::capabilities`], and call [`InPlace::new`].
+//! 4. Run `conformance::StorageKit` on the result.
+//!
+//! A layout needs no retries. Return [`ErrorKind::Unavailable`] for a request that changed nothing and
+//! may work later, and [`InPlace`] repeats it. The repository's `examples/in_place_backend.rs` is a
+//! whole layout in under 100 lines.
 
 mod history;
 mod layout;

@@ -6,6 +6,8 @@ use crate::{Error, ErrorKind, Result};
 const LARGEST_INLINE: u64 = 64 << 10;
 
 /// Runs `work`, which waits for the operating system, on the runtime's blocking pool.
+///
+/// `work` runs to its end even if the future is dropped. If it panics, so does the caller.
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
@@ -22,6 +24,8 @@ pub(crate) async fn joined<T>(task: tokio::task::JoinHandle<Result<T>>) -> Resul
 }
 
 /// Runs `work`, which takes time in proportion to `size` bytes, where it delays no other task.
+///
+/// Up to 64 KiB it runs at once on this thread, and above that as [`blocking`] runs it.
 pub async fn compute<T: Send + 'static>(
     size: u64,
     work: impl FnOnce() -> Result<T> + Send + 'static,
