@@ -35,6 +35,7 @@
 //! The module of each backend with history has its [`RecordStore`](infrastate_storage::record::RecordStore),
 //! to wrap or to hand to an [`Engine`](infrastate_storage::Engine). With `object-store-014`, the
 //! module `objects` makes one of any `ObjectStore`.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(feature = "tofu-local")]
 pub mod directory;

@@ -44,6 +44,7 @@
 //! # Features
 //!
 //! `proptest` adds the module `strategies`.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod convert;
 pub mod document;

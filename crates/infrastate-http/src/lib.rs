@@ -48,6 +48,7 @@
 //! - `tls`: `Server::with_tls`, on rustls and ring. It installs no global provider.
 //!
 //! Everything here runs on the caller's tokio runtime, which needs I/O and timers enabled.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod access;
 mod api;

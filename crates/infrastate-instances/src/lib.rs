@@ -42,6 +42,7 @@
 //!
 //! The feature `axum-08` adds `InstanceApi::into_router`. Everything runs on the caller's tokio
 //! runtime, which needs I/O and timers enabled.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod configuration;
 mod error;

@@ -33,6 +33,7 @@
 //! The client underneath is `kube`, whose `k8s-openapi` needs the final program to choose one
 //! Kubernetes version. Turn on a version feature of that crate, or this crate's `k8s-latest`. Which
 //! one makes no difference here. TLS is rustls on ring, and no process-wide provider is used.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod api;
 mod backend;

@@ -133,7 +133,10 @@ impl StateDocument {
     }
 }
 
-/// [`StateDocument::resource_names`] of the state in `bytes`, for a caller that wants nothing else.
+/// The lines of `tofu state list` for the state in `bytes`, or the ids of a Kusion state.
+///
+/// This gives the same as [`StateDocument::resource_names`], and keeps less of a large state in
+/// memory. Fails if the bytes are no state, or an encrypted one.
 pub fn resource_names(bytes: &Bytes) -> Result<Vec<String>> {
     StateDocument::decode(bytes, Keep::Addresses)?.resource_names()
 }

@@ -60,6 +60,7 @@
 //!
 //! The feature `decrypt` opens states that OpenTofu encrypted with a passphrase. The feature
 //! `proptest` adds the module `strategies`.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod checked;
 mod diff;

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use aho_corasick::AhoCorasick;
 use infrastate_cty::{Value, View};
 
-use crate::value::{self, items, key_of};
+use crate::value::key_of;
 use crate::{Error, Result};
 
 /// A shorter secret equals too many other values to be hidden outside its own resource.
@@ -28,11 +28,7 @@ pub(crate) struct SecretTexts(HashSet<String>);
 
 impl SecretTexts {
     pub(crate) fn collect(&mut self, value: &Value) {
-        if value.contains_sensitive() {
-            self.0.extend(leaf_text(value).filter(|text| !text.is_empty()));
-            let parts = items(value).iter().chain(value.entries().map(|(_, part)| part));
-            parts.for_each(|part| self.collect(part));
-        }
+        self.0.extend(value.sensitive_scalars().filter_map(leaf_text).filter(|it| !it.is_empty()));
     }
 
     pub(crate) fn into_secrets(mut self) -> Result<Secrets> {
@@ -70,17 +66,25 @@ impl Secrets {
             None => {
                 // A key is shown with the path to its value, so a secret key hides its whole map.
                 let has_secret_key = value.entries().any(|(key, _)| self.is_secret_key(key));
-                value::rebuild(value, |_, part| self.mark_copies(part, nearby))
-                    .sensitive_if(has_secret_key)
+                value.rebuild(|_, part| self.mark_copies(part, nearby)).sensitive_if(has_secret_key)
             }
         }
     }
 }
 
-/// `value` with a mark on what its name gives away as secret, and on a Kubernetes Secret's data.
+/// `value` with a sensitive mark on each part that looks like a secret.
+///
+/// That is a string whose key ends in a word such as `password`, `token` or `api_key`, and the data
+/// of a Kubernetes Secret. Use it before you show a value that comes without marks.
+///
+/// ```
+/// let login = infrastate_cty::Value::object([("db_password", "k1"), ("user", "ann")]);
+/// let shown = infrastate_model::mark_by_name(&login).to_string();
+/// assert_eq!(shown, r#"{"db_password": (sensitive), "user": "ann"}"#);
+/// ```
 pub fn mark_by_name(value: &Value) -> Value {
     let is_kubernetes_secret = value.get("kind").and_then(Value::as_str) == Some("Secret");
-    value::rebuild(value, |step, part| {
+    value.rebuild(|step, part| {
         let name = key_of(&step).unwrap_or_default();
         let is_secret = part.as_str().is_some_and(|text| !text.is_empty()) && is_secret_name(name);
         let is_data = is_kubernetes_secret && matches!(name, "data" | "stringData");

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use infrastate_cty::text::decode_text;
+use infrastate_cty::text::{check_start, decode_text};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -22,23 +22,19 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     if text.trim_start().is_empty() {
         return Err(Error::new(ErrorKind::Empty, "the document is empty"));
     }
-    if text.starts_with('\0') {
-        let message = "the document starts with zero bytes, as a file may after a crash";
-        return Err(Error::new(ErrorKind::Syntax, message));
-    }
-    // Such text would be decoded again by whoever reads it next.
-    if text.as_bytes().get(1) == Some(&0) {
-        return Err(Error::new(
-            ErrorKind::Syntax,
-            "the text has zero bytes, as after a wrong conversion from UTF-16",
-        ));
-    }
+    // An extra mark would be stored, and tofu does not read past one.
+    check_start(&text).map_err(|error| Error::from_document(&error))?;
     Ok(text)
 }
 
-/// `bytes` as plain UTF-8, with no byte order mark. Only UTF-16 is copied.
+/// A state file as plain UTF-8 with no byte order mark, which is the only encoding that tofu reads.
 ///
-/// Fails if they are blank, or not text.
+/// UTF-8 is not copied. Fails if `bytes` are blank, or not text.
+///
+/// ```
+/// assert_eq!(infrastate_model::to_utf8(b"\xff\xfe{\0}\0"[..].into())?, "{}");
+/// # Ok::<(), infrastate_model::Error>(())
+/// ```
 pub fn to_utf8(bytes: Bytes) -> Result<Bytes> {
     Ok(match decode(&bytes)? {
         Cow::Borrowed(text) => bytes.slice_ref(text.as_bytes()),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use infrastate_cty::{Path, Step, Type, Value, View};
+use infrastate_cty::{Path, Step, Value, View};
 
 use crate::{Error, Result, json};
 
@@ -64,23 +64,6 @@ pub(crate) fn to_path(steps: &Value) -> Path {
     items(steps).iter().map_while(to_step).collect()
 }
 
-/// A collection with each part replaced. It keeps its type if the parts keep theirs.
-pub(crate) fn rebuild(value: &Value, mut change: impl FnMut(Step, &Value) -> Value) -> Value {
-    let changed: Vec<Value> = parts(value).map(|(step, part)| change(step, part)).collect();
-    let entries = || value.entries().map(|(key, _)| key).zip(&changed);
-    let typed = match (value.view(), value.ty()) {
-        (View::Sequence(_), Type::List(element)) => Value::list((**element).clone(), &changed).ok(),
-        (View::Sequence(_), Type::Set(element)) => Value::set((**element).clone(), &changed).ok(),
-        (View::Mapping(_), Type::Map(element)) => Value::map((**element).clone(), entries()).ok(),
-        (View::Sequence(_) | View::Mapping(_), _) => None,
-        _ => return value.clone(),
-    };
-    let implied = || {
-        if value.as_slice().is_some() { Value::tuple(&changed) } else { Value::object(entries()) }
-    };
-    typed.unwrap_or_else(implied).sensitive_if(value.is_sensitive())
-}
-
 /// `value` with all of `paths` marked sensitive in one walk.
 ///
 /// Where a path does not suit the shape that it meets, all of that part is marked.
@@ -108,7 +91,7 @@ fn mark_steps(value: &Value, paths: &[&[Step]]) -> Value {
             _ => return value.clone().sensitive(),
         }
     }
-    rebuild(value, |step, part| mark_steps(part, below.get(&step).map_or(&[], Vec::as_slice)))
+    value.rebuild(|step, part| mark_steps(part, below.get(&step).map_or(&[], Vec::as_slice)))
 }
 
 /// Whether `value` has the shape in which tofu stores a dynamically typed attribute.

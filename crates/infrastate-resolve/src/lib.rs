@@ -59,6 +59,7 @@
 //! # Features
 //!
 //! `proptest` adds the module `strategies`.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod connection;
 mod error;

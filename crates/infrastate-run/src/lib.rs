@@ -84,6 +84,7 @@
 //! that someone else manages, and the feature `tofu` adds a runner for OpenTofu and Terraform.
 //!
 //! Everything here runs on the caller's tokio runtime, which needs its timers enabled.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 pub mod events;
 #[cfg(feature = "tofu")]

@@ -10,8 +10,6 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use infrastate_cty::{Step, Type, Value, View};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::project::rebuild;
-
 pub(crate) const MASK: &str = "(sensitive)";
 /// Fewer bytes occur by chance, so a shorter secret is hidden only where it is a whole word.
 const START: usize = 4;
@@ -59,17 +57,14 @@ impl Secrets {
 
     /// Hides every sensitive string in `value`, and every sensitive number of four digits or more.
     pub fn add_value(&self, value: &Value) {
-        let mut pending = vec![value];
-        while let Some(value) = pending.pop() {
-            match value.view() {
-                _ if !value.contains_sensitive() => {}
+        for scalar in value.sensitive_scalars() {
+            match scalar.view() {
                 View::String(text) => self.add(text),
                 View::Number(number) => {
                     let digits = Some(number.to_string()).filter(|text| text.len() >= START);
                     self.add(&digits.unwrap_or_default());
                 }
-                View::Sequence(items) => pending.extend(items),
-                _ => pending.extend(value.entries().map(|(_, part)| part)),
+                _ => {}
             }
         }
     }
@@ -121,7 +116,7 @@ fn hidden_at(secrets: &Secrets, value: &Value, depth: usize) -> Value {
         || value.entries().any(|(key, _)| has_secret(key));
     match is_secret {
         true => Value::null_of(Type::Dynamic).sensitive(),
-        false => rebuild(value, |_: Step, part| hidden_at(secrets, part, depth + 1)),
+        false => value.rebuild(|_: Step, part| hidden_at(secrets, part, depth + 1)),
     }
 }
 

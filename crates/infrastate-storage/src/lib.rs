@@ -67,6 +67,7 @@
 //! `strategies`, which prove it.
 //!
 //! Everything here runs on the caller's tokio runtime, which needs its timers enabled.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 pub mod backend;
 #[cfg(feature = "conformance")]

@@ -137,6 +137,7 @@
 //! | `instances` | [`instances`] |
 //! | `cnpg`, `temporal`, `manifest` | The module of that name |
 //! | `conformance`, `proptest` | The kit for backends, and strategies for property tests |
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(feature = "blocking")]
 pub mod blocking;

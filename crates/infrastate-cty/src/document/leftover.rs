@@ -2,8 +2,13 @@
 
 use crate::text::decode_text;
 
-/// A note on what stands at or shortly before `line`, where a syntax error was found. It quotes
-/// nothing from the file.
+/// A hint to add to a syntax error at `line` of `file`, if that line or one of the two before it has
+/// a common mistake. The hint quotes nothing from the file, which may hold secrets.
+///
+/// ```
+/// let hint = infrastate_cty::document::likely_cause(b"name: {{ .Name }}", 1);
+/// assert_eq!(hint.unwrap(), "line 1 seems to have a template that was not rendered");
+/// ```
 pub fn likely_cause(file: &[u8], line: usize) -> Option<String> {
     let text = decode_text(file).ok()?;
     let nearby = text.lines().zip(1..=line).skip(line.saturating_sub(3));

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Dialect, Document, Node};
-use crate::text::decode_text;
+use crate::text::{check_start, decode_text};
 use crate::{Error, ErrorKind, Result, json, yaml};
 
 /// Takes the items of the list under a top-level key, which is then left empty in its document.
@@ -80,6 +80,7 @@ impl fmt::Debug for Documents<'_> {
 }
 
 enum Format {
+    Neither(Error),
     Json,
     /// With the reason why it is not JSON, if it starts as JSON does.
     Yaml(Option<Error>),
@@ -87,6 +88,9 @@ enum Format {
 
 impl Format {
     fn of(text: &str) -> Self {
+        if let Err(error) = check_start(text) {
+            return Self::Neither(error);
+        }
         if !text.trim_start().starts_with(['{', '[']) {
             return Self::Yaml(None);
         }
@@ -98,6 +102,7 @@ impl Format {
 }
 
 enum Reader<'a> {
+    Neither(Error),
     Json(json::read::Reader<'a>),
     Yaml(Box<yaml::read::Reader<'a>>, Option<Error>),
 }
@@ -105,6 +110,7 @@ enum Reader<'a> {
 impl<'a> Reader<'a> {
     fn new(text: &'a str, dialect: Dialect, format: &Format) -> Self {
         match format {
+            Format::Neither(error) => Self::Neither(error.clone()),
             Format::Json => Self::Json(json::read::Reader::new(text)),
             Format::Yaml(not_json) => {
                 Self::Yaml(Box::new(yaml::read::Reader::new(text, dialect)), not_json.clone())
@@ -114,6 +120,7 @@ impl<'a> Reader<'a> {
 
     fn next(&mut self, diversion: Option<Diversion<'_>>) -> Result<Option<Document>> {
         let node = match self {
+            Self::Neither(error) => Err(error.clone()),
             Self::Json(reader) => reader.document(diversion),
             // If neither format fits, the reader that got further knows why.
             Self::Yaml(reader, not_json) => reader.document(diversion).map_err(|yaml| {

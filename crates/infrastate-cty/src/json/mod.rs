@@ -5,20 +5,22 @@ pub(crate) mod read;
 pub(crate) mod typed;
 pub(crate) mod write;
 
-use crate::text::decode_text;
+use crate::text::{check_start, decode_text};
 use crate::{Result, Type, Value};
 
 impl Value {
     /// Reads JSON with its implied type: arrays are tuples and objects are objects.
     ///
-    /// The input is UTF-8 or UTF-16, with or without a byte order mark. Numbers keep every digit
+    /// The input is UTF-8, or UTF-16 with a byte order mark. Numbers keep every digit
     /// and strings stay as written.
     ///
     /// # Errors
     ///
     /// With line and column, if the input is not one JSON value, repeats a key or passes a limit.
     pub fn from_json(json: impl AsRef<[u8]>) -> Result<Self> {
-        read::value(&decode_text(json.as_ref())?)
+        let text = decode_text(json.as_ref())?;
+        check_start(&text)?;
+        read::value(&text)
     }
 
     /// Reads JSON that cty wrote for type `ty`, such as the value of an output in a state file.

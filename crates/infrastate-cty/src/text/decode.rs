@@ -1,56 +1,44 @@
-//! Text in the encodings that editors and shells save.
+//! From the bytes of a file to its text.
 
 use std::borrow::Cow;
 
 use crate::{Error, ErrorKind, Position, Result};
 
-/// The text in `bytes`, without its byte order mark, which a second conversion may have doubled.
+/// The text in `bytes`, without its byte order mark.
 ///
-/// UTF-8 is borrowed. UTF-16 is known by its mark, or without one by the zero byte that an ASCII
-/// first character has. Fails with the position of the first bytes that are no text.
+/// The bytes are UTF-8, which is borrowed, unless they start with the byte order mark of UTF-16.
+/// Fails with the position of the first character that cannot be decoded.
 pub fn decode_text(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    match bytes {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
-            Err(Error::new(ErrorKind::Encoding, "the text is UTF-32; save it as UTF-8"))
-        }
-
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => utf8(bytes),
+    let (text, encoding, has_errors) = encoding_rs::UTF_8.decode(bytes);
+    if has_errors {
+        let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
+        let message = format!("the text is not valid {}", encoding.name());
+        return Err(Error::new(ErrorKind::Encoding, message).at(position_at(&text, offset)));
     }
+    Ok(text)
 }
 
-/// The line and column of byte `offset` in `text`.
+/// The line and column of byte `offset` in `text`. An offset past the end gives the end.
+///
+/// ```
+/// assert_eq!(infrastate_cty::text::position_at("a\nbc", 3).to_string(), "line 2, column 2");
+/// ```
 pub fn position_at(text: &str, offset: usize) -> Position {
     Position::START.after(&text.as_bytes()[..offset.min(text.len())])
 }
 
-fn utf8(mut bytes: &[u8]) -> Result<Cow<'_, str>> {
-    while let Some(rest) = bytes.strip_prefix(b"\xef\xbb\xbf") {
-        bytes = rest;
-    }
-    str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| {
-        let message = match error.error_len() {
-            Some(_) => "the text is not valid UTF-8",
-            None => "the text is cut off inside a UTF-8 character",
+/// Refuses a text that starts with an invisible character which no format allows there.
+///
+/// Call it on the result of [`decode_text`] when your parser would pass over such a character, or
+/// would not name it. The JSON and YAML readers of this crate do.
+pub fn check_start(text: &str) -> Result<()> {
+    for (offset, character) in text.char_indices().take(2) {
+        let message = match character {
+            '\0' => "the text has zero bytes, from a crash or an encoding other than UTF-8",
+            '\u{feff}' => "the text has an extra byte order mark",
+            _ => continue,
         };
-        Error::new(ErrorKind::Encoding, message)
-            .at(Position::START.after(&bytes[..error.valid_up_to()]))
-    })
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>> {
-    let (pairs, rest) = bytes.as_chunks();
-    let mut text = String::with_capacity(pairs.len());
-    let fault = |text: &str, message| {
-        Error::new(ErrorKind::Encoding, message).at(position_at(text, text.len()))
-    };
-    let units = pairs.iter().copied().map(unit).skip_while(|unit| *unit == 0xfeff);
-    for character in char::decode_utf16(units) {
-        text.push(character.map_err(|_| fault(&text, "the text is not valid UTF-16"))?);
+        return Err(Error::new(ErrorKind::Syntax, message).at(position_at(text, offset)));
     }
-    if !rest.is_empty() {
-        return Err(fault(&text, "the text is cut off inside a UTF-16 character"));
-    }
-    Ok(Cow::Owned(text))
+    Ok(())
 }

@@ -13,6 +13,6 @@ mod decode;
 mod suggest;
 mod terminal;
 
-pub use decode::{decode_text, position_at};
+pub use decode::{check_start, decode_text, position_at};
 pub use suggest::nearest;
 pub use terminal::{is_obeyed, printable};

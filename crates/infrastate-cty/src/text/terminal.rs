@@ -20,7 +20,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
-/// Controls, line separators and the marks that reorder text.
+/// Whether a terminal would act on `character` and not show it: a control character, a line
+/// separator, or a mark that reorders text.
 pub fn is_obeyed(character: char) -> bool {
     character.is_control()
         || matches!(

@@ -93,6 +93,28 @@ impl Value {
         found
     }
 
+    /// Every sensitive string, number and bool in the value, to keep their texts out of a log.
+    ///
+    /// ```
+    /// use infrastate_cty::Value;
+    ///
+    /// let login = Value::object([("key", Value::from("k1").sensitive()), ("user", "ann".into())]);
+    /// assert!(login.sensitive_scalars().map(Value::as_str).eq([Some("k1")]));
+    /// ```
+    pub fn sensitive_scalars(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            loop {
+                let value = pending.pop()?;
+                match value.repr {
+                    _ if !value.contains_sensitive() => {}
+                    Repr::Bool(_) | Repr::Number(_) | Repr::String(_) => return Some(value),
+                    _ => pending.extend(value.parts()),
+                }
+            }
+        })
+    }
+
     fn find_sensitive(&self, path: &Path, found: &mut Vec<Path>) {
         if self.is_sensitive() {
             return found.push(path.clone());

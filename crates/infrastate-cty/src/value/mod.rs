@@ -198,6 +198,48 @@ impl Value {
         })
     }
 
+    /// A collection with each element or entry replaced by what `change` gives for it.
+    ///
+    /// Any other value is returned as it is, and a sensitive collection stays sensitive. A list, set
+    /// or map keeps its type if the new parts fit it, and otherwise becomes a tuple or object.
+    ///
+    /// ```
+    /// use infrastate_cty::Value;
+    ///
+    /// let ports = Value::from_json(r#"{"http": 80, "https": 443}"#)?;
+    /// let named = ports.rebuild(|_, port| format!("tcp/{port}").into());
+    /// assert_eq!(named.to_string(), r#"{"http": "tcp/80", "https": "tcp/443"}"#);
+    /// # Ok::<(), infrastate_cty::Error>(())
+    /// ```
+    #[must_use]
+    pub fn rebuild(&self, mut change: impl FnMut(Step, &Self) -> Self) -> Self {
+        let rebuilt = match &self.repr {
+            Repr::Sequence(sequence) => {
+                let items = sequence.items.iter().enumerate();
+                let items: Vec<_> = items.map(|(nth, item)| change(nth.into(), item)).collect();
+                let typed = match &sequence.declared {
+                    Some(Type::List(element)) => Self::list((**element).clone(), &items).ok(),
+                    Some(Type::Set(element)) => Self::set((**element).clone(), &items).ok(),
+                    _ => None,
+                };
+                typed.unwrap_or_else(|| Self::tuple(items))
+            }
+            Repr::Mapping(mapping) => {
+                let entries: Vec<_> =
+                    self.entries().map(|(key, part)| (key, change(key.into(), part))).collect();
+                let typed = match &mapping.declared {
+                    Some(Type::Map(element)) => {
+                        Self::map((**element).clone(), entries.clone()).ok()
+                    }
+                    _ => None,
+                };
+                typed.unwrap_or_else(|| Self::object(entries))
+            }
+            _ => return self.clone(),
+        };
+        rebuilt.sensitive_if(self.is_sensitive())
+    }
+
     /// The elements of a sequence, or the values of a mapping.
     pub(crate) fn parts(&self) -> impl Iterator<Item = &Self> {
         self.as_slice().unwrap_or_default().iter().chain(self.entries().map(|(_, item)| item))

@@ -27,7 +27,7 @@ impl Session<'_> {
     ) -> Result<Change> {
         let old_marks = recorded.map(|old| old.manifest.sensitive_paths()).unwrap_or_default();
         let marked = |object| -> Result<Value> {
-            let value = self.veil.marked(&content(object), &entry.manifest)?;
+            let value = self.redactor.marked(&content(object), &entry.manifest)?;
             Ok(old_marks.iter().fold(value, |value, path| value.sensitive_at(path)))
         };
         let mut found = differences(entry, &marked(before)?, &marked(after)?);
@@ -70,7 +70,7 @@ impl Session<'_> {
 
     fn with_differences(&self, change: Change, differences: Vec<Difference>) -> Change {
         differences.into_iter().fold(change, |change, Difference { path, old, new }| {
-            change.with_attribute(self.veil.hide(&path.to_string()), old, new)
+            change.with_attribute(self.redactor.hide(&path.to_string()), old, new)
         })
     }
 }

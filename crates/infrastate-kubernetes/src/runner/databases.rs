@@ -48,7 +48,7 @@ impl Session<'_> {
 
     fn deletion(&self, dropped: &Dropped, entry: &Entry) -> Change {
         let resource = format!("{} of {}", self.name_of(dropped, entry), entry.address);
-        Change::new(ChangeKind::Delete, self.veil.hide(&resource))
+        Change::new(ChangeKind::Delete, self.redactor.hide(&resource))
     }
 
     /// Such as `database "shop"`.
@@ -56,7 +56,7 @@ impl Session<'_> {
         let (_, written, _) = locate(&entry.manifest, dropped.path());
         let name = match written.is_sensitive() || written.is_unknown() {
             true => written.to_string(),
-            false => format!("{:?}", self.veil.hide(dropped.name())),
+            false => format!("{:?}", self.redactor.hide(dropped.name())),
         };
         format!("{} {name}", dropped.noun())
     }

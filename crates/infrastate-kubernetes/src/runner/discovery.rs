@@ -96,7 +96,7 @@ impl Session<'_> {
 
     /// `manifest` in its namespace, as it would be recorded.
     pub(super) fn entry(&self, slot: &Slot, manifest: &Value, is_namespaced: bool) -> Entry {
-        self.veil.add(manifest);
+        self.redactor.add(manifest);
         let has_usual_namespace = is_namespaced && named_namespace(manifest).is_none();
         let manifest =
             with_secret_marks(placed(manifest, is_namespaced.then_some(&self.namespace)));

@@ -181,7 +181,8 @@ impl Session<'_> {
     ) -> Result<(Option<String>, bool)> {
         let Peer { config, variables, sketch, .. } = peer;
         let mut session =
-            Session::open(self.request, config, variables, self.surroundings, self.veil).await?;
+            Session::open(self.request, config, variables, self.surroundings, self.redactor)
+                .await?;
         session.pin_namespace(sketch, entries);
         // One cluster can have several addresses.
         let sees_it = session.api.server() == self.api.server()

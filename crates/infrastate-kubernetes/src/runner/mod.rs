@@ -15,6 +15,7 @@ mod place;
 mod preview;
 mod program;
 mod readiness;
+mod redactor;
 mod refresh;
 mod removal;
 mod session;
@@ -22,7 +23,6 @@ mod stamp;
 mod succession;
 mod update;
 mod validation;
-mod veil;
 mod versions;
 mod waiting;
 
@@ -33,8 +33,8 @@ use infrastate_run::{Completion, Definition, Request, Result, Runner, async_trai
 
 use self::ledger::Ledger;
 use self::program::Program;
+use self::redactor::Redactor;
 use self::session::Session;
-use self::veil::Veil;
 use crate::api::access::Surroundings;
 
 /// Applies a unit's `manifests` server-side, waits until they are ready, and reads its outputs from
@@ -97,18 +97,22 @@ impl KubernetesRunner {
         &'a self,
         request: &'a Request,
         config: &Value,
-        veil: &'a Veil,
+        redactor: &'a Redactor,
     ) -> Result<Session<'a>> {
-        Session::open(request, config, &request.variables(), &self.surroundings, veil).await
+        Session::open(request, config, &request.variables(), &self.surroundings, redactor).await
     }
 
     /// Connects as the unit was deployed. If that no longer works, as after a kubeconfig was moved,
     /// the project's settings are tried; the ledger notices if they lead to another cluster.
-    async fn reconnect<'a>(&'a self, request: &'a Request, veil: &'a Veil) -> Result<Session<'a>> {
-        let deployed = self.connect(request, request.config(), veil).await;
+    async fn reconnect<'a>(
+        &'a self,
+        request: &'a Request,
+        redactor: &'a Redactor,
+    ) -> Result<Session<'a>> {
+        let deployed = self.connect(request, request.config(), redactor).await;
         match (deployed, request.current_config()) {
             (Err(error), Some(current)) => {
-                self.connect(request, current, veil).await.map_err(|_| error)
+                self.connect(request, current, redactor).await.map_err(|_| error)
             }
             (deployed, _) => deployed,
         }
@@ -134,51 +138,52 @@ impl Runner for KubernetesRunner {
     }
 
     async fn update(&self, request: &Request) -> Result<Completion> {
-        let veil = Veil::new(request);
+        let redactor = Redactor::new(request);
         let run = async {
             let program = Program::new(request)?;
-            let session = self.connect(request, request.config(), &veil).await?;
+            let session = self.connect(request, request.config(), &redactor).await?;
             let mut ledger = Ledger::lock(request, "apply").await?;
             let result = session.update(&program, &mut ledger).await;
             ledger.close(result).await
         };
-        run.await.map_err(|error| veil.over(error))
+        run.await.map_err(|error| redactor.hide_in_error(error))
     }
 
     async fn preview(&self, request: &Request) -> Result<Completion> {
-        let veil = Veil::new(request);
+        let redactor = Redactor::new(request);
         let run = async {
             let program = Program::new(request)?;
-            let session = self.connect(request, request.config(), &veil).await?;
+            let session = self.connect(request, request.config(), &redactor).await?;
             session.preview(&program, &mut Ledger::read(request).await?).await
         };
-        run.await.map_err(|error| veil.over(error))
+        run.await.map_err(|error| redactor.hide_in_error(error))
     }
 
     async fn refresh(&self, request: &Request) -> Result<Completion> {
-        let veil = Veil::new(request);
+        let redactor = Redactor::new(request);
         let run = async {
             let (program, session) =
-                (Program::new(request)?, self.reconnect(request, &veil).await?);
+                (Program::new(request)?, self.reconnect(request, &redactor).await?);
             let mut ledger = Ledger::lock(request, "refresh").await?;
             let result = session.refresh(&program, &mut ledger).await;
             ledger.close(result).await
         };
-        run.await.map_err(|error| veil.over(error))
+        run.await.map_err(|error| redactor.hide_in_error(error))
     }
 
     async fn destroy(&self, request: &Request) -> Result<()> {
-        let veil = Veil::new(request);
+        let redactor = Redactor::new(request);
         let run = async {
             let mut ledger = Ledger::lock(request, "destroy").await?;
             let result = match ledger.entries.is_empty() {
                 true => Ok(()),
                 false => {
-                    async { self.reconnect(request, &veil).await?.destroy(&mut ledger).await }.await
+                    async { self.reconnect(request, &redactor).await?.destroy(&mut ledger).await }
+                        .await
                 }
             };
             ledger.close(result).await
         };
-        run.await.map_err(|error| veil.over(error))
+        run.await.map_err(|error| redactor.hide_in_error(error))
     }
 }

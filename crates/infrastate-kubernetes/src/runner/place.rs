@@ -30,7 +30,7 @@ impl Session<'_> {
     /// Fails if the unit's objects are in another cluster, where they would be lost sight of.
     pub(super) async fn check_cluster(&self, ledger: &mut Ledger<'_>) -> Result<Vec<Change>> {
         let server = self.api.server();
-        ledger.entries.iter().for_each(|entry| self.veil.add_recorded(&entry.manifest));
+        ledger.entries.iter().for_each(|entry| self.redactor.add_recorded(&entry.manifest));
         let Some(old) = ledger.entries.iter().find(|entry| entry.server != server) else {
             return Ok(Vec::new());
         };

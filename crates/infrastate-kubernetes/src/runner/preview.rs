@@ -166,7 +166,7 @@ impl Session<'_> {
             remove_lingering(live, &mut after);
         }
         let Some(kind) = change_kind(Some(live), Some(&after), is_import) else {
-            let object = self.veil.marked(live, &entry.manifest)?;
+            let object = self.redactor.marked(live, &entry.manifest)?;
             let waits =
                 self.settings.wait != Some(false) && !readiness::of(address, live).is_ready();
             return Ok((entry, if waits { as_changed(object) } else { object }));
@@ -177,7 +177,7 @@ impl Session<'_> {
             (live, &after),
             (recorded, &entry),
         )?);
-        let object = as_changed(self.veil.marked(&after, &entry.manifest)?);
+        let object = as_changed(self.redactor.marked(&after, &entry.manifest)?);
         Ok((entry, object))
     }
 }

@@ -53,7 +53,7 @@ impl Session<'_> {
             } else if has_drifted {
                 changes.push(self.change(ChangeKind::Update, &entry.address));
             }
-            objects.insert(entry.slot, self.veil.marked(&live, &entry.manifest)?);
+            objects.insert(entry.slot, self.redactor.marked(&live, &entry.manifest)?);
         }
         let completion = Completion::new().with_changes(changes);
         Ok(match program.outputs(&objects) {

@@ -22,9 +22,9 @@ use super::handover::Neighbours;
 use super::ledger::{Entry, Ledger};
 use super::manifest::{Address, to_json, uid};
 use super::program::Slot;
+use super::redactor::{Redactor, refusal_reason};
 use super::stamp::{Identity, Stamp};
 use super::validation::findings;
-use super::veil::{Veil, refusal_reason};
 use super::versions::Versions;
 use crate::api::access::{Choice, Surroundings, from_kubeconfigs};
 use crate::api::{Api, encoded, is_transient, set};
@@ -43,7 +43,7 @@ pub(super) struct Settings {
 
 pub(super) struct Session<'a> {
     pub(super) request: &'a Request,
-    pub(super) veil: &'a Veil,
+    pub(super) redactor: &'a Redactor,
     pub(super) surroundings: &'a Surroundings,
     pub(super) api: Api,
     pub(super) settings: Settings,
@@ -74,7 +74,7 @@ impl<'a> Session<'a> {
         config: &Value,
         variables: &BTreeMap<String, Value>,
         surroundings: &'a Surroundings,
-        veil: &'a Veil,
+        redactor: &'a Redactor,
     ) -> Result<Self> {
         let written = config.get("kubernetes").cloned().unwrap_or_else(Value::empty_object);
         let written = Template::parse(&written)?.evaluate(variables)?;
@@ -115,7 +115,7 @@ impl<'a> Session<'a> {
         let deadline = Instant::now() + timeout.to_time_delta().to_std().unwrap_or_default();
         Ok(Self {
             request,
-            veil,
+            redactor,
             surroundings,
             api,
             settings,
@@ -145,11 +145,11 @@ impl<'a> Session<'a> {
     }
 
     pub(super) fn say(&self, message: impl AsRef<str>) {
-        self.request.reporter().message(self.veil.hide(message.as_ref()));
+        self.request.reporter().message(self.redactor.hide(message.as_ref()));
     }
 
     pub(super) fn change(&self, kind: ChangeKind, address: &Address) -> Change {
-        Change::new(kind, self.veil.hide(&address.to_string()))
+        Change::new(kind, self.redactor.hide(&address.to_string()))
     }
 
     /// Sends a request that can be repeated, and rides out a short outage. One that is under way is

@@ -6,7 +6,7 @@ use infrastate_kinds::manifest::{is_dns_label, is_dns_subdomain};
 use serde_json::{Value as Json, json};
 
 use super::manifest::{Address, SECRET_FIELDS, part_at};
-use super::veil::WITHHELD;
+use super::redactor::WITHHELD;
 
 const NO_TEXT: &str = "a text is required; put the value in quotes";
 

@@ -41,8 +41,11 @@ impl Session<'_> {
         for (id, status) in now.into_iter().chain(gone) {
             if before.insert(id.clone(), status) != Some(status) {
                 // A build ID is made from the image's tag, which may be sensitive.
-                let event =
-                    WorkerVersionEvent::new(self.request.project(), self.veil.hide(&id), status);
+                let event = WorkerVersionEvent::new(
+                    self.request.project(),
+                    self.redactor.hide(&id),
+                    status,
+                );
                 self.request.reporter().events().publish(event);
             }
         }

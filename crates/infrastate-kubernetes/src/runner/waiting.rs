@@ -54,7 +54,7 @@ impl Session<'_> {
             let mut unready = Vec::new();
             for mut each in pending {
                 if self.is_settled(&mut each, program, start)? {
-                    let object = self.veil.marked(&each.live, &each.entry.manifest)?;
+                    let object = self.redactor.marked(&each.live, &each.entry.manifest)?;
                     objects.insert(each.entry.slot, object);
                     self.request
                         .reporter()

@@ -188,7 +188,7 @@ fn compare_entry(
     };
     // Only extensions are free to hold a copy of a secret.
     let [before, after] = [old, new].map(|content| {
-        value::rebuild(&content.properties, |step, part| match value::key_of(&step) {
+        content.properties.rebuild(|step, part| match value::key_of(&step) {
             Some("extensions") => secrets.mark_copies(part, &nearby),
             _ => part.clone(),
         })

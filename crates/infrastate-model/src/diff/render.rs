@@ -108,7 +108,7 @@ fn hidden(value: &Value) -> Value {
     if value.is_sensitive() || value.is_unknown() {
         return value.to_string().into();
     }
-    value::rebuild(&untyped(value), |_, part| hidden(part))
+    untyped(value).rebuild(|_, part| hidden(part))
 }
 
 fn portable(value: &Value) -> Value {
@@ -121,7 +121,7 @@ fn portable(value: &Value) -> Value {
             {
                 number.to_string().into()
             }
-            _ => value::rebuild(value, |_, part| spell_out(part)),
+            _ => value.rebuild(|_, part| spell_out(part)),
         }
     }
     spell_out(&hidden(value))

@@ -52,7 +52,7 @@ fn unwrap_parts(stored: &Value, json: &str) -> Value {
         Err(_) => serde_json::from_str(json).unwrap_or_default(),
     };
     let mut texts = texts.into_iter();
-    value::rebuild(stored, |_, part| unwrap(part, texts.next().map_or("", Raw::get)))
+    stored.rebuild(|_, part| unwrap(part, texts.next().map_or("", Raw::get)))
 }
 
 /// The JSON of a dynamically typed attribute.

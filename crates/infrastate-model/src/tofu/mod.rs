@@ -5,6 +5,7 @@ mod address_parser;
 #[cfg(feature = "decrypt")]
 mod aes_gcm;
 mod attributes;
+pub mod config;
 #[cfg(feature = "decrypt")]
 mod decrypt;
 pub(crate) mod encrypted;

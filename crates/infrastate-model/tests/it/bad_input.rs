@@ -203,10 +203,11 @@ proptest! {
 }
 
 #[test]
-fn text_that_was_converted_twice_is_mended_or_refused() {
+fn text_that_was_converted_twice_is_refused() {
     let state = r#"{"version":4,"serial":1}"#;
     let marked_twice = format!("\u{feff}\u{feff}{state}");
-    assert_eq!(infrastate_model::to_utf8(marked_twice.into()).unwrap(), state);
+    let error = infrastate_model::to_utf8(marked_twice.into()).unwrap_err().to_string();
+    assert!(error.contains("an extra byte order mark"), "{error}");
 
     let widened_twice: Vec<u8> = state.bytes().flat_map(|byte| [byte, 0, 0, 0]).collect();
     assert_eq!(

@@ -61,7 +61,7 @@ impl Args {
             return Value::null();
         }
         let found = self.secrets.len();
-        let rest = rebuild(setting.value(), |step, part| {
+        let rest = setting.value().rebuild(|step, part| {
             path.push(step.clone());
             let rest = self.take_secrets(&setting.child(step, part.clone()), path);
             path.pop();
@@ -111,18 +111,5 @@ fn names_a_variable(source: &Setting) -> bool {
 /// `value` with `part` in place of what `steps` lead to.
 pub(crate) fn put(value: &Value, steps: &[Step], part: &Value) -> Value {
     let Some((first, rest)) = steps.split_first() else { return part.clone() };
-    rebuild(value, |step, old| if step == *first { put(old, rest, part) } else { old.clone() })
-}
-
-/// A collection with each part changed; any other value as it is.
-pub(crate) fn rebuild(value: &Value, mut change: impl FnMut(Step, &Value) -> Value) -> Value {
-    match value.view() {
-        View::Sequence(items) => {
-            Value::tuple(items.iter().enumerate().map(|(nth, item)| change(nth.into(), item)))
-        }
-        View::Mapping(_) => {
-            Value::object(value.entries().map(|(key, item)| (key, change(key.into(), item))))
-        }
-        _ => value.clone(),
-    }
+    value.rebuild(|step, old| if step == *first { put(old, rest, part) } else { old.clone() })
 }

@@ -21,7 +21,7 @@ use infrastate_cty::Value;
 use infrastate_model::StateQuery;
 use infrastate_resolve::Graph;
 
-pub(crate) use args::{Args, put, rebuild};
+pub(crate) use args::{Args, put};
 pub use builder::ProjectBuilder;
 pub use definition::Definition;
 pub use header::ProjectHeader;

@@ -3,7 +3,7 @@
 use infrastate_cty::MAX_DEPTH;
 use infrastate_cty::{Path, Step, Type, Value, View};
 
-use super::{Setting, rebuild};
+use super::Setting;
 
 impl Setting {
     /// The value as text. An unquoted `2.10` or `True` gives the text that was written, and not
@@ -26,9 +26,9 @@ impl Setting {
         match self.text() {
             Some(text) => Value::from(text).sensitive_if(self.value().is_sensitive()),
             None if depth > MAX_DEPTH => self.value().clone(),
-            None => rebuild(self.value(), |step, part| {
-                self.child(step, part.clone()).written(depth + 1)
-            }),
+            None => {
+                self.value().rebuild(|step, part| self.child(step, part.clone()).written(depth + 1))
+            }
         }
     }
 

@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use infrastate_cty::MAX_DEPTH;
 use infrastate_cty::{Path, Step, Type, Value};
 
+use super::Setting;
 use super::environments::Environments;
-use super::{Setting, rebuild};
 use crate::Reference;
 use crate::template::{OPEN, find_references};
 
@@ -120,7 +120,7 @@ impl Walk<'_> {
             self.path.pop();
         }
         (!changed.is_empty())
-            .then(|| rebuild(value, |step, old| changed.remove(&step).unwrap_or(old.clone())))
+            .then(|| value.rebuild(|step, old| changed.remove(&step).unwrap_or(old.clone())))
     }
 
     fn check_key(&self, step: &Step) {

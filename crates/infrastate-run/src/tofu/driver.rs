@@ -278,7 +278,7 @@ impl Driver {
 
     pub(super) fn overrides_backend(&self) -> bool {
         match self.keeper {
-            Keeper::Store => self.sources.outline.backend.is_some() || self.forces_override,
+            Keeper::Store => self.sources.outline.backend().is_some() || self.forces_override,
             Keeper::Module => false,
         }
     }

@@ -1,9 +1,9 @@
 //! What a client sees of the environment.
 
+use infrastate_model::tofu::config::strings_by_name;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
-use super::tokens::strings_by_name;
 use crate::{Error, Result, Secrets};
 
 /// What a client gets under the allow-list. None of it is a credential, unless a proxy's address

@@ -48,7 +48,7 @@ impl Snapshot {
 impl Driver {
     /// Whether the module's own state is a file that needs no client to be read.
     pub(super) fn has_plain_file(&self) -> bool {
-        self.sources.outline.backend.is_none()
+        self.sources.outline.backend().is_none()
     }
 
     /// The state that `keeper` has. A backend must have been [prepared](Self::prepare).
@@ -125,7 +125,7 @@ impl Driver {
 
     /// A client pulls and pushes in clear, which would undo the encryption or be refused.
     pub(super) fn check_movable(&self) -> Result<()> {
-        let is_encrypted = self.sources.outline.has_encryption
+        let is_encrypted = self.sources.outline.has_encryption()
             || self.session.environment.get("TF_ENCRYPTION").is_some();
         if self.has_plain_file() || !is_encrypted {
             return Ok(());

@@ -6,11 +6,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use infrastate_cty::Value;
+use infrastate_model::tofu::config::{INTERPOLATION, Outline, Syntax, module_files};
 
 use super::files::{cannot, list};
-use super::outline::Outline;
 use super::session::OVERRIDE_FILE;
-use super::tokens::HOLE;
 use crate::{Error, Result};
 
 pub(super) const LOCK_FILE: &str = ".terraform.lock.hcl";
@@ -95,10 +94,10 @@ impl Sources {
             sources.is_computed |= outline.is_backend_computed && module == sources.root;
             sources.reads_remote_state |= outline.reads_remote_state;
             for source in &outline.calls {
-                let is_local = source.starts_with(['.', '/', HOLE]);
+                let is_local = source.starts_with(['.', '/', INTERPOLATION]);
                 sources.has_remote_calls |= !source.starts_with('.');
-                sources.is_computed |= source.contains(HOLE);
-                if is_local && source.contains(HOLE) {
+                sources.is_computed |= source.contains(INTERPOLATION);
+                if is_local && source.contains(INTERPOLATION) {
                     sources.is_open = true;
                 } else if is_local
                     // The client reports one that is missing, with its line.
@@ -109,7 +108,7 @@ impl Sources {
                     pending.push(called);
                 }
             }
-            for text in &outline.climbing {
+            for text in &outline.outside_paths {
                 // A path is relative to its module through `path.module`, and otherwise to the root.
                 for base in [module.clone(), sources.root.clone()] {
                     sources.note_path(&base, text, outline.calls.contains(text));
@@ -125,7 +124,7 @@ impl Sources {
     fn note_path(&mut self, base: &Path, text: &str, is_call: bool) {
         if !text.starts_with('.') {
             // Such as `${dirname(path.cwd)}/../x` or `format("%s/../x", path.module)`.
-            self.is_open |= text.starts_with([HOLE, '%']) && text.contains("/..");
+            self.is_open |= text.starts_with([INTERPOLATION, '%']) && text.contains("/..");
             return self.add_file(&base.join(text));
         }
         let whole = base.join(text).canonicalize().ok();
@@ -166,8 +165,8 @@ impl Sources {
     pub(super) fn add_variable_file(&mut self, path: &Path) {
         self.named.extend(path.canonicalize());
         let mut values = Outline::default();
-        values.read_native(&String::from_utf8_lossy(&fs::read(path).unwrap_or_default()));
-        values.climbing.iter().for_each(|text| self.add_file(&self.root.join(text)));
+        values.read(&String::from_utf8_lossy(&fs::read(path).unwrap_or_default()), Syntax::Native);
+        values.outside_paths.iter().for_each(|text| self.add_file(&self.root.join(text)));
     }
 
     fn read_outline(&mut self, module: &Path) -> Result<Outline> {
@@ -180,20 +179,16 @@ impl Sources {
                 self.add_variable_file(path);
                 self.automatic_values.push(path.clone());
             }
-            if !is_configuration(name) || path.is_dir() {
+        }
+        for file in module_files(all.keys().map(String::as_str)) {
+            let path = &all[file.name];
+            if file.name == OVERRIDE_FILE || path.is_dir() {
                 continue;
             }
             // A link to nothing is an error here, as it is to the clients.
             let bytes = fs::read(path).map_err(cannot("read", path))?;
-            let text = String::from_utf8_lossy(&bytes);
-            if native == name {
-                outline.read_native(&text)
-            } else {
-                outline.read_json(&text)
-            }
-            if let Some(stem) = native.strip_suffix(".tofu")
-                && !all.contains_key(&format!("{stem}.tf{}", &name[native.len()..]))
-            {
+            outline.read(&String::from_utf8_lossy(&bytes), file.syntax);
+            if file.is_opentofu_only && !file.has_twin {
                 self.opentofu_only.get_or_insert_with(|| path.clone());
             }
             self.configuration.push(path.clone());
@@ -274,9 +269,7 @@ impl Sources {
 
 /// Whether a client reads a file of this name as configuration.
 pub(super) fn is_configuration(name: &str) -> bool {
-    let native = name.strip_suffix(".json").unwrap_or(name);
-    let is_ours = name == OVERRIDE_FILE;
-    !is_ours && !name.starts_with('.') && (native.ends_with(".tf") || native.ends_with(".tofu"))
+    name != OVERRIDE_FILE && !module_files([name]).is_empty()
 }
 
 /// With no configuration, a plan would destroy everything.
@@ -289,7 +282,7 @@ pub(super) fn has_configuration(module: &Path) -> Result<()> {
 
 /// The directory before the first interpolation or wildcard of `path`, if it has one.
 fn fixed_directory(path: &str) -> Option<&str> {
-    let (fixed, _) = path.split_once([HOLE, '*', '?', '[', '{', '%'])?;
+    let (fixed, _) = path.split_once([INTERPOLATION, '*', '?', '[', '{', '%'])?;
     fixed.rsplit_once('/').map(|(directory, _)| directory)
 }
 

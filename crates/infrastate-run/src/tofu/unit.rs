@@ -215,7 +215,7 @@ impl OpenUnit {
 
     pub(super) fn place(&self) -> Place {
         let (pin, root) = (self.pin(), &self.driver.sources.root);
-        let address = match self.driver.sources.outline.backend.as_deref() {
+        let address = match self.driver.sources.outline.backend() {
             _ if pin.keeper == Keeper::Store => return pin.to_place(),
             None => root.join(local_state(&pin.workspace)).display().to_string(),
             Some("local") => format!("{}, from {}", pin.describe(), root.display()),
@@ -227,13 +227,13 @@ impl OpenUnit {
 
 /// Where the module's configuration says that its state is, in words.
 fn declared(driver: &Driver) -> String {
-    let backend = driver.sources.outline.backend.as_ref();
+    let backend = driver.sources.outline.backend();
     backend.map_or(OWN_FILE.to_owned(), |kind| format!("the {kind} backend"))
 }
 
 fn configure(driver: &mut Driver, request: &Request, settings: &Settings) -> Result<()> {
     let (outline, spellings) = (&driver.sources.outline, settings.spellings());
-    if outline.backend.is_none() && !settings.backend_config.is_empty() {
+    if outline.backend().is_none() && !settings.backend_config.is_empty() {
         return Err(Error::failed(
             "it has a `backend_config`, but its module has no backend block",
         ));

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use infrastate_cty::{Path, Step, Type, Value};
+use infrastate_model::tofu::config::{Outline, Variable, strings_by_name};
 
 use super::driver::Driver;
-use super::outline::{Outline, Variable};
-use super::tokens::strings_by_name;
 use crate::error::no_such;
 use crate::project::put;
 use crate::{Error, ErrorKind, Request, Result};

@@ -170,7 +170,7 @@ fn with_unknown(value: &Value, flags: &Value) -> Value {
     if flags.as_bool() == Some(true) {
         return Value::unknown(Type::Dynamic);
     }
-    let known = value::rebuild(value, |step, part| {
+    let known = value.rebuild(|step, part| {
         value::part(flags, &step).map_or_else(|| part.clone(), |flags| with_unknown(part, flags))
     });
     if known.as_entries().is_none() {

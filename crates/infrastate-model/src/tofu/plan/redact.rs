@@ -97,7 +97,7 @@ fn shown(value: &Value) -> Value {
     if value.is_sensitive() || value.is_unknown() {
         return Value::null();
     }
-    value::rebuild(value, |_, part| shown(part))
+    value.rebuild(|_, part| shown(part))
 }
 
 /// The tree of flags for `value`. It never looks into a sensitive part, whose keys may be secret.
@@ -105,5 +105,5 @@ fn flags(value: &Value, is: fn(&Value) -> bool, contains: fn(&Value) -> bool) ->
     if is(value) || !contains(value) || value.is_sensitive() {
         return is(value).into();
     }
-    value::rebuild(value, |_, part| flags(part, is, contains))
+    value.rebuild(|_, part| flags(part, is, contains))
 }

@@ -18,27 +18,26 @@ pub(super) const WITHHELD: &str = "the reason is withheld, since it may quote a 
 const FRAGMENT: usize = 8;
 
 /// The sensitive texts of one run.
-pub(super) struct Veil {
+pub(super) struct Redactor {
     secrets: Secrets,
     texts: Mutex<BTreeSet<String>>,
 }
 
-impl Veil {
+impl Redactor {
     pub(super) fn new(request: &Request) -> Self {
-        let veil = Self { secrets: request.reporter().secrets().clone(), texts: Mutex::default() };
-        request.variables().values().chain([request.config()]).for_each(|value| veil.add(value));
-        veil
+        let redactor =
+            Self { secrets: request.reporter().secrets().clone(), texts: Mutex::default() };
+        request
+            .variables()
+            .values()
+            .chain([request.config()])
+            .for_each(|value| redactor.add(value));
+        redactor
     }
 
     pub(super) fn add(&self, value: &Value) {
-        let mut pending = vec![value];
-        while let Some(value) = pending.pop() {
-            if value.contains_sensitive() {
-                self.texts().extend(value.as_str().filter(|text| !text.is_empty()).map(Into::into));
-                pending.extend(value.as_slice().unwrap_or_default());
-                pending.extend(value.entries().map(|(_, part)| part));
-            }
-        }
+        let texts = value.sensitive_scalars().filter_map(Value::as_str);
+        self.texts().extend(texts.filter(|text| !text.is_empty()).map(Into::into));
     }
 
     /// Adds the secrets of a recorded manifest, which can linger in a name or a status. A Secret's
@@ -82,7 +81,7 @@ impl Veil {
         shown
     }
 
-    pub(super) fn over(&self, error: Error) -> Error {
+    pub(super) fn hide_in_error(&self, error: Error) -> Error {
         let (text, is_ours) = (error.to_string(), error.holder().is_none());
         if is_ours { Error::new(error.kind(), self.hide(&text)) } else { error }
     }

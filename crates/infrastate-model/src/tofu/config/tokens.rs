@@ -5,11 +5,13 @@
 
 use infrastate_cty::Value;
 
-/// A quoted string or a heredoc, with [`HOLE`] where something is interpolated.
+/// A quoted string or a heredoc, with [`INTERPOLATION`] where something is interpolated.
 pub(super) type Template = String;
 
-/// Stands for an interpolation other than the module's own path.
-pub(super) const HOLE: char = '\0';
+/// Stands for each `${...}` or `%{...}` in a scanned string, whose value is not known.
+///
+/// The module's own path, as in `${path.module}`, becomes `.` instead.
+pub const INTERPOLATION: char = '\0';
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Token<'a> {
@@ -31,9 +33,13 @@ struct Unfinished<'a> {
     braces: usize,
 }
 
-/// The tokens outside strings. `note` gets every string, also those within others.
-pub(super) fn scan<'a>(source: &'a str, mut note: impl FnMut(&str)) -> Vec<Token<'a>> {
-    let mut tokens = Vec::new();
+/// The tokens outside strings, and the offset at which each ends. `note` gets every string, also
+/// those within others.
+pub(super) fn scan<'a>(
+    source: &'a str,
+    mut note: impl FnMut(&str),
+) -> (Vec<Token<'a>>, Vec<usize>) {
+    let (mut tokens, mut ends) = (Vec::new(), Vec::new());
     let mut strings: Vec<Unfinished<'a>> = Vec::new();
     let mut rest = source;
     while !rest.is_empty() {
@@ -53,19 +59,27 @@ pub(super) fn scan<'a>(source: &'a str, mut note: impl FnMut(&str)) -> Vec<Token
             },
         };
         match (strings.last_mut(), token) {
-            (None, token) => tokens.push(token),
+            (None, token) => {
+                tokens.push(token);
+                ends.push(source.len() - rest.len());
+            }
             (Some(string), Token::Open) => string.braces += 1,
             (Some(string), Token::Close) => string.braces -= 1,
             (Some(_), _) => {}
         }
     }
-    tokens
+    (tokens, ends)
 }
 
-/// Each string in a file of values, after the name of the top-level attribute or block that has it.
-pub(super) fn strings_by_name(source: &str) -> Vec<(String, Template)> {
+/// Each string in a `.tfvars` file, after the name of the top-level attribute or block that has it.
+///
+/// ```
+/// let found = infrastate_model::tofu::config::strings_by_name(r#"db = { password = "k1" }"#);
+/// assert_eq!(found, [("db".to_owned(), "k1".to_owned())]);
+/// ```
+pub fn strings_by_name(source: &str) -> Vec<(String, String)> {
     let (mut all, mut name, mut depth, mut is_line_start) = (Vec::new(), "", 0_usize, true);
-    for token in scan(source, |_| {}) {
+    for token in scan(source, |_| {}).0 {
         let starts_statement = std::mem::replace(&mut is_line_start, token == Token::LineEnd);
         match token {
             Token::Word(word) if depth == 0 && starts_statement => name = word,
@@ -105,7 +119,7 @@ impl Token<'_> {
     pub(super) fn is_reference(&self) -> bool {
         match self {
             Self::Word(word) => matches!(*word, "var" | "local"),
-            Self::Text(text) => text.contains(HOLE),
+            Self::Text(text) => text.contains(INTERPOLATION),
             _ => false,
         }
     }
@@ -143,7 +157,7 @@ impl Unfinished<'_> {
             self.text.push_str(&rest[1..3]);
             *rest = &rest[3..];
         } else if rest.starts_with("${") || rest.starts_with("%{") {
-            self.text.push(HOLE);
+            self.text.push(INTERPOLATION);
             self.braces = 1;
             *rest = &rest[2..];
         } else {
