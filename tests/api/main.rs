@@ -23,7 +23,8 @@ const LASTING_CRATES: &[&str] = &[
     "uuid",
 ];
 /// Those that appear only behind a feature that names their version.
-const ADAPTED_CRATES: &[&str] = &["axum", "object_store"];
+const ADAPTED_CRATES: &[&str] =
+    &["axum", "axum_core", "http", "object_store", "rustls", "rustls_pki_types"];
 
 #[test]
 #[ignore = "scripts/api.sh runs it"]

@@ -218,12 +218,11 @@ fn real(directory: &Path) -> Result<PathBuf> {
 
 /// The line of a project file in `directory` that names the default store in `store`.
 fn backend_line(directory: &Path, store: &Path) -> String {
-    let shared = directory.components().zip(store.components()).take_while(|(a, b)| a == b).count();
-    let up = directory.components().skip(shared).map(|_| "..".to_owned());
-    let down = store.components().skip(shared).map(|part| {
+    let way = pathdiff::diff_paths(store, directory).unwrap_or_else(|| store.to_owned());
+    let names = way.components().map(|part| {
         let name = part.as_os_str().to_string_lossy();
         utf8_percent_encode(&name, ESCAPED).to_string()
     });
-    let parts: Vec<_> = up.chain(down).chain([DEFAULT_FILE.to_owned()]).collect();
+    let parts: Vec<_> = names.chain([DEFAULT_FILE.to_owned()]).collect();
     format!("backend: sqlite://{}", parts.join("/"))
 }

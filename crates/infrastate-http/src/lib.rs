@@ -44,7 +44,7 @@
 //! # Features
 //!
 //! - `axum-08`: `StateApi::into_router`, to mount the routes in an axum 0.8 service of your own, and
-//!   `Server::with_routes`, to serve yours beside them.
+//!   `Server::with_routes`, to serve yours beside them. The module `routes` helps to write those.
 //! - `tls`: `Server::with_tls`, on rustls and ring. It installs no global provider.
 //!
 //! Everything here runs on the caller's tokio runtime, which needs I/O and timers enabled.
@@ -53,7 +53,10 @@
 mod access;
 mod api;
 mod error;
+#[cfg(feature = "axum-08")]
+pub mod routes;
 mod server;
+#[cfg_attr(not(feature = "axum-08"), allow(dead_code, unreachable_pub))]
 mod wire;
 
 pub use async_trait::async_trait;
@@ -62,24 +65,8 @@ pub use access::{
     AccessRequest, Action, Authorizer, Credentials, Decision, Grant, Role, TokenTable,
 };
 pub use api::StateApi;
+pub use api::rows::{RevisionRow, StateRow};
 pub use error::{Error, ErrorKind, Result};
 pub use server::Server;
 #[cfg(feature = "tls")]
 pub use server::tls::Tls;
-
-/// What the infrastate crates share. Not public API: any release may change it.
-#[doc(hidden)]
-pub mod internal {
-    pub use axum;
-
-    pub use crate::api::embed::{
-        INSTANCES_PROJECT, authorize, authorize_listing, is_protected, may, parameters, read_body,
-        serve_state,
-    };
-    pub use crate::api::routes::routes;
-    pub use crate::api::rows::{RevisionRow, StateRow};
-    pub use crate::server::add_routes;
-    pub use crate::wire::address::Parameters;
-    pub use crate::wire::refusal::Refusal;
-    pub use crate::wire::reply::json;
-}

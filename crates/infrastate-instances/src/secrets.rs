@@ -5,7 +5,6 @@
 use infrastate_cty::Value;
 use infrastate_model::tofu::{Plan, TofuState};
 use infrastate_run::Secrets;
-use infrastate_run::internal::hidden;
 use infrastate_storage::Bytes;
 
 use crate::configuration::{self, HIDDEN};
@@ -32,7 +31,7 @@ pub(crate) fn add_planned(secrets: &Secrets, plan: &Plan) {
 
 /// Whether some part of `value` is marked, or holds one of `secrets`.
 pub(crate) fn is_in(secrets: &Secrets, value: &Value) -> bool {
-    hidden(secrets, value).contains_sensitive()
+    secrets.scrub_value(value).contains_sensitive()
 }
 
 /// The JSON of a plan, or a `part` of that, without `secrets` in the values of its changes.
@@ -45,7 +44,9 @@ pub(crate) fn hide_in_plan(secrets: &Secrets, part: &Value) -> Value {
     }
     let is_change = part.get("actions").is_some_and(|actions| actions.as_slice().is_some());
     Value::object(part.entries().map(|(name, inner)| match name {
-        "before" | "after" if is_change => (name, hidden(secrets, inner).redacted(&HIDDEN.into())),
+        "before" | "after" if is_change => {
+            (name, secrets.scrub_value(inner).redacted(&HIDDEN.into()))
+        }
         _ => (name, hide_in_plan(secrets, inner)),
     }))
 }

@@ -116,9 +116,3 @@ pub use runner::{
 pub use secrets::Secrets;
 pub use state_reader::StateReader;
 pub use template::{Reference, Template};
-
-/// What the infrastate crates share. Not public API: any release may change it.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::secrets::hidden;
-}

@@ -74,6 +74,13 @@ impl Secrets {
         self.scrub_next(&mut String::new(), text)
     }
 
+    /// `value` with a sensitive null for each part that is marked sensitive or holds a secret.
+    ///
+    /// A map or object with a secret in one of its keys is replaced as a whole.
+    pub fn scrub_value(&self, value: &Value) -> Value {
+        scrub_at(self, value, 0)
+    }
+
     /// Scrubs one of a series of messages, where `carry` is the end of the earlier ones that may
     /// start a secret. Nothing is held back, so a split secret can show its first three bytes.
     pub(crate) fn scrub_next(&self, carry: &mut String, text: &str) -> String {
@@ -102,12 +109,7 @@ impl Secrets {
     }
 }
 
-/// `value` with a sensitive null for each part that is marked, or holds one of `secrets` without a mark.
-pub fn hidden(secrets: &Secrets, value: &Value) -> Value {
-    hidden_at(secrets, value, 0)
-}
-
-fn hidden_at(secrets: &Secrets, value: &Value, depth: usize) -> Value {
+fn scrub_at(secrets: &Secrets, value: &Value, depth: usize) -> Value {
     let has_secret = |text: &str| secrets.scrub(text) != text;
     let is_secret = value.is_sensitive()
         || depth > infrastate_cty::MAX_DEPTH
@@ -116,7 +118,7 @@ fn hidden_at(secrets: &Secrets, value: &Value, depth: usize) -> Value {
         || value.entries().any(|(key, _)| has_secret(key));
     match is_secret {
         true => Value::null_of(Type::Dynamic).sensitive(),
-        false => value.rebuild(|_: Step, part| hidden_at(secrets, part, depth + 1)),
+        false => value.rebuild(|_: Step, part| scrub_at(secrets, part, depth + 1)),
     }
 }
 

@@ -1,6 +1,6 @@
 use clap::Args;
 use infrastate::prelude::*;
-use infrastate::server::internal::RevisionRow;
+use infrastate::server::RevisionRow;
 use infrastate::storage::{HistoryOptions, Revision};
 
 use crate::failure::{Failure, Result};

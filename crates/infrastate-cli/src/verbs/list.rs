@@ -1,6 +1,6 @@
 use clap::Args;
 use futures_util::StreamExt;
-use infrastate::server::internal::StateRow;
+use infrastate::server::StateRow;
 use infrastate::storage::{ErrorKind, ListOptions, Listed};
 
 use crate::failure::{Failure, Result};

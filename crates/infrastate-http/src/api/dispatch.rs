@@ -2,8 +2,6 @@
 
 use axum::body::Body;
 use axum::extract::Request;
-use axum::http::StatusCode;
-use axum::http::header::ALLOW;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use infrastate_model::StateQuery;
@@ -12,10 +10,11 @@ use tracing::field::{Empty, display};
 use tracing::{Instrument, Span};
 
 use super::caller::Caller;
-use super::routes::{self, Operation, Route, StateOperation};
-use super::{StateApi, embed, reports};
+use super::routes::{self, Operation, StateOperation, Target};
+use super::{StateApi, own_routes, reports};
 use crate::wire::address::{Parameters, decode};
 use crate::wire::refusal::Refusal;
+use crate::wire::table::Matched;
 use crate::{AccessRequest, Action, Authorizer};
 
 /// What a request can reach.
@@ -66,31 +65,31 @@ async fn route(
     };
     let caller = Caller::new(authorizer, head)?;
     // Not 404, which would tell a client with a mistyped address that it has no state yet.
-    let (route, names) = Route::find(path).ok_or_else(|| {
+    let route = routes::TABLE.find(&head.method, path)?.ok_or_else(|| {
         let state = routes::STATE;
         Refusal::bad_request(format!(
             "no such route; a state is at {state}, with `/` in a name as %2F"
         ))
     })?;
-    let Some(operation) = route.operation(&head.method) else { return Ok(wrong_method(route)) };
+    let (operation, known) = route.value;
     Span::current().record("route", display(format_args!("{} {}", head.method, route.path)));
 
-    let known = if matches!(scope, Scope::AllStates) { route.parameters } else { &["ID"] };
-    let parameters = embed::parameters(api, head, known)?;
+    let known = if matches!(scope, Scope::AllStates) { known } else { &["ID"] };
+    let parameters = own_routes::parameters(api, head, known)?;
     let operation = match operation {
         Operation::Health => return api.health.answer(&*api.storage).await,
         Operation::List => return reports::list(api, &caller, head, &parameters).await,
         Operation::OnState(operation) => operation,
     };
     let key = match scope {
-        Scope::AllStates => key(&names, &parameters)?,
+        Scope::AllStates => key(&route, &parameters)?,
         Scope::OneState(key, _) => key.clone(),
     };
     Span::current().record("key", display(key.query()));
     let action = action(operation, &parameters)?;
     let operator = caller.require(AccessRequest::new(action, &key)).await?;
     // An instance's state has its secrets, and names the providers that its manager will run.
-    if key.query().project() == embed::INSTANCES_PROJECT
+    if key.query().project() == own_routes::INSTANCES_PROJECT
         && matches!(scope, Scope::AllStates)
         && action != Action::ReadOutputs
     {
@@ -101,7 +100,7 @@ async fn route(
     let call = Call { api, caller, head, parameters, key, operator };
     match operation {
         StateOperation::Read => call.read(None).await,
-        StateOperation::Revision => call.read(Some(revision(&names)?)).await,
+        StateOperation::Revision => call.read(Some(revision(&route)?)).await,
         StateOperation::Write => call.write(body).await,
         StateOperation::Remove => call.remove().await,
         StateOperation::Lock => call.lock(body).await,
@@ -124,9 +123,9 @@ fn action(operation: StateOperation, parameters: &Parameters) -> Result<Action, 
     })
 }
 
-fn key(names: &[&str], parameters: &Parameters) -> Result<Key, Refusal> {
-    let name = |index: usize| decode(names.get(index).unwrap_or(&""));
-    let mut query = StateQuery::new(name(0)?, name(1)?);
+fn key(route: &Matched<Target>, parameters: &Parameters) -> Result<Key, Refusal> {
+    let name = |name| decode(route.segment(name).unwrap_or_default());
+    let mut query = StateQuery::new(name("project")?, name("stack")?);
     if let Some(tenant) = parameters.get("tenant") {
         query = query.and_then(|query| query.with_tenant(tenant));
     }
@@ -136,14 +135,7 @@ fn key(names: &[&str], parameters: &Parameters) -> Result<Key, Refusal> {
     query.map(Key::state).map_err(|error| Refusal::bad_request(error.to_string()))
 }
 
-fn revision(names: &[&str]) -> Result<u64, Refusal> {
-    let number = names.last().and_then(|text| text.parse().ok());
+fn revision(route: &Matched<Target>) -> Result<u64, Refusal> {
+    let number = route.segment("revision").and_then(|text| text.parse().ok());
     number.ok_or_else(|| Refusal::bad_request("a revision is a number, counted from 1"))
-}
-
-fn wrong_method(route: &Route) -> Response {
-    let allowed = route.allowed_methods();
-    let message = format!("{} takes {allowed}", route.path);
-    let refusal = Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "wrong-method", message);
-    ([(ALLOW, allowed)], refusal).into_response()
 }

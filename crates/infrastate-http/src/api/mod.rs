@@ -2,12 +2,13 @@
 
 mod caller;
 mod dispatch;
-pub(crate) mod embed;
 mod health;
 mod outputs;
+#[cfg_attr(not(feature = "axum-08"), allow(dead_code, unreachable_pub))]
+pub(crate) mod own_routes;
 mod protocol;
 mod reports;
-pub(crate) mod routes;
+mod routes;
 pub(crate) mod rows;
 
 use std::fmt;
@@ -99,6 +100,15 @@ impl StateApi {
         Self { body_timeout, ..self }
     }
 
+    /// The method and the path of every route, such as `GET` and `/states/{project}/{stack}`.
+    pub fn routes() -> impl Iterator<Item = (&'static str, &'static str)> {
+        routes::all().map(|(method, path, _)| (method, path))
+    }
+
+    pub(crate) fn is_protected(&self) -> bool {
+        self.authorizer.is_some()
+    }
+
     /// The routes, to `nest` or `merge` in an axum service. They take `/states`, all below it, and
     /// `/health`.
     ///
@@ -124,7 +134,7 @@ impl fmt::Debug for StateApi {
         formatter
             .debug_struct("StateApi")
             .field("storage", &self.storage)
-            .field("is_protected", &self.authorizer.is_some())
+            .field("is_protected", &self.is_protected())
             .field("require_lock", &self.require_lock)
             .field("tenant", &self.tenant)
             .field("cluster", &self.cluster)

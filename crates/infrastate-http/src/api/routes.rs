@@ -1,6 +1,8 @@
 //! The table of routes. No request is served that is not in it.
 
-use axum::http::Method;
+use std::sync::LazyLock;
+
+use crate::wire::table::RouteTable;
 
 /// What a route does.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -29,10 +31,10 @@ pub(super) const STATE: &str = "/states/{project}/{stack}";
 pub(super) const LOCK: &str = "/states/{project}/{stack}/lock";
 
 #[derive(Debug)]
-pub(super) struct Route {
-    pub(super) path: &'static str,
-    pub(super) methods: &'static [(&'static str, Operation)],
-    pub(super) parameters: &'static [&'static str],
+struct Route {
+    path: &'static str,
+    methods: &'static [(&'static str, Operation)],
+    parameters: &'static [&'static str],
 }
 
 const ROUTES: &[Route] = {
@@ -96,34 +98,14 @@ const ROUTES: &[Route] = {
     ]
 };
 
-/// The method and the path of every route.
-pub fn routes() -> impl Iterator<Item = (&'static str, &'static str)> {
-    ROUTES.iter().flat_map(|route| route.methods.iter().map(|(method, _)| (*method, route.path)))
-}
+/// What a request does, and the parameters that it may have.
+pub(super) type Target = (Operation, &'static [&'static str]);
 
-impl Route {
-    /// The route for `path`, and the segments that stand for its names, still encoded.
-    pub(super) fn find(path: &str) -> Option<(&'static Self, Vec<&str>)> {
-        ROUTES.iter().find_map(|route| {
-            let (mut segments, mut names) = (path.split('/'), Vec::new());
-            for expected in route.path.split('/') {
-                match segments.next()? {
-                    segment if expected.starts_with('{') => names.push(segment),
-                    segment if segment == expected => {}
-                    _ => return None,
-                }
-            }
-            segments.next().is_none().then_some((route, names))
-        })
-    }
+pub(super) static TABLE: LazyLock<RouteTable<Target>> = LazyLock::new(|| RouteTable::new(all()));
 
-    pub(super) fn operation(&self, method: &Method) -> Option<Operation> {
-        let method = if method == Method::HEAD { "GET" } else { method.as_str() };
-        self.methods.iter().find(|(name, _)| *name == method).map(|(_, operation)| *operation)
-    }
-
-    /// The value of an `Allow` header.
-    pub(super) fn allowed_methods(&self) -> String {
-        self.methods.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
-    }
+pub(super) fn all() -> impl Iterator<Item = (&'static str, &'static str, Target)> {
+    ROUTES.iter().flat_map(|route| {
+        let methods = route.methods.iter();
+        methods.map(|&(method, operation)| (method, route.path, (operation, route.parameters)))
+    })
 }

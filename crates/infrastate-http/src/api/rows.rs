@@ -5,7 +5,7 @@ use infrastate_model::{Lock, StateFormat, StateId};
 use infrastate_storage::{Holder, Listed, Revision};
 use serde::Serialize;
 
-/// One entry of a listing.
+/// One entry of a listing, which serializes as in `GET /states` and `infrastate list --json`.
 #[derive(Debug, Serialize)]
 pub struct StateRow<'a> {
     id: StateId,
@@ -38,7 +38,7 @@ impl<'a> StateRow<'a> {
     }
 }
 
-/// One entry of a history.
+/// One revision, which serializes as in the `history` route and `infrastate history --json`.
 #[derive(Debug, Serialize)]
 pub struct RevisionRow<'a> {
     revision: Option<u64>,

@@ -8,14 +8,12 @@ use std::net::SocketAddr;
 use std::pin::pin;
 use std::time::Duration;
 
-use axum::Router;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
-use crate::api::embed::is_protected;
 use crate::wire::refusal::Refusal;
 use crate::{Error, ErrorKind, Result, StateApi};
 use connection::Connections;
@@ -36,7 +34,7 @@ impl Server {
     /// Fails if the address cannot be had, or if it is beyond loopback and `api` is
     /// [unprotected](StateApi::unprotected).
     pub async fn bind(address: SocketAddr, api: StateApi) -> Result<Self> {
-        if !is_protected(&api) && !address.ip().to_canonical().is_loopback() {
+        if !api.is_protected() && !address.ip().to_canonical().is_loopback() {
             let message =
                 format!("refusing to listen on {address}, beyond loopback, with no token");
             return Err(Error::new(ErrorKind::Unprotected, message));
@@ -71,8 +69,9 @@ impl Server {
     /// As axum's `merge` does: if `routes` has a fallback, or a path that is taken.
     #[cfg(feature = "axum-08")]
     #[must_use]
-    pub fn with_routes(self, routes: Router) -> Self {
-        add_routes(self, routes)
+    pub fn with_routes(mut self, routes: axum::Router) -> Self {
+        self.connections.router = self.connections.router.merge(routes);
+        self
     }
 
     /// Sets how many connections are served at once: 512 by default, and at least 1. More wait.
@@ -144,10 +143,4 @@ async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
         }
         sleep(Duration::from_millis(100)).await;
     }
-}
-
-/// `Server::with_routes`, without the feature that makes axum part of the API.
-pub fn add_routes(mut server: Server, routes: Router) -> Server {
-    server.connections.router = server.connections.router.merge(routes);
-    server
 }

@@ -5,6 +5,7 @@ pub(crate) mod body;
 pub(crate) mod pace;
 pub(crate) mod refusal;
 pub(crate) mod reply;
+pub(crate) mod table;
 
 use axum::http::HeaderMap;
 

@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::header::{ALLOW, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use infrastate_cty::text::printable;
@@ -14,7 +14,9 @@ use infrastate_storage::{Error, ErrorKind, Holder};
 
 use super::reply::raw_json;
 
-/// A status, a code for programs and a message for people: `{"error": …, "message": …}`.
+/// An answer that is no success: a status, a code for programs and a message for people.
+///
+/// Its body is `{"error": CODE, "message": MESSAGE}`. A storage error converts into one.
 #[derive(Debug)]
 pub struct Refusal {
     status: StatusCode,
@@ -22,12 +24,20 @@ pub struct Refusal {
     message: String,
     /// Sent in place of the code and the message.
     holder: Option<Box<Lock>>,
+    /// The value of the `Allow` header.
+    allowed: Option<String>,
 }
 
 impl Refusal {
-    /// Keep credentials and the content of states out of `message`.
+    /// A refusal with any status. Keep credentials and the content of states out of `message`.
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
-        Self { status, code, message: message.into(), holder: None }
+        Self { status, code, message: message.into(), holder: None, allowed: None }
+    }
+
+    pub(crate) fn wrong_method(path: &str, allowed: String) -> Self {
+        let message = format!("{path} takes {allowed}");
+        let refusal = Self::new(StatusCode::METHOD_NOT_ALLOWED, "wrong-method", message);
+        Self { allowed: Some(allowed), ..refusal }
     }
 
     /// A 400.
@@ -129,6 +139,9 @@ impl IntoResponse for Refusal {
             None => serde_json::json!({"error": self.code, "message": self.message}).to_string(),
         };
         let mut response = raw_json(self.status, body);
+        if let Some(allowed) = self.allowed.and_then(|it| HeaderValue::try_from(it).ok()) {
+            response.headers_mut().insert(ALLOW, allowed);
+        }
         let (name, value) = match self.status {
             StatusCode::UNAUTHORIZED => {
                 (WWW_AUTHENTICATE, r#"Basic realm="infrastate", Bearer realm="infrastate""#)

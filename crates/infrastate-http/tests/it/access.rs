@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use axum::{Extension, Router};
-use infrastate_http::internal::routes;
 use infrastate_http::{
     AccessRequest, Action, Authorizer, Decision, Grant, Role, StateApi, TokenTable, async_trait,
 };
@@ -25,7 +24,9 @@ struct Probe {
 
 fn probes() -> Vec<Probe> {
     let mut probes = Vec::new();
-    for (method, route) in routes().filter(|(_, route)| *route != "/health") {
+    for (method, route) in
+        infrastate_http::StateApi::routes().filter(|(_, route)| *route != "/health")
+    {
         let mut add = |parameter, body| probes.push(Probe { method, route, parameter, body });
         match (method, route.ends_with("/lock")) {
             ("LOCK", _) | ("POST", true) => add("", lock("held")),

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use axum::response::IntoResponse;
-use infrastate_http::internal::Refusal;
+use infrastate_http::routes::Refusal;
 use infrastate_model::Lock;
 use infrastate_storage::{Error, Holder};
 use tokio::time::sleep;

@@ -3,7 +3,6 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use infrastate_http::StateApi;
-use infrastate_http::internal::routes;
 use infrastate_model::StateSummary;
 use infrastate_storage::{Keyring, PruneOptions, StateStorage};
 use infrastate_test_support::data;
@@ -123,7 +122,7 @@ async fn an_encrypted_or_missing_state_has_no_outputs() {
 #[test]
 fn the_manual_has_every_route() {
     let manual = String::from_utf8(data::read("../../docs/reference/http-api.md")).unwrap();
-    for (method, path) in routes() {
+    for (method, path) in infrastate_http::StateApi::routes() {
         let path = format!("`{}`", path.replace("/states/{project}/{stack}", "STATE"));
         let has_route = |row: &str| {
             let cells: Vec<&str> = row.split('|').map(str::trim).collect();

@@ -1,21 +1,20 @@
 //! From a request to its authorization and its answer.
 
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
 use infrastate_cty::{Path, Value};
 use infrastate_http::Action;
-use infrastate_http::internal::axum::body::Body;
-use infrastate_http::internal::axum::extract::Request;
-use infrastate_http::internal::axum::http::header::ALLOW;
-use infrastate_http::internal::axum::http::request::Parts;
-use infrastate_http::internal::axum::http::{Method, StatusCode};
-use infrastate_http::internal::axum::response::{IntoResponse, Response};
-use infrastate_http::internal::{self as http, Parameters, Refusal};
+use infrastate_http::routes::{self as http, Matched, Parameters, Refusal};
 use infrastate_storage::task::compute;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tracing::Instrument;
 use uuid::Uuid;
 
-use super::table::{Operation, ROUTES, Route};
+use super::table::{Operation, Route, TABLE};
 use super::{InstanceApi, openapi, state};
 use crate::{
     DeleteOptions, Error, ErrorKind, Manager, PageOptions, TaskCreate, Unlock, ViewOptions,
@@ -35,23 +34,23 @@ pub(super) struct Call<'a> {
     pub(super) id: Uuid,
     pub(super) head: Parts,
     route: &'static Route,
+    task_id: Option<u64>,
     parameters: Parameters,
 }
 
-pub(super) async fn answer(api: InstanceApi, path: &'static str, request: Request) -> Response {
+pub(super) async fn answer(api: InstanceApi, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let method = if head.method == Method::HEAD { "GET" } else { head.method.as_str() };
-    let routes = || ROUTES.iter().filter(|route| route.path == path);
-    // The protocol has methods that OpenAPI cannot name, and checks them itself.
-    let fits = |route: &&Route| route.method == method || route.operation == Operation::State;
-    let Some(route) = routes().find(fits) else {
-        let allowed = routes().map(|route| route.method).collect::<Vec<_>>().join(", ");
-        let message = format!("{path} takes {allowed}");
-        let refusal = Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "wrong-method", message);
-        return ([(ALLOW, allowed)], refusal).into_response();
+    let found = match TABLE.find(&head.method, head.uri.path()) {
+        Ok(Some(found)) => found,
+        // Not 404, which would tell a client with a mistyped address that it has no state yet.
+        Ok(None) => {
+            return Refusal::bad_request("no such route; see /instances/openapi.json")
+                .into_response();
+        }
+        Err(refusal) => return refusal.into_response(),
     };
-    let span = tracing::info_span!("request", %method, path);
-    let answer = async { Call::new(&api, route, head)?.answer(body).await };
+    let span = tracing::info_span!("request", method = %head.method, path = found.path);
+    let answer = async { Call::new(&api, &found, head)?.answer(body).await };
     let answer = answer.instrument(span.clone()).await;
     if let Err(refusal) = &answer {
         tracing::info!(parent: &span, status = refusal.status().as_u16(), "refused: {refusal}");
@@ -60,17 +59,19 @@ pub(super) async fn answer(api: InstanceApi, path: &'static str, request: Reques
 }
 
 impl<'a> Call<'a> {
-    fn new(api: &'a InstanceApi, route: &'static Route, head: Parts) -> Answer<Self> {
+    fn new(api: &'a InstanceApi, found: &Matched<&'static Route>, head: Parts) -> Answer<Self> {
+        let route = found.value;
         let parameters = http::parameters(&api.states, &head, route.parameters)?;
         let mut manager = api.manager.clone();
         if let Some(tenant) = parameters.get("tenant") {
             manager = manager.with_tenant(tenant)?;
         }
-        let id = match segment(route, &head, "{id}") {
+        let id = match found.segment("id") {
             Some(text) => text.parse().map_err(|_| Error::invalid("id", "expected a UUID"))?,
             None => Uuid::new_v4(),
         };
-        Ok(Self { api, manager, id, head, route, parameters })
+        let task_id = found.segment("task_id").and_then(|text| text.parse().ok());
+        Ok(Self { api, manager, id, head, route, task_id, parameters })
     }
 
     async fn answer(mut self, body: Body) -> Answer {
@@ -147,8 +148,7 @@ impl<'a> Call<'a> {
     }
 
     fn task_id(&self) -> Answer<u64> {
-        let id = segment(self.route, &self.head, "{task_id}").and_then(|text| text.parse().ok());
-        Ok(id.ok_or_else(|| Error::invalid("task_id", "expected a number"))?)
+        Ok(self.task_id.ok_or_else(|| Error::invalid("task_id", "expected a number"))?)
     }
 
     async fn read<T: DeserializeOwned + Send + 'static>(&self, body: Body) -> Answer<T> {
@@ -159,12 +159,6 @@ impl<'a> Call<'a> {
     fn json(&self, answer: &impl Serialize) -> Answer {
         http::json(StatusCode::from_u16(self.route.status).map_err(Refusal::internal)?, answer)
     }
-}
-
-/// The part of the request's path that stands where the route has `name`.
-fn segment<'a>(route: &Route, head: &'a Parts, name: &str) -> Option<&'a str> {
-    let mut parts = route.path.split('/').zip(head.uri.path().split('/'));
-    parts.find(|(expected, _)| *expected == name).map(|(_, found)| found)
 }
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> crate::Result<T> {
@@ -180,7 +174,7 @@ fn parse<T: DeserializeOwned>(bytes: &[u8]) -> crate::Result<T> {
     })
 }
 
-#[doc(hidden)]
+/// The answer that the routes give for an error of the manager.
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         let (status, code) = match (error.kind(), error.storage_error()) {

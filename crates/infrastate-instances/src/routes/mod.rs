@@ -5,13 +5,9 @@ mod openapi;
 mod state;
 mod table;
 
-use std::collections::BTreeSet;
-
-use infrastate_http::internal::Refusal;
-use infrastate_http::internal::axum::Router;
-use infrastate_http::internal::axum::extract::Request;
-use infrastate_http::internal::axum::response::IntoResponse;
-use infrastate_http::internal::axum::routing::any;
+use axum::Router;
+use axum::extract::Request;
+use axum::routing::any;
 use infrastate_http::{Authorizer, Server, StateApi};
 
 use crate::Manager;
@@ -67,7 +63,7 @@ impl InstanceApi {
     /// If it has routes under `/instances` already.
     #[must_use]
     pub fn add_to(self, server: Server) -> Server {
-        infrastate_http::internal::add_routes(server, self.router())
+        server.with_routes(self.router())
     }
 
     /// The routes, to `nest` or `merge` in an axum service. They take `/instances` and all below it.
@@ -82,15 +78,7 @@ impl InstanceApi {
     }
 
     fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
-        let paths: BTreeSet<&str> = table::ROUTES.iter().map(|route| route.path).collect();
-        let router = paths.into_iter().fold(Router::new(), |router, path| {
-            let api = self.clone();
-            router.route(path, any(move |request: Request| call::answer(api, path, request)))
-        });
-        // Not 404, which would tell a client with a mistyped address that it has no state yet.
-        let unknown = || async {
-            Refusal::bad_request("no such route; see /instances/openapi.json").into_response()
-        };
-        router.route("/instances/{id}/{*rest}", any(unknown))
+        let answer = any(move |request: Request| call::answer(self.clone(), request));
+        Router::new().route("/instances", answer.clone()).route("/instances/{*rest}", answer)
     }
 }

@@ -1,10 +1,10 @@
 //! An instance's state, for its owner's own tofu.
 
-use infrastate_http::internal::axum::body::Body;
-use infrastate_http::internal::axum::extract::Request;
-use infrastate_http::internal::axum::http::{StatusCode, Uri};
-use infrastate_http::internal::axum::response::Response;
-use infrastate_http::internal::{Refusal, serve_state};
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::{StatusCode, Uri};
+use axum::response::Response;
+use infrastate_http::routes::{Refusal, serve_state};
 use infrastate_http::{AccessRequest, Action, Authorizer, Decision, async_trait};
 
 use super::call::Call;

@@ -1,6 +1,9 @@
 //! The table of routes. The router, the checks and the OpenAPI document are all made from it.
 
+use std::sync::LazyLock;
+
 use infrastate_http::Action;
+use infrastate_http::routes::RouteTable;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use crate::{
@@ -85,6 +88,14 @@ pub(super) const ROUTES: &[Route] = {
         Route::of_state("DELETE", LOCK, "Unlock the state"),
     ]
 };
+
+pub(super) static TABLE: LazyLock<RouteTable<&Route>> = LazyLock::new(|| {
+    RouteTable::new(ROUTES.iter().map(|route| {
+        // The protocol has methods that OpenAPI cannot name, and checks them itself.
+        let method = if route.operation == Operation::State { "*" } else { route.method };
+        (method, route.path, route)
+    }))
+});
 
 impl Route {
     const fn new(

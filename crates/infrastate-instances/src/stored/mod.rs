@@ -19,7 +19,7 @@ mod record;
 
 use std::sync::Arc;
 
-use infrastate_http::internal::INSTANCES_PROJECT;
+use infrastate_http::routes::INSTANCES_PROJECT;
 use infrastate_model::StateQuery;
 use infrastate_storage::task::compute;
 use infrastate_storage::{

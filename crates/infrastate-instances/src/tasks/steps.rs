@@ -5,7 +5,7 @@ use std::sync::Arc;
 use infrastate_cty::Value;
 use infrastate_model::tofu::Plan;
 use infrastate_run::Secrets;
-use infrastate_run::tofu::internal::{Driver, Job, Mode, SavedPlan};
+use infrastate_run::tofu::driver::{Driver, Job, Mode, SavedPlan};
 use infrastate_storage::{Document, StateStorageExt};
 use tokio::task::spawn_blocking;
 

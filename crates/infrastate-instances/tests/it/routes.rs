@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use infrastate_http::internal::axum::Router;
-use infrastate_http::internal::axum::body::{Body, to_bytes};
-use infrastate_http::internal::axum::http::Request;
+use axum::Router;
+use axum::body::{Body, to_bytes};
+use axum::http::Request;
 use infrastate_http::{Grant, Role, StateApi, TokenTable};
 use infrastate_instances::*;
 use infrastate_model::Lock;

@@ -17,7 +17,6 @@ use super::record::Records;
 use super::schedule::{Step, Work};
 use super::selection::Selection;
 use crate::events::{UnitEvent, Update};
-use crate::secrets::hidden;
 use crate::{
     Action, Completion, Error, Outcome, Outputs, Project, Report, Request, Result, Secrets,
 };
@@ -237,7 +236,7 @@ impl Context {
         let raw = completion.outputs().into_iter().flatten();
         raw.clone().for_each(|(_, value)| self.secrets.add_value(value));
         let outputs =
-            raw.map(|(name, value)| (self.secrets.scrub(name), hidden(&self.secrets, value)));
+            raw.map(|(name, value)| (self.secrets.scrub(name), self.secrets.scrub_value(value)));
         request.reporter().publish(Update::Completion { action, outputs: outputs.collect() });
         Ok(completion)
     }

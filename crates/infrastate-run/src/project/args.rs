@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use infrastate_cty::text::nearest;
-use infrastate_cty::{Path, Step, Value, View};
+use infrastate_cty::{Path, Step, Value};
 
 use super::unit::Arg;
 use super::{Definition, Setting};

@@ -7,7 +7,6 @@ use infrastate_cty::text::printable;
 use serde::{Deserialize, Serialize};
 
 use crate::Secrets;
-use crate::secrets::hidden;
 
 /// A change to one resource.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -61,8 +60,8 @@ impl Change {
     pub(crate) fn scrubbed(&self, secrets: &Secrets) -> Self {
         let attributes = self.attributes.iter().map(|attribute| AttributeChange {
             path: secrets.scrub(&attribute.path),
-            old: attribute.old.as_ref().map(|old| hidden(secrets, old)),
-            new: attribute.new.as_ref().map(|new| hidden(secrets, new)),
+            old: attribute.old.as_ref().map(|old| secrets.scrub_value(old)),
+            new: attribute.new.as_ref().map(|new| secrets.scrub_value(new)),
         });
         let resource = secrets.scrub(&self.resource);
         Self { kind: self.kind, resource, attributes: attributes.collect() }

@@ -1,4 +1,25 @@
-//! The commands of one client on one module and one state.
+//! Running tofu on one module and one state, with no project around it.
+//!
+//! Describe the module and the state in a [`Job`], and start a [`Driver`] on it. A [`SavedPlan`] can
+//! be stored, shown to a person, and applied later by another driver.
+//!
+//! ```no_run
+//! use std::sync::Arc;
+//!
+//! use infrastate_run::tofu::Client;
+//! use infrastate_run::tofu::driver::{Driver, Job, Mode};
+//! use infrastate_storage::{Key, StateStorage};
+//!
+//! # async fn deploy(storage: Arc<dyn StateStorage>, key: Key) -> infrastate_run::Result<()> {
+//! let mut driver = Driver::init(Job::new(Client::from_env(), "./network", storage, key)).await?;
+//! let plan = driver.plan(Mode::Normal).await?;
+//! if plan.has_changes() {
+//!     driver.apply_saved(&plan).await?;
+//! }
+//! println!("{:?}", driver.outputs().await?);
+//! driver.close().await;
+//! # Ok(()) }
+//! ```
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,9 +34,9 @@ use tokio::time::Instant;
 use super::checkout::{Access, state_file};
 use super::files::{cannot, create_private, read, write_private};
 use super::home::RunDirectory;
-use super::job::{DEFAULT_WORKSPACE, Job, Module};
+use super::job::{DEFAULT_WORKSPACE, Module};
 use super::place::Keeper;
-use super::saved_plan::{FORMAT, Header, SavedPlan};
+use super::saved_plan::{FORMAT, Header};
 use super::session::{Finished, Session};
 use super::settings::BackendConfig;
 use super::sources::{LOCK_FILE, Sources, has_configuration};
@@ -23,6 +44,10 @@ use super::step::{Output, Step, Turn, joined};
 use super::version::Release;
 use super::{blocking, unsaved};
 use crate::{Change, Error, ErrorKind, Result};
+
+pub use super::job::Job;
+pub use super::message::{Diagnostic, Message, MessageKind};
+pub use super::saved_plan::SavedPlan;
 
 const EVENT_FLAGS: [&str; 3] = ["-json", "-no-color", "-input=false"];
 

@@ -22,7 +22,7 @@ mod backend;
 mod changes;
 mod checkout;
 mod client;
-mod driver;
+pub mod driver;
 mod environment;
 mod exec;
 mod files;
@@ -50,15 +50,6 @@ pub use client::{Client, Invocation};
 pub use runner::TofuRunner;
 
 use crate::Result;
-
-/// The driver below the runner. Not public API: any release may change it.
-#[doc(hidden)]
-pub mod internal {
-    pub use super::driver::{Driver, Mode};
-    pub use super::job::Job;
-    pub use super::message::{Diagnostic, Message, MessageKind};
-    pub use super::saved_plan::SavedPlan;
-}
 
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,

@@ -256,7 +256,8 @@ impl Sources {
 
         let mut hashes = BTreeMap::new();
         for path in files {
-            hashes.insert(relative(&self.root, &path), hash(&path).map_err(cannot("read", &path))?);
+            let hash = hash(&path).map_err(cannot("read", &path))?;
+            hashes.insert(pathdiff::diff_paths(&path, &self.root).unwrap_or(path), hash);
         }
         let mut hasher = blake3::Hasher::new();
         for (path, hash) in hashes {
@@ -306,11 +307,4 @@ pub(super) fn with_slashes(path: PathBuf) -> PathBuf {
         Some(text) if path.is_relative() => text.replace(std::path::MAIN_SEPARATOR, "/").into(),
         _ => path,
     }
-}
-
-/// The way from the directory `from` to `to`.
-fn relative(from: &Path, to: &Path) -> PathBuf {
-    let common = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
-    let up = from.components().skip(common).map(|_| std::path::Component::ParentDir);
-    up.chain(to.components().skip(common)).collect()
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use infrastate_cty::Value;
 use infrastate_model::Lock;
 use infrastate_run::ErrorKind;
-use infrastate_run::tofu::internal::{Driver, Mode, SavedPlan};
+use infrastate_run::tofu::driver::{Driver, Mode, SavedPlan};
 use infrastate_storage::{LockOptions, StateStorageExt, WriteOptions};
 use infrastate_test_support::tofu::LOCAL_PROVIDER;
 

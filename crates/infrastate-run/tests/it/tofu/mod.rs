@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use infrastate_cty::Value;
 use infrastate_model::{StateDocument, StateQuery};
 use infrastate_run::tofu::Client;
-use infrastate_run::tofu::internal::{Driver, Job, Mode};
+use infrastate_run::tofu::driver::{Driver, Job, Mode};
 use infrastate_run::{Request, Result};
 use infrastate_storage::{Engine, Key, MemoryStore, StateStorage, StateStorageExt};
 use infrastate_test_support::tofu::mirror_config;

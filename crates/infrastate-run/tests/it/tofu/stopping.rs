@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use infrastate_run::tofu::internal::{Driver, Mode};
+use infrastate_run::tofu::driver::{Driver, Mode};
 use infrastate_run::{Cancellation, ErrorKind};
 use infrastate_test_support::signals::let_scripts_trap_interrupts;
 

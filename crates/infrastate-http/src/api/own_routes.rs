@@ -1,4 +1,4 @@
-//! For routes of other infrastate crates that are mounted beside these.
+//! The checks of a [`StateApi`], for other routes that are mounted beside it.
 
 use axum::body::Body;
 use axum::extract::Request;
@@ -16,14 +16,14 @@ use crate::wire::refusal::Refusal;
 use crate::{AccessRequest, Action, Authorizer};
 
 /// The project that holds the states of managed instances.
+///
+/// For anything but its outputs, a caller needs [`Action::Run`] on a state in this project.
 pub const INSTANCES_PROJECT: &str = "infrastate-instances";
 
-/// Whether `api` has an authorizer. Without one, the checks here admit anyone on this machine.
-pub fn is_protected(api: &StateApi) -> bool {
-    api.authorizer.is_some()
-}
-
-/// The query's `known` parameters, with the `tenant` and `cluster` that `api` is confined to.
+/// The parameters in the request's query. Refuses one that is repeated or not `known`.
+///
+/// If `api` serves only one tenant or cluster, `tenant` or `cluster` has that value, and any other
+/// value is refused.
 pub fn parameters(
     api: &StateApi,
     head: &Parts,
@@ -35,7 +35,9 @@ pub fn parameters(
     Ok(parameters)
 }
 
-/// The operator's name, if whoever sent `head` may do `action` to `key`.
+/// Refuses the request unless its caller may do `action` to `key`.
+///
+/// Returns the caller's name, if the authorizer gives one.
 pub async fn authorize(
     api: &StateApi,
     head: &Parts,
@@ -55,12 +57,15 @@ pub async fn authorize_listing(
     caller.require(AccessRequest::listing(tenant)).await.map(drop)
 }
 
-/// As [`authorize`], but a caller who is known and not allowed is `false`.
+/// Whether the caller may do `action` to `key`. Only a caller who is not known is refused.
 pub async fn may(api: &StateApi, head: &Parts, action: Action, key: &Key) -> Result<bool, Refusal> {
     Caller::new(api.authorizer.as_deref(), head)?.may(action, key).await
 }
 
-/// A body of at most `limit` bytes, at the pace that `api` demands, checked and decompressed.
+/// Reads and decompresses the request's body.
+///
+/// Refuses a body that is over `limit` bytes, does not match its checksum, or arrives more slowly
+/// than [`StateApi::with_body_timeout`] allows.
 pub async fn read_body(
     api: &StateApi,
     head: &Parts,
@@ -70,7 +75,9 @@ pub async fn read_body(
     Upload::new(&head.headers, body, limit)?.receive(api.body_timeout).await
 }
 
-/// Answers `request` as the protocol for `key` alone, asking `authorizer` in place of `api`'s own.
+/// Answers `request` as the `http` backend of the one state `key`, at an address that you choose.
+///
+/// `authorizer` is asked in place of the one that `api` has.
 ///
 /// A path that ends in `/lock` is the lock route, and any other is the state's.
 pub async fn serve_state(
