@@ -1,8 +1,10 @@
 """gcs.py FOLDER PORT: the part of Cloud Storage that state needs, with generation preconditions.
 
-Every bucket exists, and one whose name starts with `versioned` keeps old generations. The JSON API
-has list (in pages), get, delete, and media, multipart and resumable uploads. The XML API has GET,
-HEAD, PUT and DELETE of one object. Nobody is authenticated. FOLDER only marks the process.
+Every bucket exists. One whose name starts with `versioned` keeps old generations, and one with
+`paged` in its name lists two objects a page. The JSON API has list, get, delete, and media,
+multipart and resumable uploads. The XML API has GET, HEAD, PUT and DELETE of one object. An object
+that was stored with a customer's key needs that key, though nothing is encrypted. Nobody is
+authenticated. FOLDER only marks the process.
 """
 
 import base64
@@ -57,8 +59,8 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def error(status: int) -> Reply:
-    message = {404: "Not Found", 412: "Precondition Failed"}[status]
+def error(status: int, message: str = "") -> Reply:
+    message = message or {404: "Not Found", 412: "Precondition Failed", 416: "Range Not Satisfiable"}[status]
     return Reply(status, {"error": {"code": status, "message": message}})
 
 
@@ -77,7 +79,25 @@ def every_generation(name: Name) -> list[Object]:
     return noncurrent.get(name, []) + ([live[name]] if name in live else [])
 
 
-def store(name: Name, wanted: str | None, data: bytes, content_type: str) -> Reply:
+def encryption_of(request: Request) -> Json:
+    """What an object's description says of the keys in `request`."""
+    if key := request.headers.get("x-goog-encryption-key"):
+        digest = base64.b64encode(hashlib.sha256(base64.b64decode(key)).digest()).decode()
+        assert digest == request.headers["x-goog-encryption-key-sha256"]
+        return {"customerEncryption": {"encryptionAlgorithm": "AES256", "keySha256": digest}}
+    return {"kmsKeyName": request.query["kmsKeyName"]} if "kmsKeyName" in request.query else {}
+
+
+def download(chosen: Object, request: Request) -> Reply:
+    if chosen.meta.get("customerEncryption") != encryption_of(request).get("customerEncryption"):
+        return error(400, "The object is not encrypted by this customer-supplied encryption key.")
+    headers = {"Content-Type": chosen.meta["contentType"]} | chosen.headers()
+    if not (start := re.fullmatch(r"bytes=0-(\d+)", request.headers.get("Range", ""))):
+        return Reply(200, chosen.data, headers)
+    return Reply(206, chosen.data[: int(start[1]) + 1], headers) if chosen.data else error(416)
+
+
+def store(request: Request, name: Name, wanted: str | None, data: bytes, content_type: str) -> Reply:
     if is_unmet(name, wanted):
         return error(412)
     retire(name)
@@ -93,7 +113,7 @@ def store(name: Name, wanted: str | None, data: bytes, content_type: str) -> Rep
         "updated": now(),
         "md5Hash": base64.b64encode(hashlib.md5(data).digest()).decode(),
     }
-    live[name] = Object(meta, data)
+    live[name] = Object(meta | encryption_of(request), data)
     return Reply(200, meta, live[name].headers())
 
 
@@ -104,7 +124,7 @@ def resume(request: Request) -> Reply:
     upload.data[int(found[1] or len(upload.data)) :] = request.body
     if found[2] == str(len(upload.data)):
         del uploads[request.query["upload_id"]]
-        return store(upload.name, upload.wanted, bytes(upload.data), upload.content_type)
+        return store(request, upload.name, upload.wanted, bytes(upload.data), upload.content_type)
     more = {"Range": f"bytes=0-{len(upload.data) - 1}", "X-Http-Status-Code-Override": "308"}
     return Reply(200 if request.headers.get("X-GUploader-No-308") else 308, b"", more)
 
@@ -115,14 +135,14 @@ def upload(bucket: str, request: Request) -> Reply:
         return resume(request)
     wanted = query.get("ifGenerationMatch")
     if query["uploadType"] == "media":
-        return store((bucket, query["name"]), wanted, request.body, request.headers["Content-Type"])
+        return store(request, (bucket, query["name"]), wanted, request.body, request.headers["Content-Type"])
     if query["uploadType"] == "multipart":
         parts = (b"\r\n" + request.body).split(f"\r\n--{request.headers.get_boundary()}".encode())[1:3]
         description, data = (part.split(b"\r\n\r\n", 1)[1] for part in parts)
     meta = json.loads(description or "{}")
     name, content_type = (bucket, query.get("name") or meta["name"]), meta.get("contentType", "text/plain")
     if data is not None:
-        return store(name, wanted, data, content_type)
+        return store(request, name, wanted, data, content_type)
     upload_id = str(next(generations))
     uploads[upload_id] = Upload(name, wanted, content_type)
     location = f"http://{request.headers['Host']}/upload/storage/v1/b/{bucket}/o?upload_id={upload_id}"
@@ -140,7 +160,7 @@ def listing(bucket: str, query: dict[str, str]) -> Reply:
         else:
             items += [each.meta for each in (every_generation(name) if with_old else [live[name]])]
     start = int(query.get("pageToken") or 0)
-    end = start + min(int(query.get("maxResults") or PAGE), PAGE)
+    end = start + min(int(query.get("maxResults") or PAGE), 2 if "paged" in bucket else PAGE)
     page: Json = {"kind": "storage#objects", "items": items[start:end], "prefixes": [] if start else sorted(folders)}
     return Reply(200, page | ({"nextPageToken": str(end)} if end < len(items) else {}))
 
@@ -159,7 +179,7 @@ def handle(request: Request) -> Reply:
     name = found[1], unquote(found[2])
     wanted = query.get("ifGenerationMatch", request.headers.get("x-goog-if-generation-match"))
     if request.method == "PUT" and not json_api:
-        stored = store(name, wanted, request.body, request.headers.get("Content-Type", "text/plain"))
+        stored = store(request, name, wanted, request.body, request.headers.get("Content-Type", "text/plain"))
         return Reply(stored.status, b"", stored.headers)
     chosen = live.get(name)
     if "generation" in query:
@@ -173,7 +193,7 @@ def handle(request: Request) -> Reply:
         return Reply(204)
     if json_api and query.get("alt") != "media":
         return Reply(200, chosen.meta)
-    return Reply(200, chosen.data, {"Content-Type": chosen.meta["contentType"]} | chosen.headers())
+    return download(chosen, request)
 
 
 serve(int(sys.argv[2]), handle)

@@ -16,6 +16,7 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     architecture: "docs/architecture.md",
+    azurerm: "docs/reference/azurerm.md",
     backends: "docs/reference/backends.md",
     benchmarks: "docs/benchmarks.md",
     blocking: "docs/guides/blocking.md",
@@ -24,6 +25,7 @@ pages! {
     comparison: "docs/comparison.md",
     embedding: "docs/guides/embedding.md",
     fleet: "docs/guides/fleet.md",
+    gcs: "docs/reference/gcs.md",
     glossary: "docs/reference/glossary.md",
     graph: "docs/guides/graph.md",
     history: "docs/guides/history.md",

@@ -25,6 +25,8 @@
 //! | `http` | `https://host/states/{project}/{stack}` | The latest state, on any tofu `http` backend |
 //! | `tofu-local` | `tofu+local:///srv/infra` | The latest state, in tofu's own layout and under its lock |
 //! | `tofu-s3` | `tofu+s3://bucket?use_lockfile=true` | The same |
+//! | `tofu-azurerm` | `tofu+azurerm://account/container` | The same |
+//! | `tofu-gcs` | `tofu+gcs://bucket` | The same |
 //! | `tofu-pg` | `tofu+pg://user@host/database` | The same |
 //!
 //! `sqlite-bundled`, also a default, compiles SQLite in. `tofu-local` also brings the module
@@ -56,10 +58,13 @@ pub mod sqlite;
 
 #[cfg(feature = "http")]
 mod http;
-#[cfg(any(feature = "tofu-local", feature = "tofu-s3"))]
+#[cfg(any(feature = "tofu-local", feature = "api-client"))]
+#[allow(dead_code, reason = "which callers are built depends on the features")]
 mod names;
 #[cfg(all(feature = "s3", not(feature = "object-store-014")))]
 mod objects;
+#[cfg(feature = "tofu-azurerm")]
+mod peek;
 #[cfg(any(feature = "file", feature = "sqlite", feature = "tofu-local"))]
 mod private_fs;
 #[cfg(any(feature = "rustls-023", feature = "object-store-014"))]
@@ -69,6 +74,10 @@ mod remote;
 mod reserve;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
 mod table;
+#[cfg(feature = "tofu-azurerm")]
+mod tofu_azurerm;
+#[cfg(feature = "tofu-gcs")]
+mod tofu_gcs;
 #[cfg(feature = "tofu-local")]
 mod tofu_local;
 #[cfg(feature = "tofu-pg")]
@@ -88,6 +97,8 @@ const FEATURES: &[(&str, &str)] = &[
     ("postgresql", "postgres"),
     ("s3", "s3"),
     ("sqlite", "sqlite"),
+    ("tofu+azurerm", "tofu-azurerm"),
+    ("tofu+gcs", "tofu-gcs"),
     ("tofu+local", "tofu-local"),
     ("tofu+pg", "tofu-pg"),
     ("tofu+s3", "tofu-s3"),
@@ -112,6 +123,10 @@ pub fn registry() -> Registry {
     let registry = registry.with_config::<s3::Config>("s3");
     #[cfg(feature = "sqlite")]
     let registry = registry.with_config::<sqlite::Config>("sqlite");
+    #[cfg(feature = "tofu-azurerm")]
+    let registry = registry.with_config::<tofu_azurerm::Config>("tofu+azurerm");
+    #[cfg(feature = "tofu-gcs")]
+    let registry = registry.with_config::<tofu_gcs::Config>("tofu+gcs");
     #[cfg(feature = "tofu-local")]
     let registry = registry.with_config::<tofu_local::Config>("tofu+local");
     #[cfg(feature = "tofu-pg")]

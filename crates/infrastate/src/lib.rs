@@ -128,6 +128,7 @@
 //! | `file`, `postgres`, `mysql`, `s3` | The backend of that scheme, with history |
 //! | `object-store-014` | Records in any store of `object_store` 0.14 |
 //! | `tofu-local`, `tofu-s3`, `tofu-pg` | `tofu+local://` and [`open_directory`], `tofu+s3://`, `tofu+pg://` |
+//! | `tofu-azurerm`, `tofu-gcs` | `tofu+azurerm://`, `tofu+gcs://` |
 //! | `http` | The backend for `http://` and `https://` |
 //! | `rustls-023` | `backends::net`: TLS settings and timeouts for a backend of your own |
 //! | `decrypt` | Reading and restoring state that tofu encrypted |

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use infrastate_storage::Result;
-use reqwest::{Client, redirect};
+use reqwest::{Client, Proxy, redirect};
 use rustls::ClientConfig;
 
 use super::timeouts::Timeouts;
@@ -19,7 +19,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     /// It follows no redirect: one can turn a write into a read that then seems to succeed.
-    fn client(&self) -> Result<Client> {
+    fn client(&self, proxy: Option<&Proxy>) -> Result<Client> {
         let builder = Client::builder()
             .tls_backend_preconfigured(self.tls.clone())
             .redirect(redirect::Policy::none())
@@ -28,6 +28,7 @@ impl Settings {
             .user_agent(concat!("infrastate/", env!("CARGO_PKG_VERSION")));
         // Decompression, which the host may have compiled in, would hide a length or a checksum.
         let builder = builder.no_gzip().no_brotli().no_deflate().no_zstd();
+        let builder = proxy.into_iter().cloned().fold(builder, reqwest::ClientBuilder::proxy);
         (if self.uses_proxy { builder } else { builder.no_proxy() })
             .build()
             .map_err(|cause| config_error("cannot set up HTTP").with_source(root_cause(&cause)))
@@ -35,15 +36,29 @@ impl Settings {
 }
 
 /// A client's open connections.
-#[derive(Debug)]
 pub(crate) struct Connections {
     settings: Settings,
+    proxy: Option<Proxy>,
     client: Mutex<Client>,
+}
+
+/// A proxy's address can hold a password.
+impl std::fmt::Debug for Connections {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Connections").finish_non_exhaustive()
+    }
 }
 
 impl Connections {
     pub(crate) fn new(settings: Settings) -> Result<Self> {
-        Ok(Self { client: settings.client()?.into(), settings })
+        Ok(Self { client: settings.client(None)?.into(), proxy: None, settings })
+    }
+
+    /// With `proxy` in place of the one that the process's variables name.
+    #[cfg(feature = "api-client")]
+    pub(crate) fn through(self, proxy: Proxy) -> Result<Self> {
+        let Self { settings, .. } = self;
+        Ok(Self { client: settings.client(Some(&proxy))?.into(), proxy: Some(proxy), settings })
     }
 
     pub(crate) fn client(&self) -> Client {
@@ -53,7 +68,7 @@ impl Connections {
     /// Makes the next request open a new connection. When one has gone silent, as after a failover,
     /// the others usually have too, and each would cost an attempt.
     pub(crate) fn renew(&self) {
-        if let Ok(fresh) = self.settings.client() {
+        if let Ok(fresh) = self.settings.client(self.proxy.as_ref()) {
             *self.client.lock().unwrap_or_else(PoisonError::into_inner) = fresh;
         }
     }

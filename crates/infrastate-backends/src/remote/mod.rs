@@ -3,8 +3,16 @@
 #[cfg(feature = "api-client")]
 #[allow(dead_code, unused_imports, reason = "which callers are built depends on the features")]
 pub(crate) mod api;
+#[cfg(feature = "tofu-azurerm")]
+pub(crate) mod azure;
+#[cfg(any(feature = "tofu-azurerm", feature = "tofu-gcs"))]
+pub(crate) mod customer_key;
+#[cfg(feature = "tofu-gcs")]
+pub(crate) mod google;
 #[cfg(any(feature = "api-client", feature = "http", feature = "s3"))]
 pub(crate) mod http;
+#[cfg(feature = "tofu-azurerm")]
+pub(crate) mod lock_document;
 #[cfg(any(feature = "object-store-014", feature = "s3", feature = "tofu-s3"))]
 #[allow(dead_code, reason = "which callers are built depends on the features")]
 pub(crate) mod objects;
@@ -19,10 +27,15 @@ pub(crate) mod s3;
 pub(crate) mod signing;
 #[cfg(any(feature = "mysql", feature = "postgres", feature = "tofu-pg"))]
 pub(crate) mod sql;
+#[cfg(any(feature = "tofu-azurerm", feature = "tofu-gcs"))]
+#[allow(dead_code, reason = "which callers are built depends on the features")]
+pub(crate) mod surroundings;
 #[cfg(feature = "rustls-023")]
 pub(crate) mod timeouts;
 #[cfg(feature = "rustls-023")]
 pub(crate) mod tls;
+#[cfg(any(feature = "tofu-azurerm", feature = "tofu-gcs"))]
+mod token;
 
 use std::error::Error as StdError;
 use std::time::Duration;

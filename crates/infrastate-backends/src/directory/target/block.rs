@@ -44,6 +44,14 @@ impl Block<'_> {
         }
     }
 
+    /// For a backend that reads the clients' variables and files for itself.
+    pub(super) fn pass_on_surroundings(&mut self) -> Result<()> {
+        let given = self.environment.0.iter().map(|(name, value)| (name.clone(), value.clone()));
+        self.set("env", Value::object(given));
+        self.set("working_directory", path_value(self.directory)?);
+        Ok(())
+    }
+
     /// Makes the path or paths in the setting `name` start where the client would start them.
     pub(super) fn anchor(&mut self, name: &str) -> Result<()> {
         let (directory, home) = (self.directory, self.environment.get("HOME"));

@@ -3,7 +3,9 @@
 //! A setting is passed on under its own name, translated, or dropped because it cannot change which
 //! state is reached, as whom, or what a write stores. The backend refuses whatever else is left.
 
+mod azurerm;
 mod block;
+mod gcs;
 mod http;
 mod kubernetes;
 mod pg;
@@ -24,6 +26,8 @@ type Mapping = fn(&mut Block<'_>) -> Result<Place>;
 
 /// Each backend type, and what turns its block into our settings.
 const TYPES: &[(&str, Mapping)] = &[
+    ("azurerm", azurerm::map),
+    ("gcs", gcs::map),
     ("http", http::map),
     ("kubernetes", kubernetes::map),
     ("local", local),

@@ -57,6 +57,11 @@ impl Api {
         Self::new(Settings { tls, timeouts, uses_proxy: true })
     }
 
+    /// With `proxy` in place of the one that the process's variables name.
+    pub(crate) fn through(self, proxy: reqwest::Proxy) -> Result<Self> {
+        Ok(Self { remote: self.remote.through(proxy)?, ..self })
+    }
+
     /// The reply, whatever its status. A throttled call is sent again a few times.
     ///
     /// A change that gets no whole reply fails with `OutcomeUnknown`, and a read with `Unavailable`.

@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use infrastate_model::Lock;
 
 #[derive(Clone, Debug)]
-pub(super) struct Request {
-    pub(super) method: String,
-    pub(super) target: String,
-    pub(super) headers: BTreeMap<String, String>,
-    pub(super) body: Vec<u8>,
+pub(crate) struct Request {
+    pub(crate) method: String,
+    pub(crate) target: String,
+    pub(crate) headers: BTreeMap<String, String>,
+    pub(crate) body: Vec<u8>,
 }
 
 #[derive(Clone)]
@@ -40,7 +40,7 @@ pub(super) fn reply(status: u16, headers: &[&str], body: impl AsRef<[u8]>) -> Re
     Reply::Raw(message(status, headers, body.as_ref()))
 }
 
-fn message(status: u16, headers: &[&str], body: &[u8]) -> Vec<u8> {
+pub(crate) fn message(status: u16, headers: &[&str], body: &[u8]) -> Vec<u8> {
     let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
     let length = body.len();
     let head = format!(
@@ -127,7 +127,7 @@ impl Inner {
     }
 }
 
-fn read(stream: &TcpStream) -> Option<Request> {
+pub(crate) fn read(stream: &TcpStream) -> Option<Request> {
     let mut reader = BufReader::new(stream);
     let mut lines =
         reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());

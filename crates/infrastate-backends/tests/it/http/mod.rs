@@ -1,7 +1,7 @@
 //! The `http` client, against our own server and against one that answers as others do.
 
 mod answers;
-mod mock;
+pub(crate) mod mock;
 mod router;
 mod settings;
 

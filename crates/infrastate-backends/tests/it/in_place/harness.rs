@@ -119,7 +119,7 @@ impl Harness {
         drop(self.module.hold_lock());
         let shown = shown_lock_id(&self.blocked(&["plan"]));
         let holder = storage.holder(&key).await.unwrap().unwrap();
-        assert_eq!(holder.id(), Some(shown.as_str()));
+        assert!(holder.has_id(&shown), "{holder}");
         refused(storage.unlock(&key, "1234").await, ErrorKind::Locked, &shown);
         assert!(storage.unlock(&key, &shown).await.unwrap());
 
@@ -148,6 +148,15 @@ impl Harness {
         listed.sort_unstable();
         expected.sort_unstable();
         assert_eq!(listed, expected);
+    }
+
+    /// The attributes that the client's block can have, and our backend `scheme` has not.
+    pub(crate) fn attributes_unknown_to(&self, scheme: &str) -> Vec<String> {
+        let record = std::fs::read(self.module.path().join(".terraform/terraform.tfstate"));
+        let record: serde_json::Value = serde_json::from_slice(&record.unwrap()).unwrap();
+        let schema = infrastate_backends::registry().backend(scheme).unwrap().config_schema();
+        let names = record["backend"]["config"].as_object().unwrap().keys();
+        names.filter(|name| schema.attribute(name).is_none()).cloned().collect()
     }
 
     /// Runs a command that a lock must stop.

@@ -1,13 +1,16 @@
 //! The backends `tofu-local`, `tofu-s3` and `tofu-pg`, and opening a working directory.
 
+mod azurerm;
 mod clients;
 mod directory;
-pub(crate) mod harness;
+pub(crate) mod gcs;
+mod harness;
 #[cfg(target_os = "linux")]
 mod local;
 mod pg;
 mod s3;
 mod s3_policies;
+mod scripted;
 mod sites;
 
 use std::sync::Arc;
