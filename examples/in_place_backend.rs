@@ -54,8 +54,13 @@ impl Layout for Folder {
         Ok(self.swap(key, "tfstate", None, None).await?.map(Stored::new))
     }
 
-    #[rustfmt::skip]
-    async fn replace(&self, key: &Key, old: Option<&Stored>, new: Content, _: Held<'_>) -> Result<bool> {
+    async fn replace(
+        &self,
+        key: &Key,
+        old: Option<&Stored>,
+        new: Content,
+        _: Held<'_>,
+    ) -> Result<bool> {
         let old = old.map(|old| old.bytes().clone());
         Ok(self.swap(key, "tfstate", old.clone(), new).await? == old)
     }

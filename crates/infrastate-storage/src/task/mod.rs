@@ -1,6 +1,6 @@
 //! Helpers for a backend's async code: blocking work, and pauses between attempts.
 //!
-//! A backend runs on its caller's runtime, so it must not block the thread. Use [`blocking`] for a
+//! A backend runs on its caller's runtime, so it must not block the thread. Use [`blocking()`] for a
 //! call that waits for the operating system, and [`compute`] for work on a document's bytes.
 //!
 //! ```
