@@ -68,6 +68,7 @@ fn read_keyring(path: PathBuf) -> Result<Keyring> {
     }
     let text = infrastate_cty::text::decode_text(&bytes);
     let text = text.map_err(|cause| unusable().with_source(cause))?;
+    infrastate_cty::text::check_start(&text).map_err(|cause| unusable().with_source(cause))?;
     text.parse::<Keyring>().map_err(|cause| unusable().with_source(cause))
 }
 
