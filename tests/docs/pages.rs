@@ -24,6 +24,7 @@ pages! {
     cloudnativepg: "docs/reference/cloudnativepg.md",
     comparison: "docs/comparison.md",
     embedding: "docs/guides/embedding.md",
+    encrypted_state: "docs/guides/encrypted-state.md",
     fleet: "docs/guides/fleet.md",
     gcs: "docs/reference/gcs.md",
     glossary: "docs/reference/glossary.md",

@@ -30,7 +30,8 @@
 //! | `tofu-pg` | `tofu+pg://user@host/database` | The same |
 //!
 //! `sqlite-bundled`, also a default, compiles SQLite in. `tofu-local` also brings the module
-//! `directory`, which opens whichever backend a checkout was initialised with.
+//! `directory`, which opens whichever backend a checkout was initialised with. `tofu-encryption`
+//! adds `directory::encryption`, and the features `key-*` add the key providers that call a service.
 //!
 //! # Put an engine together yourself
 //!

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use clap::Args;
 use infrastate::StateStorage;
+use infrastate::backends::directory::{self, DirectoryOptions};
 use infrastate::run::tofu::TofuRunner;
 use infrastate::run::{Operations, Project, StateReader};
 use infrastate::storage::{Engine, ErrorKind, MemoryStore};
@@ -35,7 +36,17 @@ pub(crate) struct ProjectFile {
 
 /// Reads and checks `file` with every runner that the command knows, and opens nothing.
 pub(crate) fn check(file: &Path, globals: &Globals) -> Result<Project> {
-    load(file, globals, StateReader::new(globals::registry()))
+    load(file, globals, state_reader())
+}
+
+fn state_reader() -> StateReader {
+    StateReader::new(globals::registry()).with_directories(async |path, workspace| {
+        let options = DirectoryOptions::new().with_read_only(true);
+        let options = workspace.into_iter().fold(options, DirectoryOptions::with_workspace);
+        let encryption = directory::encryption(&path, options.clone())?;
+        let (storage, key) = directory::open(&globals::registry(), &path, options).await?;
+        Ok((storage, key, encryption))
+    })
 }
 
 fn load(file: &Path, globals: &Globals, reader: StateReader) -> Result<Project> {
@@ -55,7 +66,7 @@ fn load(file: &Path, globals: &Globals, reader: StateReader) -> Result<Project> 
 impl ProjectFile {
     /// The project on its store, which is opened once the file has been checked.
     pub(crate) async fn open(&self, globals: &Globals, missing: IfMissing) -> Result<Operations> {
-        let reader = StateReader::new(globals::registry());
+        let reader = state_reader();
         let reader = self.passphrase.read()?.into_iter().fold(reader, StateReader::with_passphrase);
         let project = load(&self.file, globals, reader)?;
         let store = project_store::find(globals, &self.file, project.header()).await?;

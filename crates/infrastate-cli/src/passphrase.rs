@@ -1,11 +1,12 @@
 //! Opening states that OpenTofu encrypted.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use clap::Args;
-use infrastate::cty::text::decode_text;
+use infrastate::backends::directory::{self, DirectoryOptions};
+use infrastate::cty::text::{check_start, decode_text};
 use infrastate::model::{self, StateDocument, StateFormat, StateHeader};
 use infrastate::storage::Bytes;
 use infrastate::storage::backend::Secret;
@@ -14,12 +15,28 @@ use infrastate::storage::encryption::Encryption;
 use crate::failure::{At, Failure, Result};
 use crate::files;
 use crate::source::Loaded;
+use crate::state_name::NamedState;
 
-pub(crate) const HOW_TO_GIVE: &str = "the state is encrypted by OpenTofu; give its passphrase in \
-                                      $INFRASTATE_PASSPHRASE or with --passphrase-file";
+pub(crate) const ADVICE: &str =
+    "give its passphrase in $INFRASTATE_PASSPHRASE or with --passphrase-file";
 
-const ADVICE: &str = "give its passphrase in $INFRASTATE_PASSPHRASE or with --passphrase-file, or \
-                      name its directory with --dir";
+/// A workspace of a directory, whose configuration has the keys of its state.
+#[derive(Clone)]
+pub(crate) struct Workspace {
+    directory: PathBuf,
+    name: String,
+}
+
+impl Workspace {
+    pub(crate) fn of(state: &NamedState) -> Option<Self> {
+        Some(Self { directory: state.dir.clone()?, name: state.key.query().stack().to_owned() })
+    }
+
+    fn encryption(&self) -> Result<Encryption> {
+        let options = DirectoryOptions::new().with_workspace(&self.name);
+        Ok(directory::encryption(&self.directory, options)?)
+    }
+}
 
 /// There is no option for the passphrase itself, since other users can read a command line.
 #[derive(Args)]
@@ -41,11 +58,19 @@ impl Passphrase {
         Ok(self.known.get_or_init(|| found).clone())
     }
 
-    /// What opens and encrypts a state, which is that of `directory` if the verb names one.
-    #[allow(dead_code)]
-    pub(crate) fn encryption(&self, _directory: Option<&Path>) -> Result<Encryption> {
+    /// What opens and encrypts `state`.
+    pub(crate) fn encryption_of(&self, state: &NamedState) -> Result<Encryption> {
+        self.encryption(Workspace::of(state).as_ref())
+    }
+
+    /// The keys of the directory, if the verb names one, and then the passphrase.
+    pub(crate) fn encryption(&self, workspace: Option<&Workspace>) -> Result<Encryption> {
         let given = self.read()?.map(|passphrase| Encryption::passphrase(passphrase.expose()));
-        Ok(given.unwrap_or_default().with_advice(ADVICE))
+        let (own, advice) = match workspace {
+            Some(workspace) => (workspace.encryption()?, "set $TF_ENCRYPTION"),
+            None => (Encryption::default(), "name its directory with --dir"),
+        };
+        Ok(own.or(given.unwrap_or_default()).with_advice(&format!("{ADVICE}, or {advice}")))
     }
 
     fn find(&self) -> Result<Option<Secret>> {
@@ -59,6 +84,7 @@ impl Passphrase {
         let bytes = files::open(path).and_then(|(file, _)| files::read_secrets(file));
         let bytes = bytes.at(files::name(path))?;
         let text = decode_text(&bytes).at(files::name(path))?;
+        check_start(&text).at(files::name(path))?;
         // Only the line's end is dropped: a space can be part of a passphrase.
         match text.trim_end_matches(['\r', '\n']) {
             "" => Err(Failure::new(format!("{}: the passphrase is empty", files::name(path)))),
@@ -67,21 +93,29 @@ impl Passphrase {
     }
 
     /// What `read` makes of `state` in clear. A plain state is read only once.
-    pub(crate) fn open<T>(&self, state: Loaded, read: impl Fn(&Loaded) -> Result<T>) -> Result<T> {
-        read(&state).or_else(|failure| match is_encrypted(&state) {
-            true => read(&self.clear(state)?),
-            false => Err(failure),
-        })
+    pub(crate) async fn open<T>(
+        &self,
+        state: Loaded,
+        read: impl Fn(&Loaded) -> Result<T>,
+    ) -> Result<T> {
+        let result = read(&state);
+        if result.is_err() && is_encrypted(&state) {
+            return read(&self.clear(state).await?);
+        }
+        // An earlier revision may be from before the directory encrypted its state.
+        if let Some(workspace) = state.workspace.as_ref().filter(|_| state.is_latest) {
+            workspace.encryption()?.check_clear().await.at(&state.place)?;
+        }
+        result
     }
 
     /// `state`, decrypted if it is encrypted.
-    pub(crate) fn clear(&self, state: Loaded) -> Result<Loaded> {
+    pub(crate) async fn clear(&self, state: Loaded) -> Result<Loaded> {
         if !is_encrypted(&state) {
             return Ok(state);
         }
-        let missing = || Failure::new(format!("{}: {HOW_TO_GIVE}", state.place));
-        let bytes = decrypt(state.bytes.clone(), &self.read()?.ok_or_else(missing)?);
-        Ok(Loaded { bytes: bytes.at(&state.place)?, ..state })
+        let opened = self.encryption(state.workspace.as_ref())?.open(state.bytes.clone()).await;
+        Ok(Loaded { bytes: opened.at(&state.place)?.into_bytes(), ..state })
     }
 }
 

@@ -10,6 +10,7 @@ use infrastate::storage::{Bytes, ErrorKind, Limits, ReadOptions};
 use crate::failure::{At, Failure, Result};
 use crate::files;
 use crate::globals::Globals;
+use crate::passphrase::Workspace;
 use crate::state_name::{Access, NamedState, StateOrFile};
 
 /// A stored state, a file, or a working directory's state.
@@ -53,19 +54,26 @@ impl Source {
 pub(crate) struct Loaded {
     pub(crate) bytes: Bytes,
     pub(crate) place: String,
+    /// Where its keys are, if it is a directory's state.
+    pub(crate) workspace: Option<Workspace>,
+    pub(crate) is_latest: bool,
 }
 
 impl Loaded {
     pub(crate) fn from_file(path: &Path, limits: Limits) -> Result<Self> {
-        Ok(Self { bytes: files::read(path, limits)?, place: files::name(path) })
+        let bytes = files::read(path, limits)?;
+        Ok(Self { bytes, place: files::name(path), workspace: None, is_latest: false })
     }
 
     pub(crate) async fn from_state(state: &NamedState, revision: Option<u64>) -> Result<Self> {
         let options = revision.into_iter().fold(ReadOptions::new(), ReadOptions::with_revision);
         match (state.storage.read(&state.key, options).await?, revision) {
-            (Some(document), _) => {
-                Ok(Self { bytes: document.into_bytes(), place: state.to_string() })
-            }
+            (Some(document), _) => Ok(Self {
+                bytes: document.into_bytes(),
+                place: state.to_string(),
+                workspace: Workspace::of(state),
+                is_latest: revision.is_none(),
+            }),
             (None, Some(n)) => Err(Failure::new(format!("{state}: revision {n} is a removal"))),
             (None, None) => Err(state.missing()),
         }

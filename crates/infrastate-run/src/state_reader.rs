@@ -1,13 +1,16 @@
 //! The runner that only reads the outputs of a state that someone else manages.
 
+use std::fmt;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use infrastate_cty::Value;
-use infrastate_model::{StateFormat, StateHeader, StateQuery, StateSummary};
+use infrastate_model::{StateQuery, StateSummary};
 use infrastate_storage::backend::{Registry, Secret};
+use infrastate_storage::encryption::Encryption;
 use infrastate_storage::task::{blocking, compute};
 use infrastate_storage::{self as storage, Bytes, Key, Limits, StateStorage, StateStorageExt};
 use serde::Deserialize;
@@ -25,7 +28,8 @@ const PASSPHRASE: &str = "passphrase";
 /// The setting is the path of a state file, or `{project, stack}` with an optional `backend` URL,
 /// `tenant` and `cluster`. Without a `backend` it reads the operation's own, within the
 /// operation's tenant if it has one. The unit's arguments are the backend's config attributes. It
-/// never writes, locks or removes that state.
+/// never writes, locks or removes that state. With [`with_directories`](Self::with_directories), the
+/// setting can also be the path of a working directory, or `{dir, workspace}`.
 ///
 /// With the feature `decrypt` it opens a state that OpenTofu encrypted with a passphrase, which is
 /// the unit's argument `passphrase`, or else the [runner's own](Self::with_passphrase).
@@ -33,6 +37,28 @@ const PASSPHRASE: &str = "passphrase";
 pub struct StateReader {
     registry: Registry,
     passphrase: Option<Secret>,
+    directories: Option<Directories>,
+}
+
+/// A directory's storage, the key of its state there, and what opens that state.
+type Opened = (Arc<dyn StateStorage>, Key, Encryption);
+
+type Opener =
+    dyn Fn(PathBuf, Option<String>) -> BoxFuture<'static, storage::Result<Opened>> + Send + Sync;
+
+#[derive(Clone)]
+struct Directories(Arc<Opener>);
+
+impl fmt::Debug for Directories {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Directories").finish_non_exhaustive()
+    }
+}
+
+#[derive(Deserialize)]
+struct Checkout {
+    dir: String,
+    workspace: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -66,7 +92,26 @@ impl StateReader {
 
     /// One that opens the backends of `registry`.
     pub fn new(registry: Registry) -> Self {
-        Self { registry, passphrase: None }
+        Self { registry, passphrase: None, directories: None }
+    }
+
+    /// Lets units name a working directory. `open` is given its path and the workspace that the unit
+    /// names, and returns what `open` and `encryption` of the backends' module `directory` do.
+    ///
+    /// A project can then run the commands that such a directory's `encryption` block names.
+    #[must_use]
+    pub fn with_directories<F>(
+        mut self,
+        open: impl Fn(PathBuf, Option<String>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = storage::Result<(Arc<dyn StateStorage>, Key, Encryption)>>
+            + Send
+            + 'static,
+    {
+        let boxed: Arc<Opener> = Arc::new(move |path, workspace| Box::pin(open(path, workspace)));
+        self.directories = Some(Directories(boxed));
+        self
     }
 
     /// Sets the passphrase of encrypted states, for the units that give none of their own. Every
@@ -108,32 +153,50 @@ impl StateReader {
         Ok(self.registry.open_with(url, options.with_read_only(true)).await?)
     }
 
-    async fn bytes(&self, request: &Request) -> Result<Bytes> {
-        if let Some(file) = request.config().as_str() {
-            let (file, limits) = (request.directory().join(file), request.storage().limits());
-            return Ok(blocking(move || read_file(&file, limits)).await?);
-        }
-        let mut location: Location = request.config().deserialize_into()?;
+    /// The stored bytes, and the keys that their directory has for them.
+    async fn load(&self, request: &Request) -> Result<(Bytes, Encryption)> {
+        let config = request.config();
+        let (storage, key, encryption) = if let Some(path) = config.as_str() {
+            let (path, limits) = (request.directory().join(path), request.storage().limits());
+            let file = path.clone();
+            let read = move || (!file.is_dir()).then(|| read_file(&file, limits)).transpose();
+            match blocking(read).await? {
+                Some(bytes) => return Ok((bytes, Encryption::default())),
+                None => self.open_directory(path, None).await?,
+            }
+        } else if config.get("dir").is_some() {
+            let Checkout { dir, workspace } = config.deserialize_into()?;
+            self.open_directory(request.directory().join(dir), workspace).await?
+        } else {
+            self.open_location(config.deserialize_into()?, request).await?
+        };
+        let missing = || Error::failed(format_args!("there is no {key}"));
+        Ok((storage.get(&key).await?.ok_or_else(missing)?.into_bytes(), encryption))
+    }
+
+    async fn open_directory(&self, path: PathBuf, workspace: Option<String>) -> Result<Opened> {
+        let Some(Directories(open)) = &self.directories else {
+            let path = path.display();
+            return Err(Error::failed(format_args!(
+                "this runner opens no directory, such as {path}"
+            )));
+        };
+        Ok(open(path, workspace).await?)
+    }
+
+    async fn open_location(&self, mut location: Location, request: &Request) -> Result<Opened> {
         if let (None, Some(own)) = (&location.backend, request.state_key().query().tenant()) {
             location.keep_within(own)?;
         }
         let key = Key::state(location.query()?);
-        let read = async {
-            let storage = match &location.backend {
-                Some(url) => self.open(url, request).await?,
-                None => Arc::clone(request.storage()),
-            };
-            let missing = || Error::failed(format_args!("there is no {key}"));
-            Ok(storage.get(&key).await?.ok_or_else(missing)?.into_bytes())
+        let storage = match &location.backend {
+            Some(url) => self.open(url, request).await?,
+            None => Arc::clone(request.storage()),
         };
-        tokio::select! {
-            bytes = read => bytes,
-            () = request.cancellation().cancelled() => Err(Error::cancelled()),
-        }
+        Ok((storage, key, Encryption::default()))
     }
 
     async fn read(&self, request: &Request) -> Result<Completion> {
-        let bytes = self.bytes(request).await?;
         let passphrase = match request.args().get(PASSPHRASE) {
             Some(given) => {
                 let not_text = || Error::failed("its passphrase must be text; put it in quotes");
@@ -141,40 +204,41 @@ impl StateReader {
             }
             None => self.passphrase.clone(),
         };
-        let summary = compute(u64::MAX, move || Ok(summarize(bytes, passphrase))).await??;
-        Ok(Completion::new().with_outputs(summary.outputs().to_map()))
+        let summary = until_cancelled(request, async {
+            let (bytes, encryption) = self.load(request).await?;
+            let encryption = encryption.or(passphrase_keys(passphrase));
+            // A clear state is read only once.
+            match summarize(bytes.clone()).await {
+                Ok(summary) => Ok(encryption.check_clear().await.map(|()| summary)?),
+                Err(_) => summarize(encryption.open(bytes).await?.into_bytes()).await,
+            }
+        });
+        Ok(Completion::new().with_outputs(summary.await?.outputs().to_map()))
     }
 }
 
-fn summarize(bytes: Bytes, passphrase: Option<Secret>) -> Result<StateSummary> {
-    StateSummary::from_bytes(&bytes).or_else(|error| {
-        if !StateHeader::from_bytes(&bytes).is_ok_and(|it| it.format() == StateFormat::Encrypted) {
-            return Err(error.into());
-        }
-        let passphrase = passphrase.ok_or_else(|| {
-            Error::failed(
-                "the state is encrypted by OpenTofu; give its passphrase as \
-                 args: {passphrase: {secret: {env: VARIABLE}}}, or on the command line in \
-                 $INFRASTATE_PASSPHRASE",
-            )
-        })?;
-        Ok(StateSummary::from_bytes(decrypt(bytes, &passphrase)?)?)
-    })
+async fn until_cancelled<T>(request: &Request, work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::select! {
+        result = work => result,
+        () = request.cancellation().cancelled() => Err(Error::cancelled()),
+    }
+}
+
+async fn summarize(bytes: Bytes) -> Result<StateSummary> {
+    Ok(compute(bytes.len() as u64, move || Ok(StateSummary::from_bytes(bytes))).await??)
 }
 
 #[cfg(feature = "decrypt")]
-fn decrypt(bytes: Bytes, passphrase: &Secret) -> Result<Bytes> {
-    use infrastate_model::StateDocument;
-    match StateDocument::from_bytes(bytes.clone())? {
-        StateDocument::Encrypted(state) => Ok(state.decrypt(passphrase.expose())?),
-        _ => Ok(bytes),
-    }
+fn passphrase_keys(passphrase: Option<Secret>) -> Encryption {
+    passphrase.map(|it| Encryption::passphrase(it.expose())).unwrap_or_default().with_advice(
+        "give its passphrase as args: {passphrase: {secret: {env: VARIABLE}}}, or on the command \
+         line in $INFRASTATE_PASSPHRASE",
+    )
 }
 
 #[cfg(not(feature = "decrypt"))]
-fn decrypt(_: Bytes, _: &Secret) -> Result<Bytes> {
-    let message = "the state is encrypted, and opening it needs the cargo feature `decrypt`";
-    Err(Error::new(crate::ErrorKind::Unsupported, message))
+fn passphrase_keys(_: Option<Secret>) -> Encryption {
+    Encryption::default().with_advice("a passphrase needs the cargo feature `decrypt`")
 }
 
 fn read_file(file: &Path, limits: Limits) -> storage::Result<Bytes> {
@@ -197,7 +261,10 @@ impl Runner for StateReader {
         let Some(setting) = unit.settings().require(Self::NAME) else { return Value::null() };
         let setting = setting.as_written();
         let backend = setting.get("backend");
-        if setting.value().as_entries().is_some() {
+        if setting.get("dir").is_some() {
+            setting.allow_only(&["dir", "workspace"]);
+            setting.read::<Checkout>();
+        } else if setting.value().as_entries().is_some() {
             setting.allow_only(&["backend", "project", "stack", "tenant", "cluster"]);
             if let Some(location) = setting.read::<Location>() {
                 let _ = location.query().map_err(|error| setting.fault(error));
@@ -217,7 +284,7 @@ impl Runner for StateReader {
     }
 
     async fn fingerprint(&self, request: &Request) -> Result<String> {
-        let bytes = self.bytes(request).await?;
+        let (bytes, _) = until_cancelled(request, self.load(request)).await?;
         Ok(compute(bytes.len() as u64, move || Ok(blake3::hash(&bytes).to_string())).await?)
     }
 

@@ -108,7 +108,8 @@ pub trait StateStorageExt: StateStorage {
 
     /// [`restore`](Self::restore) with `options`, such as the passphrase of an encrypted state.
     ///
-    /// Fails with [`ErrorKind::InvalidState`] if the passphrase does not open the revision.
+    /// Fails with [`ErrorKind::InvalidState`] if the keys do not open the revision. A clear revision
+    /// replaces an encrypted state only encrypted: without keys that is an [`ErrorKind::Conflict`].
     fn restore_with(
         &self,
         key: &Key,

@@ -7,7 +7,7 @@
 use bytes::Bytes;
 use infrastate_model::StateFormat;
 
-use crate::encryption::{Encryption, OpenState};
+use crate::encryption::{Encryption, OpenState, envelope};
 use crate::task::Backoff;
 use crate::task::compute;
 use crate::{
@@ -101,7 +101,7 @@ async fn successor<S: StateStorage + ?Sized>(
 ) -> Result<Bytes> {
     let RestoreOptions { encryption, keeps_serial, .. } = options;
     let serial = if *keeps_serial { None } else { Some(next_serial(old.revision(), kept)?) };
-    if is_encrypted(old.revision()) {
+    if envelope(old.bytes()).await?.is_some() {
         let Some(serial) = serial else { return Ok(old.bytes().clone()) };
         return match encryption.open(old.bytes().clone()).await {
             Ok(open) => {
@@ -110,43 +110,44 @@ async fn successor<S: StateStorage + ?Sized>(
             Err(error) if error.kind() != ErrorKind::Encrypted => Err(error),
             // As after a removal: no other content has had this serial or a later one.
             Err(_) if !is_superseded(old.revision(), kept) => Ok(old.bytes().clone()),
-            Err(_) => Err(needs_key(&format!(
-                "OpenTofu encrypted it, and its serial cannot be raised to {serial}"
-            ))),
+            Err(error) => Err(Error::new(
+                error.kind(),
+                format!(
+                    "OpenTofu encrypted it, and its serial cannot be raised to {serial} without \
+                     the passphrase"
+                ),
+            )),
         };
     }
     let clear = match serial {
         Some(serial) => with_serial(old.bytes(), serial).await?,
         None => old.bytes().clone(),
     };
-    let current = match kept.last().is_some_and(is_encrypted) {
-        true => open_current(storage, key, encryption).await?,
-        false => None,
+    // A store's own history may not know the format of a revision.
+    let current = match kept.last().filter(|newest| !newest.is_removal()).map(Revision::format) {
+        Some(None | Some(StateFormat::Encrypted)) => open_current(storage, key, encryption).await?,
+        _ => None,
     };
     encryption.encrypt(clear, current.as_ref()).await
 }
 
-/// The stored state, whose key also encrypts a revision from before it was encrypted.
+/// The stored state, if it is encrypted. Its key also encrypts a revision that is in clear.
 async fn open_current<S: StateStorage + ?Sized>(
     storage: &S,
     key: &Key,
     encryption: &Encryption,
 ) -> Result<Option<OpenState>> {
     let Some(current) = storage.read(key, ReadOptions::new()).await? else { return Ok(None) };
+    if envelope(current.bytes()).await?.is_none() {
+        return Ok(None);
+    }
     encryption.open(current.into_bytes()).await.map(Some).map_err(|error| match error.kind() {
-        ErrorKind::Encrypted => needs_key(
-            "it is in clear and the stored state is encrypted, so it would expose its secrets",
-        ),
+        ErrorKind::Encrypted => {
+            let message = "it is in clear, and must not replace the stored state unencrypted";
+            Error::new(ErrorKind::Conflict, message).with_source(error)
+        }
         _ => error,
     })
-}
-
-fn is_encrypted(revision: &Revision) -> bool {
-    revision.format() == Some(StateFormat::Encrypted)
-}
-
-fn needs_key(problem: &str) -> Error {
-    Error::new(ErrorKind::Encrypted, format!("{problem} without the passphrase"))
 }
 
 fn highest_serial(old: &Revision, kept: &[Revision]) -> Option<u64> {

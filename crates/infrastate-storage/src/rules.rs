@@ -181,7 +181,7 @@ pub fn check(
         && !draft.content.state.as_ref().is_some_and(is_encrypted)
     {
         let message = "the stored state is encrypted and this one is not, so its secrets would be \
-                       stored in clear; use `tofu state push`, which encrypts it, or force the write";
+                       stored in clear; give the stored state's key, or force the write";
         return Err(conflict(key, message, Some(stored)));
     }
     if let Some(state) = &draft.content.state

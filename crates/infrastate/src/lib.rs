@@ -131,7 +131,9 @@
 //! | `tofu-azurerm`, `tofu-gcs` | `tofu+azurerm://`, `tofu+gcs://` |
 //! | `http` | The backend for `http://` and `https://` |
 //! | `rustls-023` | `backends::net`: TLS settings and timeouts for a backend of your own |
-//! | `decrypt` | Reading and restoring state that tofu encrypted |
+//! | `decrypt` | Opening state that OpenTofu encrypted, with its passphrase |
+//! | `tofu-encryption` | The same with a directory's `encryption` block: `backends::directory::encryption` |
+//! | `key-aws-kms`, `key-azure-vault`, `key-gcp-kms`, `key-openbao` | That block's key providers that call a service |
 //! | `server`, `server-tls` | [`server`], and HTTPS for it |
 //! | `axum-08` | The routes as an axum 0.8 `Router` |
 //! | `run`, `tofu` | [`run`], and its runner for OpenTofu and Terraform |

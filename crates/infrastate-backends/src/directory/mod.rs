@@ -13,6 +13,8 @@
 //! ```
 
 mod declared;
+#[cfg(feature = "tofu-encryption")]
+mod encryption;
 mod record;
 mod target;
 
@@ -26,6 +28,8 @@ use infrastate_storage::backend::Registry;
 use infrastate_storage::task::blocking;
 use infrastate_storage::{Error, ErrorKind, Key, ReadOnly, Result, StateStorage};
 
+#[cfg(feature = "tofu-encryption")]
+pub use self::encryption::encryption;
 use self::record::Record;
 use self::target::Target;
 use crate::private_fs;

@@ -1,9 +1,9 @@
 //! What `init` and `workspace select` leave in a working directory.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use infrastate_cty::Value;
 use infrastate_cty::text::decode_text;
@@ -25,9 +25,7 @@ pub(super) struct Record {
 impl Record {
     pub(super) fn read(directory: &Path, environment: &Environment) -> Result<Self> {
         let declared = declared::backend_types(directory)?;
-        let data =
-            directory.join(environment.get("TF_DATA_DIR").as_deref().unwrap_or(DATA_DIRECTORY));
-        let path = data.join("terraform.tfstate");
+        let path = data_directory(directory, environment).join("terraform.tfstate");
         let file = match read_text(&path)?.filter(|text| !text.trim().is_empty()) {
             Some(text) => Value::from_json(&text).map_err(|cause| {
                 refusal(format!("{} is damaged; run init again", path.display())).with_source(cause)
@@ -50,23 +48,50 @@ impl Record {
             )));
         }
         let settings = backend.and_then(|it| it.get("config")).into_iter().flat_map(Value::entries);
-        let selected = match environment.get("TF_WORKSPACE") {
-            None => read_text(&data.join("environment"))?.map(|name| name.trim().to_owned()),
-            name => name,
-        };
         Ok(Self {
             backend_type: recorded.unwrap_or("local").to_owned(),
             settings: settings
                 .filter(|(_, value)| !value.is_null())
                 .map(|(name, value)| (name.to_owned(), value.clone()))
                 .collect(),
-            workspace: selected.filter(|it| !it.is_empty()).unwrap_or(DEFAULT_WORKSPACE.to_owned()),
+            workspace: selected_workspace(directory, environment)?,
         })
     }
 }
 
+fn data_directory(directory: &Path, environment: &Environment) -> PathBuf {
+    directory.join(environment.get("TF_DATA_DIR").as_deref().unwrap_or(DATA_DIRECTORY))
+}
+
+pub(super) fn selected_workspace(directory: &Path, environment: &Environment) -> Result<String> {
+    let file = data_directory(directory, environment).join("environment");
+    let selected = match environment.get("TF_WORKSPACE") {
+        None => read_text(&file)?.map(|name| name.trim().to_owned()),
+        name => name,
+    };
+    Ok(selected.filter(|it| !it.is_empty()).unwrap_or(DEFAULT_WORKSPACE.to_owned()))
+}
+
+/// The names of the files in `directory`, and of the links to files.
+pub(super) fn file_names(directory: &Path) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(directory).map_err(cannot("list", directory))? {
+        names.extend(entry.map_err(cannot("list", directory))?.file_name().into_string());
+    }
+    names.retain(|name| directory.join(name).is_file());
+    Ok(names)
+}
+
 /// The text of the file at `path`, if there is one.
 pub(super) fn read_text(path: &Path) -> Result<Option<String>> {
+    let Some(bytes) = read_bytes(path)? else { return Ok(None) };
+    match decode_text(&bytes) {
+        Ok(text) => Ok(Some(text.into_owned())),
+        Err(cause) => Err(refusal(format!("{} is not text", path.display())).with_source(cause)),
+    }
+}
+
+pub(super) fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     match File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -76,8 +101,5 @@ pub(super) fn read_text(path: &Path) -> Result<Option<String>> {
         let message = format!("{} is over the limit of {LARGEST_FILE} bytes", path.display());
         return Err(Error::new(ErrorKind::TooLarge, message));
     }
-    match decode_text(&bytes) {
-        Ok(text) => Ok(Some(text.into_owned())),
-        Err(cause) => Err(refusal(format!("{} is not text", path.display())).with_source(cause)),
-    }
+    Ok(Some(bytes))
 }

@@ -27,7 +27,7 @@ pub(crate) mod s3;
 pub(crate) mod signing;
 #[cfg(any(feature = "mysql", feature = "postgres", feature = "tofu-pg"))]
 pub(crate) mod sql;
-#[cfg(any(feature = "tofu-azurerm", feature = "tofu-gcs"))]
+#[cfg(feature = "reqsign-4")]
 #[allow(dead_code, reason = "which callers are built depends on the features")]
 pub(crate) mod surroundings;
 #[cfg(feature = "rustls-023")]

@@ -2,6 +2,8 @@
 #![allow(clippy::expect_used, clippy::unwrap_used, clippy::print_stdout)]
 
 mod docs;
+#[cfg(unix)]
+mod encryption;
 #[cfg(feature = "file")]
 mod file;
 #[cfg(feature = "http")]

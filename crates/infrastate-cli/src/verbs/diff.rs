@@ -41,10 +41,13 @@ impl Diff {
         };
         let old = Loaded::from_state(&state, from).await?;
         let new = match &self.file {
-            Some(path) => Loaded::from_file(path, globals.limits())?,
+            Some(path) => Loaded {
+                workspace: old.workspace.clone(),
+                ..Loaded::from_file(path, globals.limits())?
+            },
             None => Loaded::from_state(&state, to).await?,
         };
-        let (old, new) = (self.passphrase.clear(old)?, self.passphrase.clear(new)?);
+        let (old, new) = (self.passphrase.clear(old).await?, self.passphrase.clear(new).await?);
         let mut diff = infrastate::model::diff(&old.document()?, &new.document()?).at(&state)?;
         if self.show_sensitive {
             diff = diff.revealed();

@@ -89,8 +89,8 @@ fn find_in(
     let refusal = || Error::new(ErrorKind::InvalidState, "cannot be searched");
     match search.find_in(bytes.clone()) {
         Err(error) if error.kind() == model::ErrorKind::Encrypted => {
-            let passphrase =
-                passphrase.ok_or_else(|| refusal().with_source(passphrase::HOW_TO_GIVE))?;
+            let advice = format!("the state is encrypted by OpenTofu; {}", passphrase::ADVICE);
+            let passphrase = passphrase.ok_or_else(|| refusal().with_source(advice))?;
             passphrase::decrypt(bytes, passphrase).and_then(|clear| search.find_in(clear))
         }
         result => result,

@@ -28,7 +28,7 @@ impl Outputs {
             Some(outputs) => outputs,
             None => {
                 let state = self.source.load(globals).await?;
-                self.passphrase.open(state, Loaded::summary)?.outputs().clone()
+                self.passphrase.open(state, Loaded::summary).await?.outputs().clone()
             }
         };
         if self.json {

@@ -26,6 +26,6 @@ impl Pull {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         let state = self.state.open(globals, Access::Read).await?;
         let state = Loaded::from_state(&state, self.revision).await?;
-        output::raw(if self.decrypt { self.passphrase.clear(state)? } else { state }.bytes)
+        output::raw(if self.decrypt { self.passphrase.clear(state).await? } else { state }.bytes)
     }
 }

@@ -2,11 +2,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 use infrastate::model::CheckedState;
-use infrastate::prelude::*;
 use infrastate::storage::Revision;
 
 use crate::failure::{At, Result};
 use crate::globals::Globals;
+use crate::passphrase::Passphrase;
 use crate::state_name::{Access, NamedState, StateName};
 use crate::writer::Writer;
 use crate::{files, output};
@@ -18,10 +18,12 @@ pub(crate) struct Push {
     state: StateName,
     /// A tofu or Kusion state file, or - for stdin
     file: PathBuf,
-    /// Allow another lineage, a serial that does not rise, or a clear state over an encrypted one.
-    /// A lock still refuses the write
+    /// Allow another lineage, a serial that does not rise, or a clear state over an encrypted one whose
+    /// key is not given. A lock still refuses the write
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    passphrase: Passphrase,
     #[command(flatten)]
     writer: Writer,
 }
@@ -33,7 +35,8 @@ impl Push {
         // Only now, so that a wrong file leaves no new storage behind.
         let state = self.state.open(globals, Access::Create).await?;
         let options = self.writer.options(&state).with_force(self.force);
-        let revision = state.storage.push(&state.key, checked, options).await?;
+        let encryption = self.passphrase.encryption_of(&state)?;
+        let revision = encryption.push(&state.storage, &state.key, checked, options).await?;
         report_stored(&state, &revision);
         Ok(())
     }

@@ -19,6 +19,8 @@ pub(crate) struct Resources {
 impl Resources {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         let state = self.source.load(globals).await?;
-        output::lines(self.passphrase.open(state, |it| resource_names(&it.bytes).at(&it.place))?)
+        output::lines(
+            self.passphrase.open(state, |it| resource_names(&it.bytes).at(&it.place)).await?,
+        )
     }
 }

@@ -15,7 +15,7 @@ pub(crate) struct Restore {
     state: StateName,
     /// The revision to bring back
     revision: u64,
-    /// Store the old bytes as they are. Delete every saved plan first: tofu may take one for current
+    /// Keep the old serial. Delete every saved plan first: tofu may take one for current
     #[arg(long)]
     keep_serial: bool,
     #[command(flatten)]
@@ -27,12 +27,10 @@ pub(crate) struct Restore {
 impl Restore {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         let state = self.state.open(globals, Access::Change).await?;
-        let mut options = RestoreOptions::new()
+        let options = RestoreOptions::new()
             .with_write_options(self.writer.options(&state))
-            .with_keep_serial(self.keep_serial);
-        if let Some(passphrase) = self.passphrase.read()? {
-            options = options.with_passphrase(passphrase.expose());
-        }
+            .with_keep_serial(self.keep_serial)
+            .with_encryption(self.passphrase.encryption_of(&state)?);
         let restored = state.storage.restore_with(&state.key, self.revision, options).await;
         let revision = restored.map_err(|error| match error.kind() {
             ErrorKind::Encrypted => Failure::new(format!(

@@ -158,7 +158,7 @@ impl Encryption {
 }
 
 /// The encrypted state in `bytes`, if they are one.
-async fn envelope(bytes: &Bytes) -> Result<Option<EncryptedState>> {
+pub(crate) async fn envelope(bytes: &Bytes) -> Result<Option<EncryptedState>> {
     let bytes = bytes.clone();
     compute(bytes.len() as u64, move || {
         if !StateHeader::from_bytes(&bytes).is_ok_and(|it| it.format() == StateFormat::Encrypted) {
