@@ -10,7 +10,7 @@
 #   moto              1      S3, DynamoDB, STS and KMS, with `states`, the table `locks` and `alias/state`
 #   azurite           3      Blob Storage with the container `states`, and then the two of key-vault
 #   key-vault         2      stand-ins for Key Vault and Azure's metadata, and a proxy that leads to them
-#   consul            3      an agent
+#   consul            3      an agent, which needs no token but checks one that it is given
 #   vault             2      a transit engine with the key `state`
 #   gcs, tfe          1      stand-ins for Cloud Storage and the Terraform Enterprise API
 #
@@ -137,8 +137,10 @@ start_key_vault() {
 start_consul() {
   launch consul agent -dev -node test -bind 127.0.0.1 -client 127.0.0.1 -log-level warn -pid-file "$dir/consul.pid" \
     -hcl 'disable_update_check = true  connect { enabled = false }' \
+    -hcl 'primary_datacenter = "dc1"  acl { enabled = true  default_policy = "allow"  tokens { master = "testtoken" } }' \
     -hcl "ports { http = $port  server = $((port + 1))  serf_lan = $((port + 2))  serf_wan = -1  dns = -1  grpc = -1 }"
   await has_healthy_node
+  await call -H 'X-Consul-Token: testtoken' "http://127.0.0.1:$port/v1/acl/token/self"
 }
 
 # A session needs the node's health check, which is registered a moment after the election.

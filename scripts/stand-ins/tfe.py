@@ -2,12 +2,16 @@
 
 Every organization exists, and the start of its name chooses how the server behaves:
 
-  inline     like an old server, which wants a state inside the request that creates its version
+  inline     like an old server: it wants a state inside the request that creates its version, and
+             does not give a lock's reason back
   elsewhere  states are kept on `localhost`, another host, which refuses a request that has a token
   throttled  every other request for a workspace by its name, or for a list of them, gets 429
+  slow       an uploaded version stays pending until it has been asked for twice
+  paged      a page has two entries
+  hidden     no token may see it
 
 The token `testtoken` may do everything. `writetoken` is another user, who may not force a lock or
-delete a workspace. `readtoken` may only read.
+delete a workspace. `readtoken` may only read, and `outputstoken` may not even read a state.
 """
 
 import base64
@@ -25,7 +29,12 @@ from urllib.parse import unquote
 from web import Json, Reply, Request, serve
 
 PORT = int(sys.argv[2])
-USERS = {"Bearer testtoken": "owner", "Bearer writetoken": "writer", "Bearer readtoken": "reader"}
+USERS = {
+    "Bearer testtoken": "owner",
+    "Bearer writetoken": "writer",
+    "Bearer readtoken": "reader",
+    "Bearer outputstoken": "guest",
+}
 
 
 @dataclass
@@ -43,6 +52,7 @@ class Version:
     data: Json
     outputs: list[Json]
     state: bytes = b""
+    polls_left: int = 0
 
 
 organizations: dict[str, dict[str, Workspace]] = defaultdict(dict)
@@ -64,8 +74,9 @@ def resource(kind: str, prefix: str, attributes: Json) -> Json:
     return {"type": kind, "id": f"{prefix}-{uuid.uuid4().hex[:16]}", "attributes": attributes, "relationships": {}}
 
 
-def page(items: list[Json], query: dict[str, str]) -> Reply:
-    number, size = int(query.get("page[number]", 1)), min(int(query.get("page[size]", 20)), 100)
+def page(items: list[Json], query: dict[str, str], organization: str = "") -> Reply:
+    number = int(query.get("page[number]", 1))
+    size = min(int(query.get("page[size]", 20)), 2 if organization.startswith("paged") else 100)
     total = max(1, -(-len(items) // size))
     pagination = {"current-page": number, "next-page": number + 1 if number < total else None, "total-pages": total}
     return reply(200, data=items[(number - 1) * size : number * size], meta={"pagination": pagination})
@@ -100,7 +111,7 @@ def change_lock(workspace: Workspace, action: str, user: str, sent: Json) -> Rep
     if action == "unlock" and workspace.locker != user:
         return error(409, f"Unable to unlock workspace. The workspace is locked by User {workspace.locker}")
     workspace.locker = user if action == "lock" else None
-    reason = sent.get("attributes", {}).get("reason")
+    reason = None if workspace.organization.startswith("inline") else sent.get("attributes", {}).get("reason")
     workspace.data["attributes"] |= {"locked": action == "lock", "locked-reason": reason}
     locker = {"type": "users", "id": f"user-{user}"} if action == "lock" else None
     workspace.data["relationships"]["locked-by"] = {"data": locker}
@@ -111,11 +122,25 @@ def finalize(version: Version, state: bytes) -> Reply:
     if hashlib.md5(state).hexdigest() != version.given["md5"]:
         return error(422, "md5 does not match")
     version.state = state
-    version.data["attributes"] |= {"status": "finalized", "size": len(state)}
+    if version.workspace.organization.startswith("slow"):
+        version.polls_left = 2
+    else:
+        make_current(version)
+    return Reply(200)
+
+
+def poll(version: Version) -> Reply:
+    version.polls_left -= 1
+    if version.polls_left == 0:
+        make_current(version)
+    return reply(200, data=version.data)
+
+
+def make_current(version: Version) -> None:
+    version.data["attributes"] |= {"status": "finalized", "size": len(version.state)}
     version.workspace.versions.append(version)
     current = {"type": "state-versions", "id": version.data["id"]}
     version.workspace.data["relationships"]["current-state-version"] = {"data": current}
-    return Reply(200)
 
 
 def create_version(workspace: Workspace, user: str, given: Json) -> Reply:
@@ -131,7 +156,7 @@ def create_version(workspace: Workspace, user: str, given: Json) -> Reply:
     data = resource("state-versions", "sv", {"serial": given["serial"], "status": "pending", "created-at": created})
     host = "localhost" if workspace.organization.startswith("elsewhere") else "127.0.0.1"
     url = f"https://{host}:{PORT}/blobs/{data['id']}"
-    data["attributes"] |= {"hosted-state-download-url": url}
+    data["attributes"] |= {"hosted-state-download-url": f"https://127.0.0.1:{PORT}/blobs/{data['id']}"}
     if "state" not in given:
         data["attributes"] |= {"hosted-state-upload-url": url, "hosted-json-state-upload-url": url + ".json"}
     version = versions[data["id"]] = Version(workspace, given, data, [])
@@ -149,6 +174,8 @@ def blob(request: Request, version: Version, is_json_form: bool) -> Reply:
     needs_token = request.method == "GET" and not request.headers["Host"].startswith("localhost")
     if needs_token != (request.headers.get("Authorization") in USERS):
         return error(401, "a token is needed" if needs_token else "a token was sent to the wrong place")
+    if needs_token and version.workspace.organization.startswith("elsewhere"):
+        return Reply(302, b"", {"Location": f"https://localhost:{PORT}{request.path}"})
     if is_json_form:
         return Reply(200)
     return finalize(version, request.body) if request.method == "PUT" else Reply(200, version.state)
@@ -156,6 +183,8 @@ def blob(request: Request, version: Version, is_json_form: bool) -> Reply:
 
 def organization_call(request: Request, user: str, organization: str, rest: list[str], sent: Json) -> Reply:
     owned, query = organizations[organization], request.query
+    if organization.startswith("hidden"):
+        return error(404, "not found")
     if organization.startswith("throttled") and next(requests[organization]) % 2:
         return Reply(429, {}, {"Retry-After": "0", "X-RateLimit-Reset": "0.01"})
     match request.method, rest:
@@ -164,7 +193,7 @@ def organization_call(request: Request, user: str, organization: str, rest: list
         case "GET", ["workspaces"]:
             tags = set(filter(None, query.get("search[tags]", "").split(",")))
             found = [it.data for name, it in sorted(owned.items()) if query.get("search[name]", "") in name]
-            return page([it for it in found if tags <= set(it["attributes"]["tag-names"])], query)
+            return page([it for it in found if tags <= set(it["attributes"]["tag-names"])], query, organization)
         case "POST", ["workspaces"]:
             return create_workspace(organization, sent)
         case "GET", ["workspaces", name] if name in owned:
@@ -184,7 +213,7 @@ def workspace_call(request: Request, user: str, workspace: Workspace, rest: list
             return change_lock(workspace, action, user, sent)
         case "POST", ["state-versions"]:
             return create_version(workspace, user, sent["attributes"])
-        case "GET", ["current-state-version"] if workspace.versions:
+        case "GET", ["current-state-version"] if workspace.versions and user != "guest":
             return reply(200, data=workspace.versions[-1].data)
         case "GET", ["current-state-version-outputs"]:
             return reply(200, data=workspace.versions[-1].outputs if workspace.versions else [])
@@ -195,7 +224,7 @@ def list_versions(query: dict[str, str]) -> Reply:
     owned = organizations[query.get("filter[organization][name]", "")]
     if not (workspace := owned.get(query.get("filter[workspace][name]", ""))):
         return error(404, "not found")
-    return page([version.data for version in reversed(workspace.versions)], query)
+    return page([version.data for version in reversed(workspace.versions)], query, workspace.organization)
 
 
 def handle(request: Request) -> Reply:
@@ -206,12 +235,15 @@ def handle(request: Request) -> Reply:
     if not (user := USERS.get(request.headers.get("Authorization", ""))):
         return error(401, "unauthorized")
     # The real service does not tell a missing permission from a missing object.
-    if user == "reader" and request.method != "GET":
+    if user in ("reader", "guest") and request.method != "GET":
         return error(404, "not found")
     sent = json.loads(request.body or "{}").get("data") or {}
     match [unquote(part) for part in request.path.removeprefix("/api/v2/").split("/")]:
         case ["ping"]:
             return Reply(204, b"", {"TFP-API-Version": "2.6"})
+        case ["organizations"]:
+            names = sorted(name for name, owned in organizations.items() if owned)
+            return page([resource("organizations", "org", {"name": name}) for name in names], request.query)
         case ["organizations", organization, *rest]:
             return organization_call(request, user, organization, rest, sent)
         case ["workspaces", name, *rest] if name in workspaces:
@@ -219,7 +251,7 @@ def handle(request: Request) -> Reply:
         case ["state-versions"]:
             return list_versions(request.query)
         case ["state-versions", name] if name in versions:
-            return reply(200, data=versions[name].data)
+            return poll(versions[name])
         case ["state-version-outputs", name] if name in outputs:
             return reply(200, data=outputs[name])
     return error(404, "not found")

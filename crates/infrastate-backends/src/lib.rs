@@ -28,6 +28,8 @@
 //! | `tofu-azurerm` | `tofu+azurerm://account/container` | The same |
 //! | `tofu-gcs` | `tofu+gcs://bucket` | The same |
 //! | `tofu-pg` | `tofu+pg://user@host/database` | The same |
+//! | `tofu-consul` | `tofu+consul://host:8500` | The same |
+//! | `tofu-tfe` | `tofu+tfe://app.terraform.io` | The workspaces of `remote` and `cloud`, with their state versions |
 //!
 //! `sqlite-bundled`, also a default, compiles SQLite in. `tofu-local` also brings the module
 //! `directory`, which opens whichever backend a checkout was initialised with. `tofu-encryption`
@@ -79,12 +81,16 @@ mod table;
 mod tofu_azurerm;
 #[cfg(feature = "tofu-gcs")]
 mod tofu_gcs;
+#[cfg(feature = "tofu-consul")]
+mod tofu_consul;
 #[cfg(feature = "tofu-local")]
 mod tofu_local;
 #[cfg(feature = "tofu-pg")]
 mod tofu_pg;
 #[cfg(feature = "tofu-s3")]
 mod tofu_s3;
+#[cfg(feature = "tofu-tfe")]
+mod tofu_tfe;
 
 use infrastate_storage::backend::Registry;
 
@@ -99,10 +105,12 @@ const FEATURES: &[(&str, &str)] = &[
     ("s3", "s3"),
     ("sqlite", "sqlite"),
     ("tofu+azurerm", "tofu-azurerm"),
+    ("tofu+consul", "tofu-consul"),
     ("tofu+gcs", "tofu-gcs"),
     ("tofu+local", "tofu-local"),
     ("tofu+pg", "tofu-pg"),
     ("tofu+s3", "tofu-s3"),
+    ("tofu+tfe", "tofu-tfe"),
 ];
 
 /// A registry of `memory:` and every backend whose feature is on.
@@ -134,6 +142,10 @@ pub fn registry() -> Registry {
     let registry = registry.with_config::<tofu_pg::Config>("tofu+pg");
     #[cfg(feature = "tofu-s3")]
     let registry = registry.with_config::<tofu_s3::Config>("tofu+s3");
+    #[cfg(feature = "tofu-consul")]
+    let registry = registry.with_config::<tofu_consul::Config>("tofu+consul");
+    #[cfg(feature = "tofu-tfe")]
+    let registry = registry.with_config::<tofu_tfe::Config>("tofu+tfe");
     registry
 }
 

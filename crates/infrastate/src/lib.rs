@@ -129,6 +129,7 @@
 //! | `object-store-014` | Records in any store of `object_store` 0.14 |
 //! | `tofu-local`, `tofu-s3`, `tofu-pg` | `tofu+local://` and [`open_directory`], `tofu+s3://`, `tofu+pg://` |
 //! | `tofu-azurerm`, `tofu-gcs` | `tofu+azurerm://`, `tofu+gcs://` |
+//! | `tofu-consul`, `tofu-tfe` | `tofu+consul://`, `tofu+tfe://` |
 //! | `http` | The backend for `http://` and `https://` |
 //! | `rustls-023` | `backends::net`: TLS settings and timeouts for a backend of your own |
 //! | `decrypt` | Opening state that OpenTofu encrypted, with its passphrase |

@@ -1,15 +1,13 @@
 //! Reading what a server answers, and no more of it than the limits allow.
 
 use std::fmt;
-use std::io::Read;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
-use flate2::read::MultiGzDecoder;
 use infrastate_model::Lock;
 use infrastate_storage::in_place::Stored;
-use infrastate_storage::task::{blocking, compute};
+use infrastate_storage::task::compute;
 use infrastate_storage::{Error, ErrorKind, Holder, Key, Limits, Result};
 use md5::{Digest, Md5};
 use reqwest::Response;
@@ -17,7 +15,7 @@ use reqwest::header::{AsHeaderName, CONTENT_ENCODING, ETAG};
 use serde::Deserialize;
 
 use super::client::Purpose;
-use crate::remote::root_cause;
+use crate::remote::{gzip, root_cause};
 
 /// An answer whose body has yet to be read.
 pub(super) struct Answer {
@@ -88,16 +86,8 @@ impl Answer {
             _ if sent.is_empty() => return Ok(sent),
             None | Some("" | "identity") => sent.clone(),
             Some("gzip" | "x-gzip") => {
-                let (sent, broken) = (sent.clone(), fault(ErrorKind::Damaged, "is no whole gzip"));
-                blocking(move || {
-                    let mut bytes = Vec::new();
-                    let most = limits.document_size().saturating_add(1);
-                    (MultiGzDecoder::new(&sent[..]).take(most).read_to_end(&mut bytes))
-                        .map_err(|cause| broken.with_source(cause))?;
-                    limits.check_document_size(bytes.len() as u64)?;
-                    Ok(Bytes::from(bytes))
-                })
-                .await?
+                let broken = fault(ErrorKind::Damaged, "is no whole gzip");
+                gzip::inflate(sent.clone(), limits, broken).await?
             }
             Some(_) => {
                 return Err(fault(ErrorKind::Unsupported, "has an encoding other than gzip"));

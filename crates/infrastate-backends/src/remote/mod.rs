@@ -9,9 +9,11 @@ pub(crate) mod azure;
 pub(crate) mod customer_key;
 #[cfg(feature = "tofu-gcs")]
 pub(crate) mod google;
+#[cfg(any(feature = "http", feature = "tofu-consul"))]
+pub(crate) mod gzip;
 #[cfg(any(feature = "api-client", feature = "http", feature = "s3"))]
 pub(crate) mod http;
-#[cfg(feature = "tofu-azurerm")]
+#[cfg(any(feature = "tofu-azurerm", feature = "tofu-consul"))]
 pub(crate) mod lock_document;
 #[cfg(any(feature = "object-store-014", feature = "s3", feature = "tofu-s3"))]
 #[allow(dead_code, reason = "which callers are built depends on the features")]
@@ -63,6 +65,15 @@ pub(crate) fn random() -> Result<u64> {
     getrandom::u64().map_err(|cause| {
         Error::new(ErrorKind::Other, format!("the system gives no random bytes: {cause}"))
     })
+}
+
+/// The MD5 of `bytes` in lower-case hex, as the clients write it.
+#[cfg(any(feature = "tofu-consul", feature = "tofu-tfe"))]
+pub(crate) async fn md5_hex(bytes: bytes::Bytes) -> Result<String> {
+    use md5::{Digest, Md5};
+    let size = bytes.len() as u64;
+    let hex = move || Ok(format!("{:032x}", u128::from_be_bytes(Md5::digest(bytes).into())));
+    infrastate_storage::task::compute(size, hex).await
 }
 
 /// Rides out a short outage while a store is opened, when there is no engine yet to try again.

@@ -5,11 +5,13 @@
 
 mod azurerm;
 mod block;
+mod consul;
 mod gcs;
 mod http;
 mod kubernetes;
 mod pg;
 mod s3;
+mod tfe;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -27,11 +29,14 @@ type Mapping = fn(&mut Block<'_>) -> Result<Place>;
 /// Each backend type, and what turns its block into our settings.
 const TYPES: &[(&str, Mapping)] = &[
     ("azurerm", azurerm::map),
+    ("cloud", tfe::cloud),
+    ("consul", consul::map),
     ("gcs", gcs::map),
     ("http", http::map),
     ("kubernetes", kubernetes::map),
     ("local", local),
     ("pg", pg::map),
+    ("remote", tfe::remote),
     ("s3", s3::map),
 ];
 

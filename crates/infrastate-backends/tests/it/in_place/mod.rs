@@ -2,6 +2,7 @@
 
 mod azurerm;
 mod clients;
+mod consul;
 mod directory;
 pub(crate) mod gcs;
 mod harness;
@@ -12,6 +13,7 @@ mod s3;
 mod s3_policies;
 mod scripted;
 mod sites;
+mod tfe;
 
 use std::sync::Arc;
 
