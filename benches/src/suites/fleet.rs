@@ -12,11 +12,11 @@ use crate::programs::{self, infrastate};
 use crate::states::{self, FIRST_OUTPUT, own_value};
 use crate::table::{Figure, Table};
 
-const STATES: usize = 1_000;
-const MOST_MEMORY: Figure = Figure::Bytes(200e6);
+pub(super) const STATES: usize = 1_000;
+pub(super) const MOST_MEMORY: Figure = Figure::Bytes(200e6);
 
 /// The second output of every generated state.
-const SHARED_OUTPUT: &str = "vpc-00000000000000001";
+pub(super) const SHARED_OUTPUT: &str = "vpc-00000000000000001";
 
 pub(crate) fn run() -> Vec<Table> {
     let minio = PrivateServer::new("minio");
@@ -30,7 +30,7 @@ pub(crate) fn run() -> Vec<Table> {
     module.init();
 
     let checkouts = minio.directory().join("states");
-    write_states(&checkouts);
+    write_states(&checkouts, project);
     let local = format!("tofu+local://{}", checkouts.display());
     programs::output(&mut infrastate(&local, &["copy", "--to", &bucket]));
 
@@ -55,10 +55,11 @@ fn project(index: usize) -> String {
     format!("team-{}/service-{index}.tfstate", index % 20)
 }
 
-fn write_states(root: &Path) {
+/// Writes each state into its `folder` under `root`.
+pub(super) fn write_states(root: &Path, folder: fn(usize) -> String) {
     let state = states::generate(0.1, 0);
     for index in 0..STATES {
-        let directory = root.join(project(index));
+        let directory = root.join(folder(index));
         fs::create_dir_all(&directory).unwrap();
         let state = state.replace(FIRST_OUTPUT, &own_value(index));
         fs::write(directory.join("terraform.tfstate"), state).unwrap();

@@ -1,6 +1,7 @@
 //! The suites, in the order of `docs/benchmarks.md`.
 
 mod check;
+mod clouds;
 mod commands;
 mod commits;
 mod fleet;
@@ -20,7 +21,7 @@ pub(crate) struct Suite {
     pub(crate) run: fn() -> Vec<Table>,
 }
 
-pub(crate) const SUITES: [Suite; 13] = [
+pub(crate) const SUITES: [Suite; 14] = [
     Suite { name: "commands", title: "Commands on 10 MB", run: commands::run },
     Suite { name: "size", title: "A state of 100 MB", run: scaling::size },
     Suite { name: "states", title: "Many states", run: scaling::states },
@@ -30,6 +31,7 @@ pub(crate) const SUITES: [Suite; 13] = [
     Suite { name: "commits", title: "Lock, write and unlock", run: commits::run },
     Suite { name: "serve", title: "A push through the server", run: serve::run },
     Suite { name: "fleet", title: "A fleet", run: fleet::run },
+    Suite { name: "clouds", title: "The cloud backends", run: clouds::run },
     Suite { name: "units", title: "Twenty tofu units", run: units::run },
     Suite { name: "validate", title: "Validating manifests", run: validate::run },
     Suite { name: "resolver", title: "The resolver", run: resolver::run },

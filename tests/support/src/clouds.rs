@@ -2,7 +2,7 @@
 //!
 //! Each `*_env` function gives the variables that lead a client to one of them, and nowhere else.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::services::{S3_ACCESS_KEY, S3_SECRET_KEY, required};
 
@@ -32,13 +32,18 @@ pub fn moto() -> String {
     required("INFRASTATE_TEST_MOTO")
 }
 
-/// Keys, a region and the endpoint for every AWS service.
+/// [`aws_env`] for [`moto`].
 pub fn moto_env() -> Variables {
+    aws_env(&moto())
+}
+
+/// Keys, a region, and `endpoint` for every AWS service.
+pub fn aws_env(endpoint: &str) -> Variables {
     vec![
         ("AWS_ACCESS_KEY_ID", S3_ACCESS_KEY.into()),
         ("AWS_SECRET_ACCESS_KEY", S3_SECRET_KEY.into()),
         ("AWS_REGION", "us-east-1".into()),
-        ("AWS_ENDPOINT_URL", moto()),
+        ("AWS_ENDPOINT_URL", endpoint.into()),
     ]
 }
 
@@ -54,7 +59,7 @@ pub fn azure_metadata_host() -> String {
 
 /// The access key, the authority, and a proxy that leads to Azurite and to Key Vault's stand-in.
 pub fn azurite_env() -> Variables {
-    let mut variables = proxy_env(&address_after(&azurite(), 2));
+    let mut variables = proxy_env(&address_after(&azurite(), 2), &ca_file());
     variables.push(("ARM_ACCESS_KEY", AZURE_KEY.into()));
     variables
 }
@@ -66,7 +71,7 @@ pub fn key_vault() -> String {
 
 /// The authority, and a proxy that leads [`KEY_VAULT_URI`] to the stand-in.
 pub fn key_vault_env() -> Variables {
-    proxy_env(&address_after(&key_vault(), 1))
+    proxy_env(&address_after(&key_vault(), 1), &ca_file())
 }
 
 /// `http://HOST:PORT` of Consul.
@@ -84,12 +89,14 @@ pub fn gcs() -> String {
     required("INFRASTATE_TEST_GCS")
 }
 
-/// A token, and a metadata host that keeps Google's client from looking for the real one.
+/// [`google_env`] for [`gcs`].
 pub fn gcs_env() -> Variables {
-    vec![
-        ("GOOGLE_OAUTH_ACCESS_TOKEN", TOKEN.into()),
-        ("GCE_METADATA_HOST", address_after(&gcs(), 0)),
-    ]
+    google_env(&address_after(&gcs(), 0))
+}
+
+/// A token, and a metadata host that keeps Google's client from looking for the real one.
+pub fn google_env(metadata_host: &str) -> Variables {
+    vec![("GOOGLE_OAUTH_ACCESS_TOKEN", TOKEN.into()), ("GCE_METADATA_HOST", metadata_host.into())]
 }
 
 /// `HOST:PORT` of the stand-in for the Terraform Enterprise API, which speaks TLS.
@@ -102,11 +109,13 @@ pub fn tls_env() -> Variables {
     vec![("SSL_CERT_FILE", ca_file().display().to_string())]
 }
 
-fn proxy_env(address: &str) -> Variables {
-    let mut variables = tls_env();
-    variables.push(("HTTPS_PROXY", format!("http://{address}")));
-    variables.push(("NO_PROXY", "127.0.0.1".into()));
-    variables
+/// Leads a client through the proxy at `address`, and makes it trust `authority`.
+pub fn proxy_env(address: &str, authority: &Path) -> Variables {
+    vec![
+        ("SSL_CERT_FILE", authority.display().to_string()),
+        ("HTTPS_PROXY", format!("http://{address}")),
+        ("NO_PROXY", "127.0.0.1".into()),
+    ]
 }
 
 /// `HOST:PORT`, `ports` after that of `url`.

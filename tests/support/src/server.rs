@@ -1,5 +1,6 @@
 //! A server of a test's own, which it may kill, restart and reconfigure.
 
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -18,7 +19,7 @@ impl PrivateServer {
     pub fn new(program: &'static str) -> Self {
         let directory = std::env::temp_dir().join(unique(program));
         std::fs::create_dir(&directory).unwrap();
-        Self { program, directory, port: free_port() }
+        Self { program, directory, port: free_ports() }
     }
 
     /// Starts it, on the data that it had, and waits until it answers.
@@ -48,9 +49,19 @@ impl PrivateServer {
         self.port
     }
 
+    /// `127.0.0.1:PORT`, for its port or one `offset` after that.
+    pub fn address(&self, offset: u16) -> String {
+        format!("127.0.0.1:{}", self.port + offset)
+    }
+
+    /// The authority of a server that makes its own certificate.
+    pub fn ca_file(&self) -> PathBuf {
+        self.directory.join("tls/ca.pem")
+    }
+
     /// The URL of a backend on it.
     pub fn backend_url(&self) -> String {
-        let address = format!("127.0.0.1:{}", self.port);
+        let address = self.address(0);
         match self.program {
             "postgres" => format!("postgres://tofu@{address}/postgres?"),
             "mysql" => format!("mysql://root@{address}/infrastate?"),
@@ -65,6 +76,14 @@ impl Drop for PrivateServer {
             let _ = std::fs::remove_dir_all(&self.directory);
         }
     }
+}
+
+/// The first of three free ports in a row, which is the most that a server takes.
+fn free_ports() -> u16 {
+    let is_free =
+        |port: Option<u16>| port.is_some_and(|it| TcpListener::bind(("127.0.0.1", it)).is_ok());
+    let has_room = |first: &u16| (1..3).all(|offset| is_free(first.checked_add(offset)));
+    std::iter::repeat_with(free_port).find(has_room).unwrap()
 }
 
 fn script(arguments: &[&str]) -> Result<(), String> {
