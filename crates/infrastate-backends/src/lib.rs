@@ -79,10 +79,10 @@ mod reserve;
 mod table;
 #[cfg(feature = "tofu-azurerm")]
 mod tofu_azurerm;
-#[cfg(feature = "tofu-gcs")]
-mod tofu_gcs;
 #[cfg(feature = "tofu-consul")]
 mod tofu_consul;
+#[cfg(feature = "tofu-gcs")]
+mod tofu_gcs;
 #[cfg(feature = "tofu-local")]
 mod tofu_local;
 #[cfg(feature = "tofu-pg")]

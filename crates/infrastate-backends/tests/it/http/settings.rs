@@ -106,3 +106,19 @@ async fn a_wrong_configuration_is_explained_without_its_secrets() {
         assert!(!text.contains("hunter2"), "{text}");
     }
 }
+
+#[tokio::test]
+async fn a_directory_takes_its_address_as_the_clients_do() {
+    use infrastate_backends::directory::{self, DirectoryOptions};
+    let (mock, checkout) = (Mock::start(), tempfile::tempdir().unwrap());
+    let address = format!("{}/{{stack}}/{{other}}#part", mock.origin);
+    let config = serde_json::json!({"address": address, "retry_max": 1000});
+    let record = serde_json::json!({"backend": {"type": "http", "config": config}});
+    std::fs::write(checkout.path().join("terraform.tfstate"), record.to_string()).unwrap();
+
+    let options = DirectoryOptions::new().with_env("TF_DATA_DIR", ".");
+    let registry = infrastate_backends::registry();
+    let (storage, key) = directory::open(&registry, checkout.path(), options).await.unwrap();
+    assert!(storage.read(&key, Default::default()).await.unwrap().is_none());
+    assert_eq!(mock.inner().requests[0].target, "/%7Bstack%7D/%7Bother%7D");
+}

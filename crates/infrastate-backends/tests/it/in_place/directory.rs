@@ -91,8 +91,8 @@ async fn what_is_not_supported_is_refused_by_name() {
     let s3_cases =
         settings.map(|(name, value)| (record("s3", &format!(r#"{s3}, "{name}": {value}"#)), name));
     let others = [
-        (record("gcs", r#""credentials": "hunter2""#), "gcs"),
-        (record("cloud", ""), "cloud"),
+        (record("cos", r#""secret_key": "hunter2""#), "cos"),
+        (record("cloud", ""), "no default workspace"),
         (
             record("pg", r#""conn_str": "host=127.0.0.1 port=1 password=hunter2 service=x""#),
             "service",
