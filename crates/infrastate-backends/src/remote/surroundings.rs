@@ -15,6 +15,8 @@ use super::api::Api;
 use super::timeouts::Timeouts;
 use super::{config_error, signing};
 
+const PROXY_VARIABLES: [&str; 2] = ["HTTPS_PROXY", "https_proxy"];
+
 #[derive(Default, Deserialize, JsonSchema)]
 pub(crate) struct SurroundingsConfig {
     /// Environment variables to use in place of the process's. An empty value unsets one.
@@ -48,8 +50,8 @@ impl Surroundings {
         let bundle = config.ca_file.as_ref().or(given("SSL_CERT_FILE"));
         let bundle = bundle.map(|path| directory.join(path));
         let mut api = Api::trusting("ca_file", bundle.as_deref(), config.timeouts).await?;
-        if let Some(address) = given("HTTPS_PROXY").or(given("https_proxy")) {
-            api = api.through(proxy(address, &variables)?)?;
+        if PROXY_VARIABLES.iter().any(|name| config.env.contains_key(*name)) {
+            api = api.through(proxy(&variables)?)?;
         }
         let api = Arc::new(api);
         Ok(Self { context: signing::context(api.clone(), variables), api, directory })
@@ -105,7 +107,10 @@ impl Surroundings {
     }
 }
 
-fn proxy(address: &str, variables: &HashMap<String, String>) -> Result<Proxy> {
+fn proxy(variables: &HashMap<String, String>) -> Result<Proxy> {
+    let Some(address) = PROXY_VARIABLES.iter().find_map(|name| variables.get(*name)) else {
+        return Ok(Proxy::custom(|_| None::<reqwest::Url>));
+    };
     let exceptions = variables.get("NO_PROXY").or(variables.get("no_proxy"));
     let proxy = Proxy::https(address).map_err(|_| config_error("HTTPS_PROXY is no URL"))?;
     Ok(proxy.no_proxy(exceptions.and_then(|list| NoProxy::from_string(list))))

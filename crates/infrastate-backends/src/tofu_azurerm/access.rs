@@ -7,18 +7,16 @@ use http::request::Parts;
 use infrastate_storage::backend::Secret;
 use infrastate_storage::{ErrorKind, Result};
 use reqsign_azure_storage::{Credential, RequestSigner};
-use reqsign_core::crypto::CryptoProvider;
 use reqsign_core::{Context, SignRequest};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::withheld::Withheld;
 use crate::remote::api::{Call, escape};
 use crate::remote::azure::{Entra, EntraConfig, STORAGE_RESOURCE};
 use crate::remote::surroundings::{Surroundings, base_address, url};
 use crate::remote::{config_error, signing};
-
-const KEY_HEADER: &str = "x-ms-encryption-key";
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct AccountConfig {
@@ -141,47 +139,12 @@ impl Access {
                 Credential::with_bearer_token(entra.token(STORAGE_RESOURCE).await?.expose(), None)
             }
         };
-        let key = (head.headers.get_mut(KEY_HEADER))
-            .map(|value| std::mem::replace(value, http::HeaderValue::from_static("withheld")));
-        let context = key.iter().fold(context.clone(), |inner, key| {
-            let key = Secret::new(key.to_str().unwrap_or_default());
-            inner.clone().with_crypto(WithheldKey { inner, key })
-        });
-        let signed =
-            RequestSigner::new().sign_request(&context, &mut head, Some(&credential), None).await;
+        let withheld = Withheld::take_from(&mut head.headers, context.clone());
+        let (signer, context) =
+            (RequestSigner::new(), context.clone().with_crypto(withheld.clone()));
+        let signed = signer.sign_request(&context, &mut head, Some(&credential), None).await;
         signed.map_err(|cause| signing::failure("Azure Storage", &cause))?;
-        if let Some(key) = key {
-            head.headers.insert(KEY_HEADER, key);
-        }
+        withheld.put_back(&mut head.headers);
         Ok(head)
-    }
-}
-
-/// `reqsign` logs the text that it signs. So it sees a customer's key only as "withheld", and the
-/// key goes back in just before the text is hashed.
-#[derive(Debug)]
-struct WithheldKey {
-    inner: Context,
-    key: Secret,
-}
-
-impl CryptoProvider for WithheldKey {
-    fn hmac_sha256(&self, key: &[u8], text: &[u8]) -> reqsign_core::Result<[u8; 32]> {
-        let line = |value: &str| format!("\n{KEY_HEADER}:{value}\n");
-        let text = String::from_utf8_lossy(text);
-        let text = text.replacen(&line("withheld"), &line(self.key.expose()), 1);
-        self.inner.crypto_provider()?.hmac_sha256(key, text.as_bytes())
-    }
-
-    fn sha1(&self, input: &[u8]) -> reqsign_core::Result<[u8; 20]> {
-        self.inner.crypto_provider()?.sha1(input)
-    }
-
-    fn sha256(&self, input: &[u8]) -> reqsign_core::Result<[u8; 32]> {
-        self.inner.crypto_provider()?.sha256(input)
-    }
-
-    fn hmac_sha1(&self, key: &[u8], input: &[u8]) -> reqsign_core::Result<[u8; 20]> {
-        self.inner.crypto_provider()?.hmac_sha1(key, input)
     }
 }

@@ -10,6 +10,7 @@ mod container;
 mod history;
 mod lease;
 mod listing;
+mod withheld;
 
 use async_trait::async_trait;
 use bytes::Bytes;

@@ -1,5 +1,7 @@
 //! Each way to sign in to Azure, and their order.
 
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use infrastate_storage::{ErrorKind, Result};
 use serde_json::json;
 
@@ -135,6 +137,40 @@ async fn a_file_is_read_however_it_was_saved() {
         assert_eq!(bearer(&cloud, &[("client_secret_file_path", "secret")], &[]).await, "hush");
         let oidc = [("use_oidc", "true"), ("oidc_token_file_path", "~/secret")];
         assert_eq!(bearer(&cloud, &oidc, &[]).await, "hush");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs openssl"]
+async fn a_certificate_signs_in_whichever_way_it_was_exported() {
+    let cloud = cloud();
+    cloud.shell(
+        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=app -keyout key -out cert
+         cat cert key > both.pem
+         pack='openssl pkcs12 -export -in both.pem'
+         $pack -passout pass:hush -out new.pfx
+         $pack -passout pass:hush -out old.pfx -keypbe PBE-SHA1-3DES -certpbe PBE-SHA1-3DES -macalg sha1
+         $pack -passout pass: -out open.pfx
+         openssl base64 -in new.pfx -out new.txt
+         openssl x509 -in cert -outform der | openssl sha1 -binary > thumbprint",
+    );
+    let saved = |name| std::fs::read(cloud.home.path().join(name)).unwrap();
+    let (path, inline) = ("client_certificate_path", String::from_utf8(saved("new.txt")).unwrap());
+    for (certificate, password) in [
+        ((path, "both.pem"), ""),
+        ((path, "new.pfx"), "hush"),
+        ((path, "old.pfx"), "hush"),
+        ((path, "open.pfx"), ""),
+        (("client_certificate", &inline), "hush"),
+    ] {
+        let attributes = [certificate, ("client_certificate_password", password)];
+        let assertion = bearer(&cloud, &attributes, &[("ARM_CLIENT_SECRET", "loses")]).await;
+        let header = BASE64_URL_SAFE_NO_PAD.decode(assertion.split('.').next().unwrap()).unwrap();
+        let header: serde_json::Value = serde_json::from_slice(&header).unwrap();
+        assert_eq!(header["x5t"], BASE64_URL_SAFE_NO_PAD.encode(saved("thumbprint")));
+    }
+    for (file, cause) in [("new.pfx", "password is wrong"), ("thumbprint", "neither PFX nor PEM")] {
+        refused(reading(&cloud, &[(path, file)], &APPLICATION).await, ErrorKind::Config, cause);
     }
 }
 
