@@ -114,7 +114,7 @@ impl Json {
     fn parse(start: Place, text: &str, kind: &str) -> Result<Block> {
         let invalid = |error: infrastate_cty::Error| {
             let place = start.at_line(error.position().map_or(1, |position| position.line));
-            place.fault("the JSON is not valid")
+            place.fault(format!("the JSON is not valid: {}", error.message()))
         };
         // The reader that knows positions would also take YAML.
         Value::from_json(text).map_err(invalid)?;
