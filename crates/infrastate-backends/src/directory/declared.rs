@@ -4,24 +4,16 @@
 
 use std::path::Path;
 
-use infrastate_cty::text::check_start;
 use infrastate_model::tofu::config::{Outline, module_files};
 use infrastate_storage::Result;
 
 use super::record::{file_names, read_text};
-use super::refusal;
 
 /// The type of every backend block in `directory`. Override files can make that several.
 pub(super) fn backend_types(directory: &Path) -> Result<Vec<String>> {
     let (names, mut outline) = (file_names(directory)?, Outline::default());
     for file in module_files(names.iter().map(String::as_str)) {
-        let path = directory.join(file.name);
-        let text = read_text(&path)?.unwrap_or_default();
-        // The scan would find no backend in such a file.
-        check_start(&text).map_err(|cause| {
-            refusal(format!("{} is not text", path.display())).with_source(cause)
-        })?;
-        outline.read(&text, file.syntax);
+        outline.read(&read_text(&directory.join(file.name))?.unwrap_or_default(), file.syntax);
     }
     let types = outline.settings.iter().filter_map(|block| block.backend_type());
     let mut types: Vec<String> = types.map(str::to_owned).collect();

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use infrastate_cty::Value;
-use infrastate_cty::text::decode_text;
+use infrastate_cty::text::{check_start, decode_text};
 use infrastate_storage::{Error, ErrorKind, Result};
 
 use super::{Environment, declared, refusal};
@@ -85,7 +85,8 @@ pub(super) fn file_names(directory: &Path) -> Result<Vec<String>> {
 /// The text of the file at `path`, if there is one.
 pub(super) fn read_text(path: &Path) -> Result<Option<String>> {
     let Some(bytes) = read_bytes(path)? else { return Ok(None) };
-    match decode_text(&bytes) {
+    // A scan would find no backend and no encryption in a file of another encoding.
+    match decode_text(&bytes).and_then(|text| check_start(&text).map(|()| text)) {
         Ok(text) => Ok(Some(text.into_owned())),
         Err(cause) => Err(refusal(format!("{} is not text", path.display())).with_source(cause)),
     }

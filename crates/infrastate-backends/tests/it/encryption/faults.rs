@@ -86,3 +86,11 @@ async fn metadata_cannot_steer_a_call_to_a_vault() {
     let refusal = refusal.unwrap_err().to_string();
     assert!(refusal.ends_with("is damaged, or another provider's"), "{refusal}");
 }
+
+#[tokio::test]
+async fn a_file_in_an_unknown_encoding_does_not_pass_for_one_with_no_encryption() {
+    let (checkout, text) = (Checkout::new(&[]), block(&body("external", KEY_COMMAND)));
+    checkout.write("main.tf", Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));
+    let refusal = checkout.hide_path(checkout.encrypt().await.unwrap_err());
+    assert!(refusal.starts_with("main.tf is not text"), "{refusal}");
+}
