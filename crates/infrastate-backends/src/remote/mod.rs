@@ -67,6 +67,21 @@ pub(crate) fn random() -> Result<u64> {
     })
 }
 
+/// The host and port of `url` as the attribute `name`. Fails with `rule` if the URL names more.
+#[cfg(any(feature = "tofu-consul", feature = "tofu-tfe"))]
+pub(crate) fn server_attribute(
+    url: &infrastate_storage::backend::BackendUrl,
+    name: &str,
+    rule: &str,
+) -> Result<Vec<(String, String)>> {
+    let server = url.server()?;
+    if server.user.is_some() || server.password.is_some() || server.path.is_some() {
+        return Err(config_error(rule));
+    }
+    let address = url.location().trim_end_matches('/').to_owned();
+    Ok(server.host.map(|_| (name.to_owned(), address)).into_iter().collect())
+}
+
 /// The MD5 of `bytes` in lower-case hex, as the clients write it.
 #[cfg(any(feature = "tofu-consul", feature = "tofu-tfe"))]
 pub(crate) async fn md5_hex(bytes: bytes::Bytes) -> Result<String> {

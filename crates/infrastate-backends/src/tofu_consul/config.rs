@@ -14,10 +14,10 @@ use serde::Deserialize;
 
 use super::{Agent, Keys, TofuConsul};
 use crate::remote::api::Api;
-use crate::remote::config_error;
 use crate::remote::http::Settings;
 use crate::remote::surroundings::{Surroundings, SurroundingsConfig};
 use crate::remote::tls::{self, Identity, Trust};
+use crate::remote::{config_error, server_attribute};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Config {
@@ -49,15 +49,9 @@ pub(crate) struct Config {
 #[async_trait]
 impl BackendConfig for Config {
     fn url_attributes(url: &BackendUrl) -> Result<Vec<(String, String)>> {
-        let server = url.server()?;
-        if server.user.is_some() || server.password.is_some() || server.path.is_some() {
-            return Err(config_error(
-                "a tofu+consul URL names only the agent; a state's path is its project, and \
-                 credentials go in the attributes access_token and http_auth",
-            ));
-        }
-        let address = url.location().trim_end_matches('/').to_owned();
-        Ok(server.host.map(|_| ("address".to_owned(), address)).into_iter().collect())
+        let rule = "a tofu+consul URL names only the agent; a state's path is its project, and \
+                    credentials go in the attributes access_token and http_auth";
+        server_attribute(url, "address", rule)
     }
 
     async fn open(mut self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {

@@ -11,8 +11,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Selection, Service, TofuTfe, token};
-use crate::remote::config_error;
 use crate::remote::surroundings::{Surroundings, SurroundingsConfig};
+use crate::remote::{config_error, server_attribute};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Config {
@@ -29,15 +29,9 @@ pub(crate) struct Config {
 #[async_trait]
 impl BackendConfig for Config {
     fn url_attributes(url: &BackendUrl) -> Result<Vec<(String, String)>> {
-        let server = url.server()?;
-        if server.user.is_some() || server.password.is_some() || server.path.is_some() {
-            return Err(config_error(
-                "a tofu+tfe URL names only the server; an organization is a project, and a token \
-                 goes in the attribute token",
-            ));
-        }
-        let hostname = url.location().trim_end_matches('/').to_owned();
-        Ok(server.host.map(|_| ("hostname".to_owned(), hostname)).into_iter().collect())
+        let rule = "a tofu+tfe URL names only the server; an organization is a project, and a \
+                    token goes in the attribute token";
+        server_attribute(url, "hostname", rule)
     }
 
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
