@@ -55,6 +55,7 @@ pages! {
     temporal: "docs/reference/temporal.md",
     terraform_enterprise: "docs/reference/terraform-enterprise.md",
     tofu_runner: "docs/guides/tofu-runner.md",
+    tofu_s3: "docs/reference/tofu-s3.md",
     tofu_units: "docs/reference/tofu-units.md",
     unit_state: "docs/guides/unit-state.md",
     use_tofus_state: "docs/tutorial/use-tofus-state.md",

@@ -66,7 +66,7 @@ mod http;
 mod names;
 #[cfg(all(feature = "s3", not(feature = "object-store-014")))]
 mod objects;
-#[cfg(feature = "tofu-azurerm")]
+#[cfg(any(feature = "tofu-azurerm", feature = "tofu-s3"))]
 mod peek;
 #[cfg(any(feature = "file", feature = "sqlite", feature = "tofu-local"))]
 mod private_fs;

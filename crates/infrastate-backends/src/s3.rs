@@ -2,7 +2,7 @@
 //!
 //! Any number of processes may share the prefix. The store must honour `If-None-Match` and `If-Match`
 //! on a put, which is tried on opening. What the URL leaves out is taken from AWS's environment
-//! variables, and the instance metadata service is asked only with `use_instance_metadata`.
+//! variables and shared files. The instance metadata service is asked only on request.
 
 use std::sync::Arc;
 
@@ -11,13 +11,12 @@ use infrastate_storage::backend::config_from_url;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, EngineConfig, OpenContext};
 use infrastate_storage::record::{Page, PageRequest, Record, RecordStore};
 use infrastate_storage::{Bytes, Result, StateStorage, Version};
-use object_store::ClientOptions;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::objects::ObjectRecords;
+use crate::remote::aws::BucketConfig;
 use crate::remote::config_error;
-use crate::remote::s3::{BucketConfig, Listings};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Config {
@@ -79,7 +78,7 @@ impl S3Store {
     }
 
     async fn connect(config: StoreConfig, read_only: bool) -> Result<Self> {
-        let objects = config.bucket.objects(ClientOptions::new(), Listings::Once).await?;
+        let objects = crate::remote::s3::objects(&config.bucket).await?;
         ObjectRecords::connect(objects, &config.prefix, read_only).await.map(Self)
     }
 }

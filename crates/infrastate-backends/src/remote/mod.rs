@@ -3,6 +3,9 @@
 #[cfg(feature = "api-client")]
 #[allow(dead_code, unused_imports, reason = "which callers are built depends on the features")]
 pub(crate) mod api;
+#[cfg(feature = "aws-auth")]
+#[allow(dead_code, unused_imports, reason = "which callers are built depends on the features")]
+pub(crate) mod aws;
 #[cfg(feature = "tofu-azurerm")]
 pub(crate) mod azure;
 #[cfg(any(feature = "tofu-azurerm", feature = "tofu-gcs"))]
@@ -15,14 +18,14 @@ pub(crate) mod gzip;
 pub(crate) mod http;
 #[cfg(any(feature = "tofu-azurerm", feature = "tofu-consul"))]
 pub(crate) mod lock_document;
-#[cfg(any(feature = "object-store-014", feature = "s3", feature = "tofu-s3"))]
+#[cfg(any(feature = "object-store-014", feature = "s3"))]
 #[allow(dead_code, reason = "which callers are built depends on the features")]
 pub(crate) mod objects;
 #[cfg(any(feature = "postgres", feature = "tofu-pg"))]
 pub(crate) mod pg;
 #[cfg(any(feature = "mysql", feature = "postgres", feature = "tofu-pg"))]
 pub(crate) mod pool;
-#[cfg(any(feature = "s3", feature = "tofu-s3"))]
+#[cfg(feature = "s3")]
 pub(crate) mod s3;
 #[cfg(feature = "reqsign-4")]
 #[allow(dead_code, reason = "which callers are built depends on the features")]
@@ -52,6 +55,12 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// An error of the kind [`ErrorKind::Config`].
 pub fn config_error(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Config, message)
+}
+
+/// The error for a store whose `fault` would give every client every lock.
+#[cfg(any(feature = "object-store-014", feature = "s3", feature = "tofu-s3"))]
+pub(crate) fn ignores_conditions(fault: &str) -> Error {
+    Error::new(ErrorKind::Unsupported, format!("{fault}; locks need conditional puts that work"))
 }
 
 /// The environment variable `name`, unless it is empty.

@@ -8,10 +8,7 @@ use futures_util::TryStreamExt;
 use infrastate_storage::record::Record;
 use infrastate_storage::{Error, ErrorKind, Result, Version};
 use object_store::path::Path;
-use object_store::{
-    Attributes, GetResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutOptions,
-    UpdateVersion,
-};
+use object_store::{GetResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 
 use super::{config_error, find_cause, random, retry_while_opening, root_cause};
 
@@ -21,23 +18,11 @@ pub(crate) struct Objects {
     store: Arc<dyn ObjectStore>,
     /// What errors call the store. Its own `Debug` can hold credentials.
     name: String,
-    /// What each object is put with.
-    attributes: Attributes,
 }
 
 impl Objects {
     pub(crate) fn new(store: Arc<dyn ObjectStore>, name: String) -> Self {
-        Self { store, name, attributes: Attributes::new() }
-    }
-
-    #[cfg(feature = "tofu-s3")]
-    pub(crate) fn with_attributes(self, attributes: Attributes) -> Self {
-        Self { attributes, ..self }
-    }
-
-    #[cfg(feature = "tofu-s3")]
-    pub(crate) fn store(&self) -> &dyn ObjectStore {
-        &*self.store
+        Self { store, name }
     }
 
     /// The object at `path`. A missing bucket is an error.
@@ -49,7 +34,7 @@ impl Objects {
     }
 
     /// The object at `path`, before its body is read.
-    pub(crate) async fn start_get(&self, path: &Path) -> Result<Option<GetResult>> {
+    async fn start_get(&self, path: &Path) -> Result<Option<GetResult>> {
         match self.store.get(path).await {
             Err(cause) if is_missing_object(&cause) => Ok(None),
             result => result.map(Some).map_err(|cause| self.failure(&cause)),
@@ -69,8 +54,7 @@ impl Objects {
             Some(Some(version)) => PutMode::Update(version),
             Some(None) => return Ok(false),
         };
-        let options = PutOptions { attributes: self.attributes.clone(), ..mode.into() };
-        match self.store.put_opts(path, value.into(), options).await {
+        match self.store.put_opts(path, value.into(), mode.into()).await {
             Ok(_) => Ok(true),
             Err(cause @ (AlreadyExists { .. } | Precondition { .. }))
                 if !is_missing_bucket(&cause) =>
@@ -135,9 +119,8 @@ impl Objects {
         Ok(())
     }
 
-    pub(crate) fn unfit(&self, fault: &str) -> Error {
-        let message = format!("{} {fault}; locks need conditional puts that work", self.name);
-        Error::new(ErrorKind::Unsupported, message)
+    fn unfit(&self, fault: &str) -> Error {
+        super::ignores_conditions(&format!("{} {fault}", self.name))
     }
 
     /// What is not known to be a refusal is `Unavailable`, since the request may have been carried out.
@@ -178,7 +161,7 @@ impl fmt::Display for Refusal {
 impl std::error::Error for Refusal {}
 
 /// Some stores compare the tag, and others the version.
-pub(crate) fn version_of(object: &ObjectMeta) -> Version {
+fn version_of(object: &ObjectMeta) -> Version {
     let (tag, version) = (object.e_tag.as_deref(), object.version.as_deref());
     Version::new([tag.unwrap_or(""), version.unwrap_or("")].join("\n"))
 }

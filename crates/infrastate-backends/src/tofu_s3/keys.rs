@@ -1,7 +1,6 @@
 //! Which object holds which state.
 
-use infrastate_storage::{Error, ErrorKind, Key, Result};
-use object_store::path::Path;
+use infrastate_storage::{Key, Result};
 
 use crate::names::{self, DEFAULT_WORKSPACE, refuse_unless};
 use crate::remote::config_error;
@@ -11,7 +10,7 @@ pub(super) const LOCK_SUFFIX: &str = ".tflock";
 #[derive(Debug)]
 pub(super) struct Keys {
     /// Empty, or ending in a slash.
-    prefix: String,
+    pub(super) prefix: String,
     pub(super) only_project: Option<String>,
 }
 
@@ -31,12 +30,8 @@ impl Keys {
         Ok(Self { prefix, only_project })
     }
 
-    pub(super) fn workspace_folder(&self) -> Result<Path> {
-        path(&self.prefix)
-    }
-
     /// Fails if the object could also be another state's, or a lock.
-    pub(super) fn state(&self, key: &Key) -> Result<Path> {
+    pub(super) fn state(&self, key: &Key) -> Result<String> {
         let (project, stack) = (key.query().project(), key.query().stack());
         names::check_path(project)?;
         names::check_workspace(stack)?;
@@ -44,16 +39,16 @@ impl Keys {
         refuse_unless(is_allowed, "the attribute key limits this storage to another project")?;
         refuse_unless(!project.ends_with(LOCK_SUFFIX), "a key that ends in .tflock is a lock")?;
         if stack != DEFAULT_WORKSPACE {
-            return path(&format!("{}{stack}/{project}", self.prefix));
+            return Ok(format!("{}{stack}/{project}", self.prefix));
         }
         let rule = "this key belongs to a named workspace; give that as the stack, and the rest of \
                     the key as the project";
         refuse_unless(self.names(project) == (project, stack), rule)?;
-        path(project)
+        Ok(project.to_owned())
     }
 
-    pub(super) fn lock(&self, key: &Key) -> Result<Path> {
-        path(&format!("{}{LOCK_SUFFIX}", self.state(key)?))
+    pub(super) fn lock(&self, key: &Key) -> Result<String> {
+        Ok(format!("{}{LOCK_SUFFIX}", self.state(key)?))
     }
 
     /// The project and the workspace whose state `object` would be.
@@ -66,12 +61,6 @@ impl Keys {
             _ => (object, DEFAULT_WORKSPACE),
         }
     }
-}
-
-fn path(text: &str) -> Result<Path> {
-    Path::parse(text).map_err(|cause| {
-        Error::new(ErrorKind::InvalidInput, "the names make no object key").with_source(cause)
-    })
 }
 
 #[cfg(test)]
@@ -99,8 +88,8 @@ mod tests {
             let keys = Keys::new(Some(prefix.into()), prefix.is_empty().then(|| project.clone()))?;
             let key = StateQuery::new(&project, &stack).map(Key::state);
             if let Some(object) = key.ok().and_then(|key| keys.state(&key).ok()) {
-                prop_assert_eq!(keys.names(object.as_ref()), (&*project, &*stack));
-                prop_assert!(!object.as_ref().ends_with(LOCK_SUFFIX));
+                prop_assert_eq!(keys.names(&object), (&*project, &*stack));
+                prop_assert!(!object.ends_with(LOCK_SUFFIX));
             }
         }
     }

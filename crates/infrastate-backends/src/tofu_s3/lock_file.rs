@@ -4,14 +4,15 @@ use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use infrastate_model::Lock;
-use infrastate_storage::{Error, ErrorKind, Holder, Key, Result, Version};
-use object_store::path::Path;
+use infrastate_storage::{Error, ErrorKind, Holder, Key, Result};
 
 use super::TofuS3;
-use super::object::{denied, is_access_denied, maybe_done};
+use super::bucket::is_access_denied;
+use super::object::TO_READ;
+use crate::remote::ignores_conditions;
 
 /// How often a lock may vanish between a refused put and the read that follows.
-const ATTEMPTS: usize = 4;
+pub(super) const ATTEMPTS: usize = 4;
 
 impl TofuS3 {
     pub(super) async fn create_lock_file(&self, key: &Key, lock: &Lock) -> Result<()> {
@@ -19,12 +20,11 @@ impl TofuS3 {
         let is_tested = self.is_store_tested.load(Ordering::Relaxed);
         // A store that ignores the condition would replace the holder's lock.
         let mut holder = if is_tested { None } else { self.read_lock_file(key).await? };
-        let writer = self.writers.for_lock().await?;
         for _ in 0..ATTEMPTS {
             if holder.is_some() {
                 break;
             }
-            if writer.put(&path, body.clone(), None).await? {
+            if self.bucket.put(&path, body.clone(), None).await? {
                 return if is_tested { Ok(()) } else { self.test_store(&path, body).await };
             }
             holder = self.read_lock_file(key).await?;
@@ -33,7 +33,7 @@ impl TofuS3 {
             Some(holder) if !is_tested && holder.id() == Some(lock.id()) => {
                 self.test_store(&path, body).await
             }
-            Some(holder) => Err(refusal(key, holder, &path)),
+            Some(holder) => Err(locked(key, holder, &path)),
             None => Err(Error::new(
                 ErrorKind::Unavailable,
                 format!(
@@ -44,29 +44,28 @@ impl TofuS3 {
     }
 
     /// Tries the store on our own lock, since a policy may allow no other object.
-    async fn test_store(&self, path: &Path, body: Bytes) -> Result<()> {
+    async fn test_store(&self, path: &str, body: Bytes) -> Result<()> {
         if let Err(error) = self.probe(path, body).await {
             // The first failure says more, and a lock that stays names itself.
-            let _ = self.objects.delete(path).await;
+            let _ = self.bucket.delete(path).await;
             return Err(error);
         }
         self.is_store_tested.store(true, Ordering::Relaxed);
         Ok(())
     }
 
-    async fn probe(&self, path: &Path, body: Bytes) -> Result<()> {
-        let writer = self.writers.for_lock().await?;
-        let stale = Version::new("\"00000000000000000000000000000000\"\n");
-        for (header, expected) in [("If-None-Match", None), ("If-Match", Some(&stale))] {
-            if writer.put(path, body.clone(), expected).await? {
-                return Err(self.objects.unfit(&format!("ignores {header}")));
+    async fn probe(&self, path: &str, body: Bytes) -> Result<()> {
+        let stale = "\"00000000000000000000000000000000\"";
+        for (header, expected) in [("If-None-Match", None), ("If-Match", Some(stale))] {
+            if self.bucket.put(path, body.clone(), expected).await? {
+                return Err(ignores_conditions(&format!("{:?} ignores {header}", self.bucket)));
             }
         }
         // A lock that we cannot read would pass for an absent one, and never be released.
-        match self.objects.start_get(path).await {
-            Err(error) if is_access_denied(&error) => Err(denied(path, error)),
-            read => read.map(drop),
-        }
+        self.bucket
+            .get(self.bucket.read(path, self.limits.lock_size(), None), TO_READ)
+            .await
+            .map(drop)
     }
 
     pub(super) async fn delete_lock_file(&self, key: &Key, lock_id: &str) -> Result<bool> {
@@ -74,22 +73,21 @@ impl TofuS3 {
         match self.read_lock_file(key).await? {
             None => Ok(false),
             Some(holder) if holder.id() == Some(lock_id) => {
-                self.objects.delete(&path).await.map(|()| true).map_err(maybe_done)
+                self.bucket.delete(&path).await.map(|()| true)
             }
-            Some(holder) => Err(refusal(key, holder, &path)),
+            Some(holder) => Err(locked(key, holder, &path)),
         }
     }
 
     pub(super) async fn read_lock_file(&self, key: &Key) -> Result<Option<Holder>> {
         let path = self.keys.lock(key)?;
-        match self.get(&path, |size| self.limits.check_lock_size(size)).await {
-            Ok(found) => Ok(found.map(|found| {
-                Lock::from_bytes(found.bytes()).map_or_else(|_| Holder::unknown(), Holder::new)
-            })),
+        match self.bucket.get(self.bucket.read(&path, self.limits.lock_size(), None), TO_READ).await
+        {
+            Ok(found) => Ok(found.map(|found| holder_in(found.bytes()))),
             Err(error) if error.kind() == ErrorKind::TooLarge => Ok(Some(Holder::unknown())),
             Err(error) if is_access_denied(&error) => match self.hides_absence(key).await? {
                 true => Ok(None),
-                false => Err(denied(&path, error)),
+                false => Err(error),
             },
             Err(error) => Err(error),
         }
@@ -103,12 +101,17 @@ impl TofuS3 {
             Err(error) if is_access_denied(&error) => Ok(true),
             result => result.map(|()| false),
         };
-        Ok(is_denied(self.objects.check_reachable(&state).await)?
-            && !is_denied(self.objects.start_get(&state).await.map(drop))?)
+        let start = self.bucket.read(&state, self.limits.document_size(), Some(1));
+        Ok(is_denied(self.bucket.list(&state, &[("max-keys", "1".to_owned())]).await.map(drop))?
+            && !is_denied(self.bucket.get(start, TO_READ).await.map(drop))?)
     }
 }
 
-fn refusal(key: &Key, holder: Holder, path: &Path) -> Error {
+pub(super) fn holder_in(document: impl AsRef<[u8]>) -> Holder {
+    Lock::from_bytes(document).map_or_else(|_| Holder::unknown(), Holder::new)
+}
+
+pub(super) fn locked(key: &Key, holder: Holder, path: &str) -> Error {
     if holder.id().is_some_and(|id| !id.is_empty()) {
         return Error::locked(key, holder);
     }

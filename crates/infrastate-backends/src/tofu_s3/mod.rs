@@ -2,11 +2,15 @@
 //!
 //! A project is the `key` of a backend block.
 
+mod bucket;
 mod discover;
+mod headers;
 mod keys;
+mod listing;
 mod lock_file;
+mod locks;
 mod object;
-mod writer;
+mod table;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -15,19 +19,19 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use infrastate_model::Lock;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, OpenContext};
-use infrastate_storage::in_place::{Candidates, Claim, InPlace, Layout, Stored};
+use infrastate_storage::in_place::{Candidates, Claim, InPlace, KeptVersion, Layout, Stored};
 use infrastate_storage::{
-    Capabilities, Capability, Error, Holder, Key, Limits, ListOptions, Result, StateStorage,
+    Capabilities, Capability, Holder, Key, Limits, ListOptions, Result, StateStorage,
 };
-use object_store::ClientOptions;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::bucket::Bucket;
+use self::headers::Headers;
 use self::keys::Keys;
-use self::writer::{WriteConfig, Writers};
+use self::table::Table;
+use crate::remote::aws::BucketConfig;
 use crate::remote::config_error;
-use crate::remote::objects::Objects;
-use crate::remote::s3::{BucketConfig, Listings};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Config {
@@ -35,13 +39,15 @@ pub(crate) struct Config {
     key: Option<String>,
     /// The folder of the named workspaces. `env:` by default.
     workspace_key_prefix: Option<String>,
-    /// True if the clients lock with an object beside the state, and false if they use no lock.
-    /// Without it the states can only be read.
+    /// Whether the clients lock with an object beside the state. Without it or `dynamodb_table` the
+    /// states can only be read.
     use_lockfile: Option<bool>,
-    /// The DynamoDB table that the clients use. With one, the states can only be read.
+    /// The DynamoDB table in which the clients keep their locks and each state's digest.
     dynamodb_table: Option<String>,
+    /// The URL of DynamoDB. By default `$AWS_ENDPOINT_URL_DYNAMODB` or `$AWS_ENDPOINT_URL`.
+    dynamodb_endpoint: Option<String>,
     #[serde(flatten)]
-    writes: WriteConfig,
+    headers: Headers,
     #[serde(flatten)]
     bucket: BucketConfig,
 }
@@ -62,17 +68,21 @@ impl BackendConfig for Config {
 
     async fn open(self, context: &OpenContext) -> Result<Arc<dyn StateStorage>> {
         let keys = Keys::new(self.workspace_key_prefix, self.key)?;
-        let objects = self.bucket.objects(ClientOptions::new(), Listings::Patient).await?;
-        let has_table = self.dynamodb_table.is_some_and(|table| !table.is_empty());
+        let headers = self.headers.checked()?;
+        let (mut aws, url) = self.bucket.connect().await?;
+        aws.endpoints.set("dynamodb", self.dynamodb_endpoint);
+        let (name, sends_checksum) = (self.bucket.bucket, !self.bucket.skip_s3_checksum);
+        let bucket = Arc::new(Bucket { aws, name, url, sends_checksum, headers });
+        let table = self.dynamodb_table.filter(|name| !name.is_empty());
         let locking = match self.use_lockfile {
-            _ if has_table => Locking::DynamoDb,
             Some(true) => Locking::LockFile,
+            _ if table.is_some() => Locking::Table,
             Some(false) => Locking::None,
             None => Locking::Unknown,
         };
         let layout = TofuS3 {
-            writers: Writers::new(self.bucket, self.writes, objects.clone())?,
-            objects,
+            table: table.map(|name| Table { bucket: bucket.clone(), name }),
+            bucket,
             keys,
             locking,
             limits: context.limits(),
@@ -88,14 +98,15 @@ enum Locking {
     /// They may use a DynamoDB table that we were not told of.
     Unknown,
     None,
+    /// With the table too, if there is one.
     LockFile,
-    DynamoDb,
+    Table,
 }
 
 #[derive(Debug)]
 struct TofuS3 {
-    objects: Objects,
-    writers: Writers,
+    bucket: Arc<Bucket>,
+    table: Option<Table>,
     keys: Keys,
     locking: Locking,
     limits: Limits,
@@ -109,26 +120,21 @@ impl Layout for TofuS3 {
     fn capabilities(&self) -> Capabilities {
         use Capability::{AtomicPreconditions, DurableLocks, List, LockHolder, Locks, Write};
         let capabilities: &[Capability] = match self.locking {
-            Locking::DynamoDb => &[List],
             Locking::Unknown => &[List, LockHolder],
             Locking::None => &[List, Write, LockHolder],
-            Locking::LockFile => {
+            Locking::LockFile | Locking::Table => {
                 &[List, Write, LockHolder, Locks, DurableLocks, AtomicPreconditions]
             }
         };
-        capabilities.iter().copied().collect()
+        capabilities.iter().copied().chain([Capability::NativeHistory]).collect()
     }
 
     fn why_not(&self, capability: Capability) -> Option<&str> {
         match (self.locking, capability) {
-            (Locking::DynamoDb, Capability::Write | Capability::Locks) => Some(
-                "with a dynamodb_table the states are read-only, since the clients keep their lock \
-                 and a digest of the state there",
-            ),
             (Locking::Unknown, Capability::Write | Capability::Locks) => Some(
                 "the states are read-only until the URL says how the clients lock, since a write \
-                 beside a DynamoDB table blocks them all; add use_lockfile=true, or \
-                 use_lockfile=false if they use no lock",
+                 beside a DynamoDB table blocks them all; add use_lockfile=true, \
+                 dynamodb_table=NAME, or use_lockfile=false if they use no lock",
             ),
             (Locking::None, Capability::Locks) => {
                 Some("use_lockfile is false, and a client without it would ignore a lock")
@@ -141,11 +147,8 @@ impl Layout for TofuS3 {
         self.keys.state(key).map(drop)
     }
 
-    async fn load(&self, key: &Key, _: Option<Claim<'_, ()>>) -> Result<Option<Stored>> {
-        Ok(self
-            .get_state(&self.keys.state(key)?)
-            .await?
-            .filter(|stored| !stored.bytes().is_empty()))
+    async fn load(&self, key: &Key, claim: Option<Claim<'_, ()>>) -> Result<Option<Stored>> {
+        self.get_state(&self.keys.state(key)?, claim.is_some()).await
     }
 
     async fn replace(
@@ -155,42 +158,44 @@ impl Layout for TofuS3 {
         bytes: Option<Bytes>,
         _: Option<Claim<'_, ()>>,
     ) -> Result<bool> {
-        let path = self.keys.state(key)?;
-        let Some(bytes) = bytes else {
-            return self.delete(&path, old).await.map(|()| true);
-        };
-        if self.put_over(&path, old, bytes.clone()).await? {
-            return Ok(true);
-        }
-        if old.is_some() {
-            return Ok(false);
-        }
-        // An empty object is no state to the clients, but it is in the way of creating one.
-        match self.get_state(&path).await? {
-            Some(empty) if empty.bytes().is_empty() => {
-                self.put_over(&path, Some(&empty), bytes).await
-            }
-            _ => Ok(false),
-        }
+        self.change_state(&self.keys.state(key)?, old, bytes).await
     }
 
     async fn acquire(&self, key: &Key, lock: &Lock) -> Result<()> {
-        self.create_lock_file(key, lock).await
+        self.take_locks(key, lock).await
     }
 
     async fn release(&self, key: &Key, lock_id: &str, _: Option<()>) -> Result<bool> {
-        self.delete_lock_file(key, lock_id).await
+        self.release_locks(key, lock_id).await
     }
 
     async fn holder(&self, key: &Key) -> Result<Option<Holder>> {
-        if self.locking == Locking::DynamoDb {
-            let reason = "a lock in the dynamodb_table cannot be seen";
-            return Err(Error::unsupported(Capability::LockHolder).with_source(reason));
-        }
-        self.read_lock_file(key).await
+        Ok(self.holders(key).await?.pop())
+    }
+
+    async fn confirm(&self, key: &Key, claim: Claim<'_, ()>) -> Result<bool> {
+        let holders = self.holders(key).await?;
+        Ok(!holders.is_empty() && holders.iter().all(|holder| holder.has_id(claim.lock_id())))
     }
 
     fn discover(&self, options: &ListOptions) -> Candidates<'_> {
         self.search(options.project())
+    }
+
+    async fn versions(&self, key: &Key) -> Result<Vec<KeptVersion>> {
+        self.bucket.versions(&self.keys.state(key)?).await
+    }
+
+    async fn load_version(
+        &self,
+        key: &Key,
+        version: &KeptVersion,
+        start: Option<u64>,
+    ) -> Result<Option<Stored>> {
+        let (id, etag) = version.id().split_once(' ').unwrap_or_default();
+        let call = self.bucket.read(&self.keys.state(key)?, self.limits.document_size(), start);
+        let call = if etag.is_empty() { call } else { call.header("if-match", etag) };
+        let call = if id.is_empty() { call } else { call.query("versionId", id) };
+        self.bucket.get(call, "s3:GetObjectVersion").await
     }
 }

@@ -1,110 +1,149 @@
-//! Reading, replacing and deleting a state's object.
+//! Reading, replacing and deleting a state's object, and keeping its digest right.
+
+use std::time::Duration;
 
 use bytes::Bytes;
 use infrastate_storage::in_place::Stored;
-use infrastate_storage::task::Backoff;
-use infrastate_storage::{Error, ErrorKind, Result, Version};
-use object_store::path::Path;
+use infrastate_storage::task::{Backoff, compute};
+use infrastate_storage::{Error, ErrorKind, Result};
+use md5::{Digest, Md5};
 
 use super::TofuS3;
-use crate::remote::objects::version_of;
-use crate::remote::s3::Encryption;
 
-/// Parts a tag, which holds all that the next put must know. No header's value has this in it.
-const SEPARATOR: char = '\0';
+/// Without the right to list, AWS denies access to an object that does not exist.
+pub(super) const TO_READ: &str = "s3:GetObject, or s3:ListBucket if the object does not exist yet";
 
 impl TofuS3 {
-    /// The object at `path`. It is not downloaded if `check_size` fails.
-    pub(super) async fn get(
-        &self,
-        path: &Path,
-        check_size: impl FnOnce(u64) -> Result<()>,
-    ) -> Result<Option<Stored>> {
-        let Some(object) = self.objects.start_get(path).await? else { return Ok(None) };
-        check_size(object.meta.size)?;
-        let mut tag = version_of(&object.meta).to_string();
-        if let Some(Encryption { algorithm, kms_key }) = object.extensions.get() {
-            tag = format!("{tag}{SEPARATOR}{algorithm}{SEPARATOR}{kms_key}");
-        }
-        let time = object.meta.last_modified;
-        let bytes = object.bytes().await.map_err(|cause| self.objects.failure(&cause))?;
-        let mut stored = Stored::new(bytes);
-        stored = stored.with_tag(tag).with_time(time);
-        Ok(Some(stored))
+    /// The object, even if it is empty.
+    async fn get(&self, object: &str) -> Result<Option<Stored>> {
+        self.bucket.get(self.bucket.read(object, self.limits.document_size(), None), TO_READ).await
     }
 
-    pub(super) async fn get_state(&self, path: &Path) -> Result<Option<Stored>> {
-        let found = self.get(path, |size| self.limits.check_document_size(size)).await;
-        found.map_err(|error| match is_access_denied(&error) {
-            true => denied(path, error),
-            false => error,
-        })
+    /// The state, which is damaged if the table has a digest of something else.
+    pub(super) async fn get_state(&self, object: &str, has_lock: bool) -> Result<Option<Stored>> {
+        let is_state = |stored: &Stored| !stored.bytes().is_empty();
+        let Some(table) = &self.table else { return Ok(self.get(object).await?.filter(is_state)) };
+        // A client stores the digest after the state. This waits about as long as others do.
+        let mut writing = Backoff::new(Duration::from_millis(20), Duration::from_secs(1), 18);
+        let mut settled = None;
+        loop {
+            let (stored, digest) =
+                futures_util::future::try_join(self.get(object), table.digest(object)).await?;
+            let Some(digest) = digest else { return Ok(stored.filter(is_state)) };
+            let stored = stored.unwrap_or_else(|| Stored::new(Bytes::new()));
+            let actual = md5(stored.bytes().clone()).await?;
+            if digest.eq_ignore_ascii_case(&actual) {
+                return Ok(Some(stored).filter(is_state));
+            }
+            let seen = Some((digest, actual));
+            if has_lock || settled == seen || !writing.pause().await {
+                let damage = stale(&table.place_of_digest(object), is_state(&stored));
+                return Ok(Some(stored.with_damage(damage)));
+            }
+            if table.holder(object).await?.is_none() {
+                settled = seen;
+            }
+        }
+    }
+
+    /// The clients take a missing digest and refuse a wrong one. So the digest goes first and comes
+    /// back last, and no failure in between blocks them.
+    pub(super) async fn change_state(
+        &self,
+        object: &str,
+        old: Option<&Stored>,
+        bytes: Option<Bytes>,
+    ) -> Result<bool> {
+        let Some(table) = &self.table else { return self.change(object, old, bytes).await };
+        table.clear_digest(object).await.map_err(|error| match error.kind() {
+            ErrorKind::OutcomeUnknown => {
+                Error::new(ErrorKind::Unavailable, "the state was not changed").with_source(error)
+            }
+            _ => error,
+        })?;
+        let result = self.change(object, old, bytes.clone()).await;
+        let current = match &result {
+            Ok(true) => bytes,
+            Err(error) if error.kind() != ErrorKind::OutcomeUnknown => {
+                old.filter(|old| old.damage().is_none()).map(|old| old.bytes().clone())
+            }
+            _ => None,
+        };
+        if let Some(current) = current
+            && let Err(error) = table.set_digest(object, &md5(current).await?).await
+        {
+            tracing::warn!(%error, "the state has no digest until its next write");
+        }
+        result
+    }
+
+    async fn change(
+        &self,
+        object: &str,
+        old: Option<&Stored>,
+        bytes: Option<Bytes>,
+    ) -> Result<bool> {
+        let Some(bytes) = bytes else { return self.delete(object, old).await.map(|()| true) };
+        if self.put_over(object, old, bytes.clone()).await? {
+            return Ok(true);
+        }
+        if old.is_some() {
+            return Ok(false);
+        }
+        // An empty object is no state to the clients, but it is in the way of creating one.
+        match self.get(object).await? {
+            Some(empty) if empty.bytes().is_empty() => {
+                self.put_over(object, Some(&empty), bytes).await
+            }
+            _ => Ok(false),
+        }
     }
 
     /// Returns false if the object is no longer `old`. The condition makes it safe to repeat.
-    pub(super) async fn put_over(
-        &self,
-        path: &Path,
-        old: Option<&Stored>,
-        bytes: Bytes,
-    ) -> Result<bool> {
-        let mut tag = old.and_then(|old| old.tag()).into_iter().flat_map(parts);
-        let expected = tag.next().map(Version::new);
-        let encryption = tag.next().zip(tag.next());
-        let encryption = encryption.map(|(algorithm, kms_key)| Encryption { algorithm, kms_key });
-        let writer = self.writers.for_state(encryption).await?;
-
+    async fn put_over(&self, object: &str, old: Option<&Stored>, bytes: Bytes) -> Result<bool> {
         let (mut outage, mut doubt) = (Backoff::outage(), None);
         loop {
-            match (writer.put(path, bytes.clone(), expected.as_ref()).await, doubt) {
+            match (self.bucket.put(object, bytes.clone(), old.and_then(Stored::tag)).await, doubt) {
                 (Err(error), _)
-                    if error.kind() == ErrorKind::Unavailable && outage.pause().await =>
+                    if error.kind() == ErrorKind::OutcomeUnknown && outage.pause().await =>
                 {
                     doubt = Some(error);
                 }
                 // An earlier attempt may be what changed the object.
-                (Ok(false) | Err(_), Some(earlier)) => return Err(maybe_done(earlier)),
-                (result, _) => return result.map_err(maybe_done),
+                (Ok(false) | Err(_), Some(earlier)) => return Err(earlier),
+                (result, _) => return result,
             }
         }
     }
 
     /// A delete has no condition, so it is repeated only while the object is seen to be `old`.
-    pub(super) async fn delete(&self, path: &Path, old: Option<&Stored>) -> Result<()> {
+    async fn delete(&self, object: &str, old: Option<&Stored>) -> Result<()> {
         let mut outage = Backoff::outage();
         loop {
-            let Err(error) = self.objects.delete(path).await else { return Ok(()) };
+            let Err(error) = self.bucket.delete(object).await else { return Ok(()) };
             let is_old = |now: Stored| old.is_some_and(|old| old.tag() == now.tag());
-            let may_repeat = error.kind() == ErrorKind::Unavailable
+            let may_repeat = error.kind() == ErrorKind::OutcomeUnknown
                 && outage.pause().await
-                && self.get_state(path).await.is_ok_and(|now| now.is_some_and(is_old));
+                && self.get(object).await.is_ok_and(|now| now.is_some_and(is_old));
             if !may_repeat {
-                return Err(maybe_done(error));
+                return Err(error);
             }
         }
     }
 }
 
-fn parts(tag: &str) -> impl Iterator<Item = String> {
-    tag.split(SEPARATOR).map(str::to_owned)
+async fn md5(bytes: Bytes) -> Result<String> {
+    compute(bytes.len() as u64, move || Ok(hex::encode(Md5::digest(&bytes)))).await
 }
 
-/// A change that met an outage may have been carried out.
-pub(super) fn maybe_done(error: Error) -> Error {
-    if error.kind() != ErrorKind::Unavailable {
-        return error;
-    }
-    Error::new(ErrorKind::OutcomeUnknown, "the change may or may not be stored").with_source(error)
-}
-
-/// Whether a policy refused the request, as opposed to the credentials being wrong.
-pub(super) fn is_access_denied(error: &Error) -> bool {
-    error.kind() == ErrorKind::PermissionDenied && error.to_string().contains("AccessDenied")
-}
-
-pub(super) fn denied(path: &Path, cause: Error) -> Error {
+fn stale(item: &str, has_state: bool) -> Error {
+    let (fault, other_way) = match has_state {
+        true => ("the state does not match its digest", "if the state is right, delete that item"),
+        false => ("the state is missing but has a digest", "to start anew, delete that item"),
+    };
     let message = format!(
-        "cannot read {path}, which takes s3:GetObject, or s3:ListBucket if it does not exist yet"
+        "{fault} in {item}, so the clients refuse it too; pick a revision from `infrastate history` \
+         and store it with `infrastate restore`, or {other_way}"
     );
-    Error::new(ErrorKind::PermissionDenied, message).with_source(cause)
+    Error::new(ErrorKind::Damaged, message)
 }

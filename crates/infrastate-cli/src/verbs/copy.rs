@@ -208,6 +208,9 @@ impl Copy {
         {
             output::note("the destination keeps no history, so it gets the latest revision only");
         }
+        if !self.no_history && can(&source, Capability::NativeHistory) {
+            output::note("earlier versions stay in the source; only the latest is copied");
+        }
         if can(&source, Capability::OtherKinds) && !can(&destination, Capability::OtherKinds) {
             output::note(
                 "the destination holds only states, so it gets no unit or instance records",

@@ -25,9 +25,11 @@ impl Remove {
         let NamedState { storage, key, .. } = &state;
         let keeps_history = storage.capabilities().has(Capability::History);
         if !keeps_history && !self.force {
-            return Err(Failure::new(format!(
-                "{state}: this backend keeps no history, so a removal is final; pass --force"
-            )));
+            let risk = match storage.capabilities().has(Capability::NativeHistory) {
+                true => "a removal is final unless the store keeps versions",
+                false => "this backend keeps no history, so a removal is final",
+            };
+            return Err(Failure::new(format!("{state}: {risk}; pass --force")));
         }
         storage.check_current(key).await?;
         if !storage.remove(key, self.writer.options(&state)).await? {

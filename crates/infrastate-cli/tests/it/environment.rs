@@ -20,9 +20,9 @@ fn with_no_credentials_nobody_is_asked() {
     let mock = format!("http://{}", listener.local_addr().unwrap());
     let url = format!("s3://states?endpoint={mock}&ec2_metadata_service_endpoint={mock}");
     for (variables, text) in [
-        (&[][..], "there are no credentials for S3"),
+        (&[][..], "there are no credentials for AWS"),
         (&[("AWS_ACCESS_KEY_ID", "id")], "give both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"),
-        (&[("AWS_ROLE_ARN", "role")], "there are no credentials for S3"),
+        (&[("AWS_ROLE_ARN", "role")], "there are no credentials for AWS"),
     ] {
         let ran = push(&url, variables);
         assert!(ran.code == Some(1) && ran.stderr.contains(text), "{ran:#?}");

@@ -68,7 +68,10 @@ impl<L: Layout> Shared<L> {
         let mut has_tried = false;
         loop {
             let found = self.look(key, held.as_deref_mut()).await?;
-            let revision = found.as_ref().map(|found| &found.revision);
+            // Damage with no bytes, such as a digest without its state, is no state to a restore.
+            let is_restoring = draft.is_some() && options.is_forced();
+            let present = found.as_ref().filter(|it| !(is_restoring && it.stored.bytes.is_empty()));
+            let revision = present.map(|found| &found.revision);
             // A store's own client may repeat a request, which then loses to its first copy.
             let is_stored = revision.and_then(|stored| stored.checksum())
                 == draft.map(|draft| draft.checksum());

@@ -96,9 +96,13 @@ impl Api {
         }
     }
 
+    pub(crate) fn connections(&self, url: &Url) -> &Connections {
+        if is_local(url) { &self.local } else { &self.remote }
+    }
+
     async fn attempt(&self, call: &Call, head: Parts) -> Result<Reply> {
         let line = call.line();
-        let connections = if is_local(&call.url) { &self.local } else { &self.remote };
+        let connections = self.connections(&call.url);
         let request = connections.client().request(head.method, head.uri.to_string());
         let request = call.body.iter().cloned().fold(request, reqwest::RequestBuilder::body);
         let failure = |cause: reqwest::Error| {

@@ -1,13 +1,9 @@
 //! A page of a listing, without the keys that are no path.
 //!
 //! `object_store` fails the whole page over one key such as `logs//1`, and reports `a/` and `/a`
-//! as `a`. The clients cannot keep a state under the last two. They can under `./a` and `a//b`, so
-//! such a key is listed with a mark that makes a path of it.
+//! as `a`. No record has such a key.
 
-use super::transport::element;
-
-/// A noncharacter, which follows each `.`, `..` or empty part inside a listed key.
-pub(crate) const DOT_MARK: char = '\u{fdd0}';
+use crate::remote::aws::refusal::element;
 
 pub(super) fn without_odd_keys(mut page: &str) -> String {
     let mut kept = String::with_capacity(page.len());
@@ -17,21 +13,11 @@ pub(super) fn without_odd_keys(mut page: &str) -> String {
         kept.push_str(before);
         let key = element(entry, "Key").unwrap_or_default();
         if key.is_empty() || is_reachable(key) {
-            let path = with_dots_marked(key);
-            let entry = entry.replacen(&format!("<Key>{key}<"), &format!("<Key>{path}<"), 1);
-            kept.extend(["<Contents>", &entry, "</Contents>"]);
+            kept.extend(["<Contents>", entry, "</Contents>"]);
         }
         page = after;
     }
     kept + page
-}
-
-fn with_dots_marked(key: &str) -> String {
-    let marked = |part: &str| match part {
-        "" | "." | ".." => format!("{part}{DOT_MARK}"),
-        _ => part.to_owned(),
-    };
-    key.split('/').map(marked).collect::<Vec<_>>().join("/")
 }
 
 fn is_reachable(escaped: &str) -> bool {
@@ -40,8 +26,7 @@ fn is_reachable(escaped: &str) -> bool {
         let (digits, radix) = digits.strip_prefix('x').map_or((digits, 10), |hex| (hex, 16));
         u8::from_str_radix(digits, radix).is_ok_and(|code| code.is_ascii_control())
     };
-    !escaped.starts_with('/')
-        && !escaped.ends_with('/')
+    !escaped.split('/').any(|part| matches!(part, "" | "." | ".."))
         && !escaped.contains(|each: char| each.is_ascii_control())
         && !escaped.split("&#").skip(1).any(is_control)
 }
@@ -57,7 +42,7 @@ mod tests {
             format!("<List>{}<Next>t</Next></List>", keys.iter().map(entry).collect::<String>())
         };
         let all = ["a//b", "a/b", "/a", "a/", "a/../b", "a&#x9;b", "it&#39;s", "a&#1;"];
-        let kept = ["a/\u{fdd0}/b", "a/b", "a/..\u{fdd0}/b", "it&#39;s"];
+        let kept = ["a/b", "it&#39;s"];
         assert_eq!(without_odd_keys(&page(&all)), page(&kept));
     }
 }

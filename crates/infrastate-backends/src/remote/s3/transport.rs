@@ -3,19 +3,22 @@
 //! Left alone, it takes every 404 for a missing object, hides the status of most other answers, and
 //! quotes their bodies, which can hold the signed request and its session token.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use http::{Method, StatusCode};
-use infrastate_storage::task::Backoff;
 use infrastate_storage::{ErrorKind, Result};
+use object_store::ClientOptions;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse,
     HttpResponseBody, HttpService,
 };
-use object_store::{ClientConfigKey, ClientOptions};
+use reqwest::Url;
 
-use super::{Encryption, Listings, listing};
-use crate::remote::http::{Connections, Settings};
+use super::listing;
+use crate::remote::api::Api;
+use crate::remote::aws::refusal::{element, meaning};
 use crate::remote::objects::Refusal;
 use crate::remote::{find_cause, root_cause};
 
@@ -24,49 +27,27 @@ const LONGEST_REFUSAL: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub(super) struct Connector {
-    pub(super) settings: Settings,
-    pub(super) listings: Listings,
+    pub(super) api: Arc<Api>,
+    pub(super) bucket: Url,
 }
 
 impl HttpConnector for Connector {
-    fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        // It asks for plain HTTP only to fetch credentials from the machine's own services.
-        let allows_http = options.get_config_value(&ClientConfigKey::AllowHttp);
-        let is_local = allows_http.is_some_and(|value| value == "true");
-        let connections =
-            Connections::new(Settings { uses_proxy: !is_local, ..self.settings.clone() }).map_err(
-                |cause| object_store::Error::Generic { store: "S3", source: cause.into() },
-            )?;
-        Ok(HttpClient::new(Transport { connections, listings: self.listings }))
+    fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
+        Ok(HttpClient::new(self.clone()))
     }
-}
-
-#[derive(Debug)]
-struct Transport {
-    connections: Connections,
-    listings: Listings,
 }
 
 #[async_trait]
-impl HttpService for Transport {
+impl HttpService for Connector {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        if !request.uri().query().is_some_and(|query| query.contains("list-type=2")) {
-            return self.send(request).await;
-        }
-        let mut outage = Backoff::outage();
-        loop {
-            match self.page(request.clone()).await {
-                Err(cause)
-                    if self.listings == Listings::Patient
-                        && is_outage(&cause)
-                        && outage.pause().await => {}
-                result => return result,
-            }
+        match request.uri().query().is_some_and(|query| query.contains("list-type=2")) {
+            true => self.page(request).await,
+            false => self.send(request).await,
         }
     }
 }
 
-impl Transport {
+impl Connector {
     async fn page(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let (parts, body) = self.send(request).await?.into_parts();
         let page = listing::without_odd_keys(&String::from_utf8_lossy(&body.bytes().await?));
@@ -74,9 +55,9 @@ impl Transport {
     }
 
     async fn send(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let method = request.method().clone();
-        let mut response = self.connections.client().call(request).await.map_err(|cause| {
-            self.connections.renew();
+        let (method, connections) = (request.method().clone(), self.api.connections(&self.bucket));
+        let response = connections.client().call(request).await.map_err(|cause| {
+            connections.renew();
             match find_cause::<rustls::Error>(&cause) {
                 Some(_) if cause.kind() == HttpErrorKind::Connect => {
                     refusal(ErrorKind::Config, root_cause(&cause))
@@ -86,14 +67,11 @@ impl Transport {
         })?;
         let status = response.status();
         if status.is_success() {
-            if let Some(encryption) = Encryption::of_answer(response.headers()) {
-                response.extensions_mut().insert(encryption);
-            }
             return Ok(response);
         }
         // After refusing a put, MinIO resets the connection under the next request.
         if method == Method::PUT {
-            self.connections.renew();
+            connections.renew();
         }
         let (parts, body) = response.into_parts();
         let body = start_of(body).await?;
@@ -115,26 +93,20 @@ impl Transport {
         if let Some(region) = region.filter(|_| status.is_redirection()) {
             text = format!("{text} (the bucket's region is {region})");
         }
-        Err(refusal(kind_of(status, code), text))
+        let (kind, advice) = code.and_then(meaning).unwrap_or((kind_of(status), ""));
+        Err(refusal(kind, text + advice))
     }
 }
 
-fn is_outage(cause: &HttpError) -> bool {
-    find_cause::<Refusal>(cause).is_none_or(|refusal| refusal.kind == ErrorKind::Unavailable)
-}
-
-fn kind_of(status: StatusCode, code: Option<&str>) -> ErrorKind {
-    match (status.as_u16(), code) {
-        // AWS sends these with 400.
-        (_, Some("RequestTimeout" | "IncompleteBody")) => ErrorKind::Unavailable,
-        (_, Some("ExpiredToken" | "InvalidToken")) | (401 | 403, _) => ErrorKind::PermissionDenied,
-        (_, Some("AuthorizationHeaderMalformed" | "InvalidBucketName")) => ErrorKind::Config,
-        (_, Some("EntityTooLarge")) | (413, _) => ErrorKind::TooLarge,
-        (300..=399 | 404, _) => ErrorKind::Config,
-        (501, _) => ErrorKind::Unsupported,
+fn kind_of(status: StatusCode) -> ErrorKind {
+    match status.as_u16() {
+        401 | 403 => ErrorKind::PermissionDenied,
+        413 => ErrorKind::TooLarge,
+        300..=399 | 404 => ErrorKind::Config,
+        501 => ErrorKind::Unsupported,
         // MinIO, when its disk is full.
-        (507, _) => ErrorKind::Other,
-        (408 | 409 | 429 | 499.., _) => ErrorKind::Unavailable,
+        507 => ErrorKind::Other,
+        408 | 409 | 429 | 499.. => ErrorKind::Unavailable,
         _ => ErrorKind::Other,
     }
 }
@@ -152,8 +124,4 @@ async fn start_of(body: HttpResponseBody) -> Result<String, HttpError> {
     }
     start.truncate(LONGEST_REFUSAL);
     Ok(String::from_utf8_lossy(&start).into_owned())
-}
-
-pub(super) fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
-    Some(xml.split_once(&format!("<{name}>"))?.1.split_once('<')?.0)
 }

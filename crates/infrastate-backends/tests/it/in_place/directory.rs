@@ -78,16 +78,7 @@ async fn a_backend_that_was_not_initialised_is_not_taken_for_local() {
 #[tokio::test]
 async fn what_is_not_supported_is_refused_by_name() {
     let s3 = r#""bucket": "b", "key": "k", "endpoints": {"s3": "http://127.0.0.1:1"}"#;
-    let settings = [
-        ("profile", r#""hunter2""#),
-        ("assume_role", r#"{"role_arn": "hunter2"}"#),
-        ("assume_role_with_web_identity", r#"{"web_identity_token": "hunter2"}"#),
-        ("sse_customer_key", r#""hunter2""#),
-        ("shared_credentials_files", r#"["hunter2"]"#),
-        ("allowed_account_ids", r#"["hunter2"]"#),
-        ("insecure", "true"),
-        ("of_a_later_release", "false"),
-    ];
+    let settings = [("of_a_later_release", "false")];
     let s3_cases =
         settings.map(|(name, value)| (record("s3", &format!(r#"{s3}, "{name}": {value}"#)), name));
     let others = [
@@ -101,12 +92,6 @@ async fn what_is_not_supported_is_refused_by_name() {
     for (record, name) in s3_cases.into_iter().chain(others) {
         let result = open(&checkout(&[(RECORD, &record)]), options()).await;
         assert!(!refused(result, ErrorKind::Config, name).to_string().contains("hunter2"));
-    }
-    for (variable, name) in
-        [("AWS_PROFILE", "AWS_PROFILE"), ("AWS_SSE_CUSTOMER_KEY", "sse_customer_key")]
-    {
-        let directory = checkout(&[(RECORD, &record("s3", s3))]);
-        refused(open(&directory, options().with_env(variable, "x")).await, ErrorKind::Config, name);
     }
 }
 

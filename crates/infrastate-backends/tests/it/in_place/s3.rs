@@ -1,7 +1,7 @@
 //! `tofu+s3`, on MinIO and on a mock that misbehaves.
 
 use infrastate_storage::{
-    Capability, ErrorKind, ListOptions, Precondition, ReadOptions, WriteOptions,
+    ErrorKind, HistoryOptions, ListOptions, Precondition, ReadOptions, WriteOptions,
 };
 
 use super::sites::{Bucket, s3_url};
@@ -132,13 +132,6 @@ async fn it_does_not_pretend_to_lock() {
     // It still stands back from a lock that it can see.
     lock(&open(&mock_url(&mock, LOCKING)).await, &key).await.unwrap();
     refused(plain.write(&key, state(2), WriteOptions::new()).await, ErrorKind::Locked, "us@here");
-
-    let dynamo = open(&mock_url(&mock, "use_lockfile=true&dynamodb_table=locks")).await;
-    assert_eq!(dynamo.capabilities().iter().collect::<Vec<_>>(), [Capability::List]);
-    assert_eq!(read(&dynamo, &key).await.unwrap(), Some(state(1)));
-    refused(lock(&dynamo, &key).await, ErrorKind::Unsupported, "dynamodb_table");
-    refused(dynamo.holder(&key).await, ErrorKind::Unsupported, "dynamodb_table");
-    refused(dynamo.remove(&key, WriteOptions::new()).await, ErrorKind::Unsupported, "digest");
 }
 
 #[tokio::test]
@@ -193,4 +186,43 @@ async fn lost_answers_leave_no_lock_behind() {
     assert!(mock.is_healthy());
     assert_eq!(storage.holder(&key).await.unwrap(), None);
     assert_eq!(read(&storage, &key).await.unwrap(), Some(state(1)));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs MinIO"]
+async fn a_revision_keeps_its_number_when_older_versions_expire() {
+    let (bucket, key) = (Bucket::new().versioned(), key("a b+c/é", "default"));
+    let storage = open(&bucket.url(LOCKING)).await;
+    for serial in 1..=3 {
+        write(&storage, &key, serial).await;
+    }
+    let history = storage.history(&key, HistoryOptions::new()).await.unwrap();
+    assert_eq!(history.iter().filter_map(|it| it.serial()).collect::<Vec<_>>(), [1, 2, 3]);
+
+    let versions = bucket.get("?versions=");
+    let ids = versions.split("<VersionId>").skip(1).map(|it| it.split('<').next().unwrap());
+    bucket.delete(&format!("a%20b%2Bc/%C3%A9?versionId={}", ids.take(3).last().unwrap()));
+    let at = |nth: usize| ReadOptions::new().with_revision(history[nth].number().unwrap());
+    refused(storage.read(&key, at(0)).await, ErrorKind::NotFound, "keeps no revision");
+    assert_eq!(storage.read(&key, at(1)).await.unwrap().unwrap().bytes(), &state(2));
+}
+
+#[tokio::test]
+async fn a_project_is_listed_without_listing_the_others() {
+    let mock = MockS3::new();
+    let storage = open(&mock_url(&mock, LOCKING)).await;
+    mock.put("/states/env%3A/blue/app", &state(1));
+    for nth in 0..2_500 {
+        mock.put(&format!("/states/env%3A/{}/other-{nth}", ["blue", "red"][nth % 2]), &state(1));
+    }
+    assert_eq!(listing(&storage, ListOptions::new().with_project("app")).await, ["app blue"]);
+    let requests = mock.requests();
+    assert!(requests.iter().all(|it| !it.contains("continuation") && !it.contains("other")));
+
+    // The second page has this one. The others are not worth a look.
+    let mock = MockS3::new();
+    (0..1_500).for_each(|nth| mock.put(&format!("/states/{nth}.backup"), &state(1)));
+    mock.put("/states/zone.tfstate", &state(1));
+    let storage = open(&mock_url(&mock, LOCKING)).await;
+    assert_eq!(listing(&storage, ListOptions::new()).await, ["zone.tfstate default"]);
 }

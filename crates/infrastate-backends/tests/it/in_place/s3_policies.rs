@@ -23,7 +23,7 @@ async fn a_write_has_the_key_the_access_list_and_the_tags_that_it_is_given() {
         .with_attribute("lock_tags", Value::object([("kind", "lock")]));
     write(&infrastate_backends::registry().open_with(&url, options).await.unwrap(), &key, 1).await;
     let requests = mock.requests();
-    for (object, tags) in [("app", "tagging: team=a+b"), ("app.tflock", "tagging: kind=lock")] {
+    for (object, tags) in [("app", "tagging: team=a%20b"), ("app.tflock", "tagging: kind=lock")] {
         let put = last_put(&requests, object);
         let headers =
             ["encryption: aws:kms", "key-id: alias/states", "acl: bucket-owner-full", tags];

@@ -7,21 +7,38 @@ use infrastate_test_support::services::{self, S3_ACCESS_KEY, S3_SECRET_KEY};
 use infrastate_test_support::tofu;
 use tokio_postgres::{Client, NoTls};
 
-pub(super) struct Bucket(String);
+pub(super) struct Bucket {
+    endpoint: String,
+    pub(super) name: String,
+}
 
 impl Bucket {
     pub(super) fn new() -> Self {
-        let bucket = Self(services::unique("in-place-"));
+        Self::on(services::s3_endpoint())
+    }
+
+    pub(super) fn on(endpoint: String) -> Self {
+        let bucket = Self { endpoint, name: services::unique("in-place-") };
         bucket.put("", "");
         bucket
     }
 
+    pub(super) fn versioned(self) -> Self {
+        let enabled = "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>";
+        self.put("?versioning=", enabled);
+        self
+    }
+
+    pub(super) fn delete(&self, key: &str) {
+        self.request("DELETE", key, b"");
+    }
+
     pub(super) fn url(&self, attributes: &str) -> String {
-        s3_url(&services::s3_endpoint(), &self.0, attributes)
+        s3_url(&self.endpoint, &self.name, attributes)
     }
 
     pub(super) fn block(&self, key: &str, more: &str) -> String {
-        let block = tofu::s3_backend(&services::s3_endpoint(), &self.0, key);
+        let block = tofu::s3_backend(&self.endpoint, &self.name, key);
         block.replacen('\n', &format!("\n{more}\n"), 1)
     }
 
@@ -40,7 +57,7 @@ impl Bucket {
     }
 
     fn request(&self, method: &str, key: &str, body: &[u8]) -> String {
-        let url = format!("{}/{}/{}", services::s3_endpoint(), self.0, key.replace(':', "%3A"));
+        let url = format!("{}/{}/{}", self.endpoint, self.name, key.replace(':', "%3A"));
         let mut curl = Command::new("curl")
             .args(["-sSf", "--aws-sigv4", "aws:amz:us-east-1:s3", "-X", method, &url])
             .args(["-u", &format!("{S3_ACCESS_KEY}:{S3_SECRET_KEY}"), "--noproxy", "*"])

@@ -1,6 +1,6 @@
-//! An S3 on loopback that can be given faults. It also plays the instance metadata service.
+//! An S3 on loopback that can be given faults. It also plays STS, SSO and the metadata services.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
@@ -8,8 +8,14 @@ use std::sync::{Arc, Mutex};
 use infrastate_storage::Version;
 use infrastate_test_support::services;
 
-const CREDENTIALS: &str = r#"{"AccessKeyId": "instance-key", "SecretAccessKey": "instance-secret",
+const CREDENTIALS: &str = r#"{"Code": "Success", "AccessKeyId": "instance-key", "SecretAccessKey": "instance-secret",
     "Token": "instance-token", "Expiration": "2999-01-01T00:00:00Z"}"#;
+
+const SIGNED_ON: &str = r#"{"roleCredentials": {"accessKeyId": "signed-on", "secretAccessKey": "s",
+    "sessionToken": "t", "expiration": 32000000000000}}"#;
+const ASSUMED: &str = "<Credentials><AccessKeyId>ASSUMEDROLEKEY000</AccessKeyId><SecretAccessKey>s\
+    </SecretAccessKey><SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration>\
+    </Credentials><Account>123456789012</Account>";
 
 pub(crate) struct MockS3 {
     pub(crate) endpoint: String,
@@ -69,6 +75,10 @@ impl MockS3 {
         self.inner.lock().unwrap().fault = fault;
     }
 
+    pub(crate) fn put(&self, path: &str, body: &[u8]) {
+        self.inner.lock().unwrap().objects.insert(path.to_owned(), body.to_owned());
+    }
+
     pub(crate) fn is_healthy(&self) -> bool {
         matches!(self.inner.lock().unwrap().fault, Fault::None)
     }
@@ -103,7 +113,14 @@ fn serve(mut stream: TcpStream, inner: &Mutex<Inner>) -> std::io::Result<()> {
 
 impl Inner {
     fn answer(&mut self, head: &str, body: Vec<u8>) -> Option<(u16, Vec<u8>)> {
-        self.requests.push(head.to_owned());
+        let form = if head.starts_with("POST") { str::from_utf8(&body).ok()? } else { "" };
+        let request = format!("{head}{form}");
+        self.requests.push(request.clone());
+        if let Some((_, rest)) = request.split_once("Action=") {
+            let action = rest.split('&').next()?;
+            let xml = format!("<Response><{action}Result>{ASSUMED}</{action}Result></Response>");
+            return Some((200, xml.into()));
+        }
         let mut words = head.split(' ');
         let (method, path) = (words.next()?, words.next()?);
         match &mut self.fault {
@@ -125,11 +142,14 @@ impl Inner {
         let (status, text) = match (&self.fault, method) {
             (Fault::Answers(status, body), _) => (*status, body.as_str()),
             _ if path.ends_with("/security-credentials/role") => (200, CREDENTIALS),
+            _ if path.starts_with("/federation/") => (200, SIGNED_ON),
             _ if path.starts_with("/latest/") => (200, "role"),
             (Fault::DeniesListing, "GET") if stored.is_none() => {
                 (403, "<Error><Code>AccessDenied</Code></Error>")
             }
-            (_, "GET") if path.contains("list-type") => (200, "<ListBucketResult/>"),
+            (_, "GET") if path.contains("list-type") => {
+                return Some((200, self.page(path)?.into()));
+            }
             (_, "GET") if stored.is_some() => return Some((200, stored?.clone())),
             (_, "GET") => (404, "<Error><Code>NoSuchKey</Code></Error>"),
             (_, "PUT") if is_refused => (412, ""),
@@ -157,6 +177,38 @@ impl Inner {
             return None;
         }
         Some(answer)
+    }
+
+    /// A page of a listing. Keys stay escaped as their paths were.
+    fn page(&self, target: &str) -> Option<String> {
+        let (bucket, query) = target.split_once('?')?;
+        let value = |name: &str| query.split('&').find_map(|pair| pair.strip_prefix(name));
+        let prefix = value("prefix=").unwrap_or_default().replace("%2F", "/");
+        let keys = self.objects.keys().filter_map(|it| it.strip_prefix(bucket)?.strip_prefix('/'));
+        let entries = keys.filter_map(|key| {
+            Some(match key.strip_prefix(&prefix)?.split_once('/').zip(value("delimiter=")) {
+                Some(((folder, _), _)) => {
+                    format!("<CommonPrefixes><Prefix>{prefix}{folder}/</Prefix></CommonPrefixes>")
+                }
+                None => format!(
+                    "<Contents><Key>{key}</Key><Size>1</Size>\
+                     <LastModified>2031-05-04T03:02:01Z</LastModified></Contents>"
+                ),
+            })
+        });
+        let entries: BTreeSet<String> = entries.collect();
+        let start = value("continuation-token=").map_or(Ok(0), str::parse::<usize>).ok()?;
+        let next = match start + 1000 < entries.len() {
+            true => format!(
+                "<IsTruncated>true</IsTruncated><NextContinuationToken>{}</NextContinuationToken>",
+                start + 1000
+            ),
+            false => String::new(),
+        };
+        let page: String = entries.into_iter().skip(start).take(1000).collect();
+        Some(format!(
+            "<ListBucketResult>{page}{next}<EncodingType>url</EncodingType></ListBucketResult>"
+        ))
     }
 }
 
