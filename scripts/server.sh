@@ -103,7 +103,7 @@ start_moto() {
   aws() { call --aws-sigv4 "aws:amz:us-east-1:$1" --user testkey:testsecret "${@:2}"; }
   rpc() { aws "$1" -H "X-Amz-Target: $2" -H 'Content-Type: application/x-amz-json-1.0' -d "$3" "$url/"; }
   # Python takes no notice of the -X option, which marks the process as ours.
-  launch "$(emulators)/bin/python" -X "folder=$dir/" -m moto.server -H 127.0.0.1 -p "$port"
+  launch "$(emulators)/bin/python" -X "folder=$dir/" "$scripts/stand-ins/moto_in_turn.py" "$port"
   await listening "$port"
   aws s3 --request PUT "$url/states" >/dev/null
   rpc dynamodb DynamoDB_20120810.CreateTable '{"TableName": "locks", "BillingMode": "PAY_PER_REQUEST",

@@ -92,7 +92,7 @@ pub(crate) fn server_attribute(
 }
 
 /// The MD5 of `bytes` in lower-case hex, as the clients write it.
-#[cfg(any(feature = "tofu-consul", feature = "tofu-tfe"))]
+#[cfg(any(feature = "tofu-consul", feature = "tofu-s3", feature = "tofu-tfe"))]
 pub(crate) async fn md5_hex(bytes: bytes::Bytes) -> Result<String> {
     use md5::{Digest, Md5};
     let size = bytes.len() as u64;

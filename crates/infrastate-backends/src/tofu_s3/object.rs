@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use infrastate_storage::in_place::Stored;
-use infrastate_storage::task::{Backoff, compute};
+use infrastate_storage::task::Backoff;
 use infrastate_storage::{Error, ErrorKind, Result};
-use md5::{Digest, Md5};
 
 use super::TofuS3;
+use crate::remote::md5_hex;
 
 /// Without the right to list, AWS denies access to an object that does not exist.
 pub(super) const TO_READ: &str = "s3:GetObject, or s3:ListBucket if the object does not exist yet";
@@ -31,7 +31,7 @@ impl TofuS3 {
                 futures_util::future::try_join(self.get(object), table.digest(object)).await?;
             let Some(digest) = digest else { return Ok(stored.filter(is_state)) };
             let stored = stored.unwrap_or_else(|| Stored::new(Bytes::new()));
-            let actual = md5(stored.bytes().clone()).await?;
+            let actual = md5_hex(stored.bytes().clone()).await?;
             if digest.eq_ignore_ascii_case(&actual) {
                 return Ok(Some(stored).filter(is_state));
             }
@@ -70,7 +70,7 @@ impl TofuS3 {
             _ => None,
         };
         if let Some(current) = current
-            && let Err(error) = table.set_digest(object, &md5(current).await?).await
+            && let Err(error) = table.set_digest(object, &md5_hex(current).await?).await
         {
             tracing::warn!(%error, "the state has no digest until its next write");
         }
@@ -130,10 +130,6 @@ impl TofuS3 {
             }
         }
     }
-}
-
-async fn md5(bytes: Bytes) -> Result<String> {
-    compute(bytes.len() as u64, move || Ok(hex::encode(Md5::digest(&bytes)))).await
 }
 
 fn stale(item: &str, has_state: bool) -> Error {

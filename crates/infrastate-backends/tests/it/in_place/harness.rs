@@ -143,7 +143,10 @@ impl Harness {
         assert!(storage.remove(&blue, WriteOptions::new()).await.unwrap());
         self.module.ok(&["workspace", "select", "green"]);
         let listed = self.module.ok(&["workspace", "list"]);
-        let mut listed: Vec<&str> = listed.split_whitespace().filter(|it| *it != "*").collect();
+        // Terraform prints here that `dynamodb_table` is deprecated.
+        let listed = listed.lines().filter(|line| line.starts_with("  ") || line.starts_with("* "));
+        let listed = listed.flat_map(str::split_whitespace);
+        let mut listed: Vec<&str> = listed.filter(|it| *it != "*").collect();
         let mut expected = [first, "green"];
         listed.sort_unstable();
         expected.sort_unstable();
