@@ -105,7 +105,8 @@ async fn files_and_the_environment_merge_as_in_tofu() {
         format!(r#"{{"locals": {{"a": "json"}}, "terraform": [{{"encryption": {json}}}]}}"#);
     let (base, twin, over) = (passing("\"base\""), passing("\"twin\""), block(&provider("over")));
     let local = "locals { a = \"native\" }";
-    let cases: [(&[(&str, &str)], &str, &str); 7] = [
+    type Files<'a> = &'a [(&'a str, &'a str)];
+    let cases: [(Files<'_>, &str, &str); 7] = [
         (&[("main.tf", &base), (".hidden.tf", &twin), ("main.tf~", &twin)], "", "base|"),
         (&[("main.tf", &base), ("main.tofu", &twin)], "", "twin|"),
         (&[("main.tf", &base), ("a_override.tf", &over)], "", "over|"),
