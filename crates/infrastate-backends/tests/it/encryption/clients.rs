@@ -133,3 +133,14 @@ async fn azure_vault() {
     );
     round_trip(&body("azure_vault", &attributes), variables).await;
 }
+
+#[tokio::test]
+#[ignore = "needs tofu and moto"]
+async fn aws_kms() {
+    let (key, url) = (clouds::KMS_KEY, clouds::moto());
+    let attributes = format!(
+        "kms_key_id = {key:?}\nkey_spec = \"AES_256\"\nregion = \"us-east-1\"\n\
+         endpoints {{\nsts = {url:?}\niam = {url:?}\n}}"
+    );
+    round_trip(&body("aws_kms", &attributes), clouds::moto_env()).await;
+}

@@ -1,6 +1,8 @@
 //! The key providers. A state's metadata is only ever data for the provider that the configuration
 //! names: it chooses no host and no command.
 
+#[cfg(feature = "key-aws-kms")]
+mod aws_kms;
 #[cfg(feature = "key-azure-vault")]
 mod azure_vault;
 mod external;
@@ -9,7 +11,12 @@ mod gcp_kms;
 #[cfg(feature = "key-openbao")]
 mod openbao;
 mod pbkdf2;
-#[cfg(any(feature = "key-azure-vault", feature = "key-gcp-kms", feature = "key-openbao"))]
+#[cfg(any(
+    feature = "key-aws-kms",
+    feature = "key-azure-vault",
+    feature = "key-gcp-kms",
+    feature = "key-openbao"
+))]
 #[allow(dead_code, reason = "which callers are built depends on the features")]
 mod service;
 
@@ -55,6 +62,8 @@ impl Provider {
         let source: Box<dyn KeyProvider> = match kind {
             "pbkdf2" => Box::new(pbkdf2::Passphrase::new(settings, is_chained)?),
             "external" => Box::new(external::External::new(settings)?),
+            #[cfg(feature = "key-aws-kms")]
+            "aws_kms" => Box::new(aws_kms::AwsKms::new(settings)?),
             #[cfg(feature = "key-azure-vault")]
             "azure_vault" => Box::new(azure_vault::AzureVault::new(settings)?),
             #[cfg(feature = "key-gcp-kms")]
