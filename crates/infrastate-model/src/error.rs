@@ -28,6 +28,10 @@ pub enum ErrorKind {
     InvalidName,
     /// The text is not a resource address.
     InvalidAddress,
+    /// The state holds nothing at an address, or nothing that a pattern matches.
+    NotFound,
+    /// An edit would lose or harm an object, or makes no sense for it.
+    Refused,
     /// The state is encrypted, so its content cannot be read.
     Encrypted,
     /// The passphrase does not open the state.

@@ -55,6 +55,7 @@
 //! - [`State`] and [`Resource`] are a state for a tool of your own, named by a [`StateQuery`].
 //! - [`Lock`] is the document that says who holds a state.
 //! - [`tofu::Plan`] has a plan's changes, counts and drift, and a form without secrets.
+//! - [`tofu::edit`] moves, removes and taints resources, in one state or between several.
 //! - [`instance`] has the records of a service that runs configurations for other people.
 //! - [`Search`] finds which resource holds an id.
 //!

@@ -19,6 +19,10 @@ pub(crate) enum Skim<'a> {
 pub(crate) struct Entry<'a> {
     pub(crate) members: Members<'a>,
     pub(crate) instances: Vec<Members<'a>>,
+    /// The whole entry as it was written.
+    pub(crate) text: &'a str,
+    /// Each of `instances` as it was written.
+    pub(crate) instance_texts: Vec<&'a str>,
 }
 
 /// Takes each entry as it is read, so that a reader keeps only what it needs.
@@ -136,11 +140,14 @@ fn read_top<'a>(scanner: &mut Scanner<'a>, sink: Sink<'_, 'a>) -> Result<(Member
 }
 
 fn read_entries<'a>(scanner: &mut Scanner<'a>, sink: Sink<'_, 'a>) -> Result<()> {
-    scanner.array("an array of resources", |scanner| read_entry(scanner).map(&mut *sink))
+    scanner.array("an array of resources", |scanner| {
+        scanner.spanned(read_entry).map(|(entry, text)| sink(Entry { text, ..entry }))
+    })
 }
 
 fn read_entry<'a>(scanner: &mut Scanner<'a>) -> Result<Entry<'a>> {
     let (mut members, mut instances) = (Members(Vec::with_capacity(8)), None);
+    let mut instance_texts = Vec::new();
     scanner.object("a resource", |scanner, name| {
         if *name != *"instances" {
             return scanner.value().map(|value| members.0.push((name, value)));
@@ -149,7 +156,12 @@ fn read_entry<'a>(scanner: &mut Scanner<'a>) -> Result<Entry<'a>> {
             return Err(scanner.locate(Error::invalid("`instances` occurs twice")));
         }
         let instances = instances.insert(Vec::new());
-        scanner.array("an array", |scanner| scanner.members().map(|it| instances.push(it)))
+        scanner.array("an array", |scanner| {
+            let (instance, text) = scanner.spanned(Scanner::members)?;
+            instances.push(instance);
+            instance_texts.push(text);
+            Ok(())
+        })
     })?;
     for name in ["mode", "type", "name"] {
         if !members.get(name).is_some_and(|value| value.starts_with('"')) {
@@ -157,5 +169,5 @@ fn read_entry<'a>(scanner: &mut Scanner<'a>) -> Result<Entry<'a>> {
             return Err(scanner.locate(error));
         }
     }
-    Ok(Entry { members, instances: instances.unwrap_or_default() })
+    Ok(Entry { members, instances: instances.unwrap_or_default(), text: "", instance_texts })
 }

@@ -32,6 +32,16 @@ impl<'a> Scanner<'a> {
         self.advance(after).map(Raw)
     }
 
+    /// What `read` makes of the next value, and that value's text.
+    pub(crate) fn spanned<T>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, &'a str)> {
+        let start = self.offset();
+        let value = read(self)?;
+        Ok((value, &self.part[start..self.offset()]))
+    }
+
     /// Calls `member` at the value of each member, which it must take. `noun` names the object.
     pub(crate) fn object(
         &mut self,

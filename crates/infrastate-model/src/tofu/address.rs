@@ -8,6 +8,7 @@ use std::sync::Arc;
 use infrastate_cty::text::printable;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::ModuleAddress;
 use super::address_parser::Parser;
 use crate::{Error, Result};
 
@@ -122,7 +123,30 @@ impl Address {
 
     /// The module part alone, as a state's `module` field has it.
     pub(super) fn module_text(&self) -> String {
-        self.module().iter().map(ToString::to_string).collect::<Vec<_>>().join(".")
+        ModuleAddress(self.resource.module.clone()).to_string()
+    }
+
+    /// The address of the resource that this is an instance of.
+    #[must_use]
+    pub fn without_key(&self) -> Self {
+        Self { resource: self.resource.clone(), key: None }
+    }
+
+    /// The block that declares the instance: its address with no key at any step. This is the form
+    /// in which a state lists dependencies.
+    #[must_use]
+    pub fn block(&self) -> Self {
+        match self.module().iter().any(|step| step.key.is_some()) {
+            true => self.in_module(ModuleAddress(self.resource.module.clone()).call().0),
+            false => self.clone(),
+        }
+        .without_key()
+    }
+
+    pub(super) fn in_module(&self, module: Arc<[ModuleStep]>) -> Self {
+        let (resource_type, name) = (self.resource_type().to_owned(), self.name().to_owned());
+        let resource = ResourceName { module, mode: self.mode(), resource_type, name };
+        Self { resource: resource.into(), key: self.key.clone() }
     }
 }
 

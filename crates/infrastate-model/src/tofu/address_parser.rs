@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use infrastate_cty::MAX_DEPTH;
 use infrastate_cty::text::is_obeyed;
+use infrastate_cty::{MAX_DEPTH, Type, Value};
 
 use super::address::{Address, InstanceKey, Mode, ModuleStep, ResourceName};
 use super::provider::ProviderAddress;
+use super::{ModuleAddress, Target};
 use crate::{Error, ErrorKind, Result};
 
 /// How much of a refused address its error repeats.
@@ -41,18 +42,40 @@ pub(super) fn without_spaces(text: &str) -> String {
     kept
 }
 
+/// `key` in Unicode's form C, as HCL has every string.
+fn composed(key: String) -> String {
+    let converted = Value::from(key.as_str()).convert(&Type::String).ok();
+    converted.as_ref().and_then(Value::as_str).map_or(key, str::to_owned)
+}
+
 pub(super) struct Parser<'a> {
     text: &'a str,
     rest: &'a str,
+    /// A person wrote the text. A state's own addresses are taken as they are.
+    is_typed: bool,
 }
 
 impl<'a> Parser<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        Self { text, rest: text }
+        Self { text, rest: text, is_typed: false }
     }
 
     pub(super) fn address(mut self) -> Result<Address> {
         let module = self.steps()?;
+        self.resource(module)
+    }
+
+    /// What a person typed for a module, a resource or an instance.
+    pub(super) fn target(mut self) -> Result<Target> {
+        self.is_typed = true;
+        let module = self.steps()?;
+        if self.rest.is_empty() && !module.is_empty() {
+            return Ok(Target::Module(ModuleAddress(module)));
+        }
+        self.resource(module).map(Target::Resource)
+    }
+
+    fn resource(mut self, module: Arc<[ModuleStep]>) -> Result<Address> {
         if !module.is_empty() {
             self.expect(".", "`.` and a resource")?;
         }
@@ -134,10 +157,12 @@ impl<'a> Parser<'a> {
             return Ok(None);
         }
         let key = if self.eat("\"") {
-            InstanceKey::Name(self.string()?)
+            let name = self.string()?;
+            InstanceKey::Name(if self.is_typed { composed(name) } else { name })
         } else {
-            let fault = self.rest;
-            let Ok(index) = self.take_while(|c| c.is_ascii_digit() || c == '-').parse() else {
+            let (fault, allows_sign) = (self.rest, !self.is_typed);
+            let digits = self.take_while(|c| c.is_ascii_digit() || (c == '-' && allows_sign));
+            let Ok(index) = digits.parse() else {
                 self.rest = fault;
                 return Err(self.fault("a whole number or a key in double quotes"));
             };

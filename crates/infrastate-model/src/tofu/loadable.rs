@@ -71,7 +71,7 @@ impl<'a> File<'a> {
         Ok(())
     }
 
-    fn entry(self, Entry { members, instances }: &Entry<'a>) -> Result<()> {
+    fn entry(self, Entry { members, instances, .. }: &Entry<'a>) -> Result<()> {
         let mode = members.get("mode").unwrap_or(self.0);
         if self.read(members, "mode")? == Some(Mode::Ephemeral) {
             return Err(self.fault(mode, "a state holds no ephemeral resources"));

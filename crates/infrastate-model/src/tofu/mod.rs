@@ -2,12 +2,14 @@
 
 mod address;
 mod address_parser;
+mod address_target;
 #[cfg(feature = "decrypt")]
 mod aes_gcm;
 mod attributes;
 pub mod config;
 #[cfg(feature = "decrypt")]
 mod decrypt;
+pub mod edit;
 pub(crate) mod encrypted;
 mod instance;
 pub(crate) mod legacy;
@@ -21,6 +23,7 @@ mod state;
 pub(crate) mod version4;
 
 pub use address::{Address, InstanceKey, Mode, ModuleStep};
+pub use address_target::{ModuleAddress, Target};
 #[cfg(feature = "decrypt")]
 pub use aes_gcm::AesGcm;
 pub use encrypted::{EncryptedState, KeyMetadata};

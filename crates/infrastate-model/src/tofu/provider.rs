@@ -3,7 +3,7 @@
 use super::address_parser::{Parser, without_spaces};
 use crate::{Error, ErrorKind, Result};
 
-const REGISTRY: &str = "registry.opentofu.org";
+pub(super) const REGISTRY: &str = "registry.opentofu.org";
 
 /// `module.db.provider["hashicorp/aws"].west["a"]`, or `provider.aws` from before Terraform 0.13.
 pub(super) struct ProviderAddress {
@@ -52,7 +52,7 @@ impl ProviderAddress {
     }
 }
 
-fn is_source(source: &str) -> bool {
+pub(super) fn is_source(source: &str) -> bool {
     let mut parts = source.rsplit('/');
     let is_type = parts.next().is_some_and(|name| {
         let name = name.to_lowercase();
@@ -72,7 +72,7 @@ fn is_part(name: &str) -> bool {
     is_label(name) && !name.contains("--")
 }
 
-fn is_host(host: &str) -> bool {
+pub(super) fn is_host(host: &str) -> bool {
     let (name, port) = host.split_once(':').unwrap_or((host, "443"));
     port.parse::<u16>().is_ok() && name.split('.').all(is_label)
 }

@@ -19,13 +19,42 @@ pub(crate) enum Keep {
     Addresses,
 }
 
+/// Reads the names of entries.
+#[derive(Default)]
+pub(super) struct Names<'a> {
+    /// Entries of one module stand together, so the last one parsed is usually the next one too.
+    module: (&'a str, Arc<[ModuleStep]>),
+}
+
+impl<'a> Names<'a> {
+    pub(super) fn read(&mut self, text: &str, members: &Members<'a>) -> Result<Arc<ResourceName>> {
+        let module = members.get("module").unwrap_or_default();
+        if module != self.module.0 {
+            let address: Text<'_> = members.read(text, "module")?.unwrap_or_default();
+            let steps = Parser::new(&address).module();
+            self.module = (module, steps.map_err(|error| json::locate(error, text, module))?);
+        }
+        let string = |member| {
+            Text::from_json(text, members.get(member).unwrap_or("\"\"")).map(|it| it.0.into_owned())
+        };
+        Ok(Arc::new(ResourceName {
+            module: self.module.1.clone(),
+            mode: match members.get("mode") {
+                None | Some("\"managed\"") => Mode::Managed,
+                Some(mode) => json::parse_part(text, mode)?,
+            },
+            resource_type: string("type")?,
+            name: string("name")?,
+        }))
+    }
+}
+
 /// Turns entries into instances as the skim delivers them.
 pub(crate) struct Collector<'a> {
     source: &'a Bytes,
     text: &'a str,
     keep: Keep,
-    /// Entries of one module stand together, so the last one parsed is usually the next one too.
-    module: (&'a str, Arc<[ModuleStep]>),
+    names: Names<'a>,
     /// The last entry's own fields, which the next usually repeats.
     shared: Arc<Fields>,
     /// The instances of each stretch of entries with one module.
@@ -35,8 +64,8 @@ pub(crate) struct Collector<'a> {
 impl<'a> Collector<'a> {
     /// `text` is `source`, checked to be UTF-8.
     pub(crate) fn new(source: &'a Bytes, text: &'a str, keep: Keep) -> Self {
-        let (module, shared) = (("", Arc::default()), Arc::default());
-        Self { source, text, keep, module, shared, stretches: Ok(Vec::new()) }
+        let (names, shared) = (Names::default(), Arc::default());
+        Self { source, text, keep, names, shared, stretches: Ok(Vec::new()) }
     }
 
     pub(crate) fn take(&mut self, entry: &Entry<'a>) {
@@ -60,24 +89,7 @@ impl<'a> Collector<'a> {
 
     fn read(&mut self, entry: &Entry<'a>) -> Result<()> {
         let (text, members) = (self.text, &entry.members);
-        let module = members.get("module").unwrap_or_default();
-        if module != self.module.0 {
-            let address: Text<'_> = members.read(text, "module")?.unwrap_or_default();
-            let steps = Parser::new(&address).module();
-            self.module = (module, steps.map_err(|error| json::locate(error, text, module))?);
-        }
-        let string = |member| {
-            Text::from_json(text, members.get(member).unwrap_or("\"\"")).map(|it| it.0.into_owned())
-        };
-        let name = Arc::new(ResourceName {
-            module: self.module.1.clone(),
-            mode: match members.get("mode") {
-                None | Some("\"managed\"") => Mode::Managed,
-                Some(mode) => json::parse_part(text, mode)?,
-            },
-            resource_type: string("type")?,
-            name: string("name")?,
-        });
+        let name = self.names.read(text, members)?;
         let shared = self.fields(members, &["module", "mode", "type", "name"]);
         if shared != *self.shared {
             self.shared = Arc::new(shared);
@@ -97,7 +109,7 @@ impl<'a> Collector<'a> {
     fn push(&mut self, instance: Instance) {
         let Ok(stretches) = &mut self.stretches else { return };
         match stretches.last_mut() {
-            Some(last) if Arc::ptr_eq(&last[0].address.resource.module, &self.module.1) => {
+            Some(last) if Arc::ptr_eq(&last[0].address.resource.module, &self.names.module.1) => {
                 last.push(instance);
             }
             _ => stretches.push(vec![instance]),
@@ -112,7 +124,7 @@ impl<'a> Collector<'a> {
     }
 }
 
-fn key(text: &str, object: &Members<'_>) -> Result<Option<InstanceKey>> {
+pub(super) fn key(text: &str, object: &Members<'_>) -> Result<Option<InstanceKey>> {
     let Some(key) = object.get("index_key") else { return Ok(None) };
     if key.starts_with('"') {
         return json::parse_part(text, key).map(|name| Some(InstanceKey::Name(name)));
@@ -158,13 +170,17 @@ fn entry(instances: &[Instance]) -> String {
         ("name", Some(json::string(address.name()))),
     ];
     let objects = json::array(instances.iter().map(|instance| {
-        let key = instance.address.key().map(|key| match key {
-            InstanceKey::Index(index) => index.to_string(),
-            InstanceKey::Name(name) => json::string(name),
-        });
+        let key = instance.address.key().map(key_json);
         json::object(present(&[("index_key", key)]).chain(instance.fields.iter()))
     }));
     json::object(present(&name).chain(shared.iter()).chain([("instances", objects.as_str())]))
+}
+
+pub(super) fn key_json(key: &InstanceKey) -> String {
+    match key {
+        InstanceKey::Index(index) => index.to_string(),
+        InstanceKey::Name(name) => json::string(name),
+    }
 }
 
 fn present<'a>(

@@ -84,6 +84,11 @@ impl ResourceChange {
         self.deposed.as_deref()
     }
 
+    /// The source of the provider, such as `registry.opentofu.org/hashicorp/aws`.
+    pub fn provider_name(&self) -> Option<&str> {
+        self.provider_name.as_deref()
+    }
+
     /// The client's code for why, such as `replace_because_tainted`.
     pub fn reason(&self) -> Option<&str> {
         self.reason.as_deref()
