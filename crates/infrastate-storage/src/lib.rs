@@ -72,6 +72,7 @@
 pub mod backend;
 #[cfg(feature = "conformance")]
 pub mod conformance;
+pub mod edit;
 pub mod encryption;
 pub mod fleet;
 pub mod in_place;
