@@ -11,6 +11,7 @@ pub mod duration;
 pub mod json;
 pub mod lock;
 pub mod manifest;
+pub mod migration;
 pub mod number;
 pub mod plan;
 pub mod project;
@@ -38,8 +39,8 @@ macro_rules! targets {
 }
 
 pub const TARGETS: &[Target] = targets! {
-    address cron damage duration json lock manifest number plan project quantity record state
-    template type_expression yaml
+    address cron damage duration json lock manifest migration number plan project quantity record
+    state template type_expression yaml
 };
 
 /// The program for one module. Built without cargo-fuzz, it replays the files that it is given.

@@ -7,6 +7,7 @@ mod harness;
 mod resolve;
 mod rollouts;
 mod states;
+mod surgery;
 
 #[test]
 fn states() {
@@ -38,4 +39,9 @@ fn resolve() {
 #[test]
 fn cnpg() {
     harness::replay_lines("cnpg", cnpg::check);
+}
+
+#[test]
+fn surgery() {
+    harness::replay_lines("surgery", surgery::check);
 }

@@ -4,6 +4,7 @@ mod check;
 mod clouds;
 mod commands;
 mod commits;
+mod edits;
 mod fleet;
 mod graph;
 mod history;
@@ -23,6 +24,7 @@ pub(crate) struct Suite {
 
 pub(crate) const SUITES: [Suite; 14] = [
     Suite { name: "commands", title: "Commands on 10 MB", run: commands::run },
+    Suite { name: "edits", title: "Edits on 10 MB", run: edits::run },
     Suite { name: "size", title: "A state of 100 MB", run: scaling::size },
     Suite { name: "states", title: "Many states", run: scaling::states },
     Suite { name: "revisions", title: "Many revisions", run: scaling::revisions },

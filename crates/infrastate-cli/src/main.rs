@@ -18,6 +18,7 @@ mod report;
 mod signals;
 mod source;
 mod state_name;
+mod tofu_flags;
 mod verbs;
 mod writer;
 
@@ -39,7 +40,7 @@ struct Cli {
 }
 
 fn parse() -> Cli {
-    let words: Vec<_> = std::env::args_os().collect();
+    let words = tofu_flags::respell(std::env::args_os().collect());
     let matches = state_name::fit(Cli::command(), &words).get_matches_from(&words);
     Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }

@@ -31,12 +31,9 @@ pub(crate) fn secrets(registry: &Registry, url: &str) -> Result<Vec<String>> {
     Ok(attributes(registry, &url)?.into_keys().filter(is_secret).collect())
 }
 
-/// Options that make the relative paths in `url` start from `directory`.
-pub(crate) fn from_directory(
-    registry: &Registry,
-    url: &str,
-    directory: &Path,
-) -> Result<OpenOptions> {
+/// Options that make the relative paths in a backend's `url` start from `directory`, as they do in
+/// a file that names the backend.
+pub fn from_directory(registry: &Registry, url: &str, directory: &Path) -> Result<OpenOptions> {
     let attributes = attributes(registry, &url.parse()?)?;
     let mut options = OpenOptions::new();
     for name in PATHS {

@@ -104,6 +104,7 @@ mod template;
 pub use async_trait::async_trait;
 use infrastate_resolve::Outputs;
 
+pub use backend_url::from_directory as open_options_from;
 pub use cancel::Cancellation;
 pub use error::{Error, ErrorKind, Fault, Result};
 pub use operation::{OperationOptions, Operations, ProjectPlan, Proposal};

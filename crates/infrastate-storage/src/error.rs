@@ -44,6 +44,8 @@ pub enum ErrorKind {
     MissingKey,
     /// OpenTofu encrypted the state, and the operation needs its passphrase.
     Encrypted,
+    /// The operation would store in clear what is now encrypted or sealed.
+    WouldExpose,
     /// The store refused the credentials or the operation.
     PermissionDenied,
     /// The store could not be reached or is busy. Trying again may help.

@@ -22,6 +22,7 @@ mod reseal;
 mod resources;
 mod restore;
 mod serve;
+mod state;
 mod unlock;
 mod up;
 mod validate;
@@ -38,6 +39,8 @@ pub(crate) enum Verb {
     Push(push::Push),
     Outputs(outputs::Outputs),
     Resources(resources::Resources),
+    #[command(subcommand)]
+    State(Box<state::State>),
     History(history::History),
     Diff(diff::Diff),
     Find(find::Find),
@@ -68,6 +71,7 @@ impl Verb {
             Self::Push(verb) => verb.run(globals).await,
             Self::Outputs(verb) => verb.run(globals).await,
             Self::Resources(verb) => verb.run(globals).await,
+            Self::State(verb) => verb.run(globals).await,
             Self::History(verb) => verb.run(globals).await,
             Self::Diff(verb) => verb.run(globals).await,
             Self::Find(verb) => verb.run(globals).await,

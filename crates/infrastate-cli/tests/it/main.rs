@@ -5,6 +5,7 @@ mod bad_input;
 mod directory;
 #[cfg(target_os = "linux")]
 mod disk;
+mod editing;
 mod encrypted;
 mod environment;
 mod fleet;

@@ -89,7 +89,8 @@ impl Instance {
         read().map_err(|error: Error| error.about(self.label()))
     }
 
-    /// The same object at another address. Remove the old one and insert this one to move it.
+    /// The same object at another address. To move one within a state, use an
+    /// [`Editor`](super::edit::Editor), which also looks after deposed objects and dependencies.
     #[must_use]
     pub fn with_address(self, address: Address) -> Self {
         Self { address, ..self }

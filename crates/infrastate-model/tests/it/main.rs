@@ -6,6 +6,7 @@ mod bad_input;
 mod checked;
 mod clients;
 mod diff;
+mod edit;
 mod encrypted;
 mod instance;
 mod kusion;

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! providers/               the plugin cache, which all runs share
+//! edited/HASH              changes when the state that a module keeps is edited
 //! modules/HASH.lock        held while a command reads the configuration of that module
 //! runs/KEY-0.lock          held while runs/KEY-0 is in use
 //! runs/KEY-0/data/         TF_DATA_DIR, which is kept for the next run
@@ -112,7 +113,7 @@ impl Drop for RunDirectory {
 }
 
 /// The runner's directory, created and canonical.
-fn home(chosen: Option<&Path>) -> Result<PathBuf> {
+pub(super) fn home(chosen: Option<&Path>) -> Result<PathBuf> {
     let home = chosen.map_or_else(temporary_home, |chosen| Ok(chosen.to_owned()))?;
     create_private(&home.join("runs")).map_err(|error| {
         Error::failed(format_args!("{error}; INFRASTATE_TOFU_DIR names another directory"))

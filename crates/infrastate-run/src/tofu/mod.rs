@@ -23,6 +23,7 @@ mod changes;
 mod checkout;
 mod client;
 pub mod driver;
+mod edits;
 mod environment;
 mod exec;
 mod files;
@@ -47,6 +48,7 @@ mod version;
 mod watchdog;
 
 pub use client::{Client, Invocation};
+pub use edits::{Configuration, Verifier};
 pub use runner::TofuRunner;
 
 use crate::Result;

@@ -173,6 +173,7 @@ fn fingerprint(client: &Client, request: &Request) -> Result<String> {
     if workspace != DEFAULT_WORKSPACE {
         hasher.update(workspace.as_bytes()).update(&[0]);
     }
+    hasher.update(&client.last_edit(&sources.root)?.unwrap_or_default());
     Ok(hasher.update(files.as_bytes()).finalize().to_hex().to_string())
 }
 

@@ -11,14 +11,15 @@ use crate::{Capability, ErrorKind, LockGuard, Result, StateStorageExt};
 
 const OPERATION: &str = "state edit";
 
-/// Adds a guard to `guards` for each site that needs one, under that site's number.
-pub(super) async fn take_all(
+/// Adds a guard to `guards` for each of the sites numbered `wanted` that needs one.
+pub(super) async fn take(
     sites: &[Site],
+    wanted: Vec<usize>,
     tag: &str,
     options: &EditOptions,
     guards: &mut Vec<(usize, LockGuard)>,
 ) -> Result<()> {
-    let mut order: Vec<_> = sites.iter().enumerate().collect();
+    let mut order: Vec<_> = wanted.into_iter().map(|number| (number, &sites[number])).collect();
     order.sort_by_key(|(_, site)| (&site.key, &site.name));
     let owner = format!("edit {tag} on {} by process ", machine().unwrap_or_default());
     for (number, site) in order {

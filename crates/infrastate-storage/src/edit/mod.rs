@@ -28,7 +28,7 @@
 //! # Ok(()) }
 //! ```
 //!
-//! An edit locks every state, reads them, and works out all of its steps before it writes anything.
+//! An edit locks and reads its states, and works out all of its steps before it writes anything.
 //! A refused edit changes nothing. A state on a backend with no history is first copied to a private
 //! file. An encrypted state stays encrypted, and so does its backup.
 //!
@@ -37,6 +37,7 @@
 //! takes over the locks that its dead predecessor left, if both ran on one machine.
 
 mod backup;
+mod loaded;
 mod locks;
 mod options;
 mod outcome;
@@ -95,7 +96,7 @@ pub async fn move_between(
 /// that it has been applied.
 ///
 /// Fails as [`apply`] does. It also fails with [`ErrorKind::InvalidInput`] if two sites are one
-/// state, and with [`ErrorKind::Encrypted`] if objects would [leave their encryption](EditOptions::with_allow_clear).
+/// state, and with [`ErrorKind::WouldExpose`] if objects would [leave their encryption](EditOptions::with_allow_clear).
 pub async fn migrate(
     sites: &[Site],
     migration: &Migration,

@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::{join, join_all};
-use infrastate_model::StateFormat;
 use infrastate_model::tofu::edit::Prepared;
+use infrastate_model::{StateFormat, StateHeader};
 
-use super::backup::Backup;
+use super::loaded::Loaded;
 use super::{EditOptions, Edited, Proposed, Site, Written, locks, same_state};
 use crate::document::checksum;
-use crate::encryption::{OpenState, StateKey};
 use crate::task::compute;
-use crate::{Capability, Error, ErrorKind, LockGuard, Precondition, Result, StateStorageExt};
+use crate::{Capability, Error, ErrorKind, LockGuard, Result, StateStorageExt};
 
 /// Works out the edit from each state's name and its content in clear.
 pub(super) trait Prepare:
@@ -24,20 +23,6 @@ pub(super) trait Prepare:
 impl<F> Prepare for F where
     F: Fn(Vec<(String, Option<Bytes>)>) -> Result<Prepared> + Send + Sync + 'static
 {
-}
-
-/// A site, and what it holds.
-struct Loaded<'a> {
-    site: &'a Site,
-    stored: Option<Bytes>,
-    /// `None` if a crash tore the state, and `stored` is from its backup.
-    precondition: Option<Precondition>,
-    /// Only for an encrypted state.
-    opened: Option<OpenState>,
-    /// `None` if the backend has a history.
-    backup: Option<Backup>,
-    /// Whether the backup is of `stored`, and no write has been tried since it was made.
-    has_spare_backup: bool,
 }
 
 /// `description` tells this edit from any other on the same sites.
@@ -59,17 +44,19 @@ pub(super) async fn run(
     for site in sites {
         site.storage.capabilities().require(Capability::Write).map_err(|it| site.about(it))?;
     }
-    // Locking a state that does not exist can leave an empty file, which a refused edit must not.
-    if sites.len() > 1
-        && let Ok(loaded) = session.load().await
-        && loaded.iter().any(|state| state.stored.is_none())
-    {
-        session.work_out(&loaded).await?;
+    // To lock a state that does not exist can leave an empty file, which a refused edit must not.
+    // So such a state is locked last, just before the first write.
+    let (mut existing, mut missing) = (Vec::new(), Vec::new());
+    for (number, site) in sites.iter().enumerate() {
+        match sites.len() > 1 && matches!(site.storage.get(&site.key).await, Ok(None)) {
+            true => missing.push(number),
+            false => existing.push(number),
+        }
     }
 
     let mut guards = Vec::new();
-    let mut result = match locks::take_all(sites, tag, options, &mut guards).await {
-        Ok(()) => session.edit(&guards).await,
+    let mut result = match locks::take(sites, existing, tag, options, &mut guards).await {
+        Ok(()) => session.edit(missing, &mut guards).await,
         Err(error) => Err(error),
     };
     for (number, guard) in guards.into_iter().rev() {
@@ -97,7 +84,12 @@ struct Session<'a, P> {
 type Write = (usize, Bytes);
 
 impl<'a, P: Prepare> Session<'a, P> {
-    async fn edit(&self, guards: &[(usize, LockGuard)]) -> Result<Edited> {
+    /// The sites numbered `unlocked` have yet to be locked.
+    async fn edit(
+        &self,
+        mut unlocked: Vec<usize>,
+        guards: &mut Vec<(usize, LockGuard)>,
+    ) -> Result<Edited> {
         let mut loaded = self.load().await?;
         // The disk can work on the backups while the processor works on the edit.
         let backups = join_all(loaded.iter().map(Loaded::back_up));
@@ -109,6 +101,8 @@ impl<'a, P: Prepare> Session<'a, P> {
             let (prepared, writes) = worked_out?;
             writes.iter().try_for_each(|(number, _)| backups[*number].clone())?;
             self.review(&loaded, &writes).await?;
+            unlocked.retain(|number| writes.iter().any(|(at, _)| at == number));
+            locks::take(self.sites, unlocked, self.tag, self.options, guards).await?;
             let written = self.write_all(&mut loaded, writes, guards).await?;
             Ok(Edited { report: prepared.report().clone(), written })
         };
@@ -151,7 +145,6 @@ impl<'a, P: Prepare> Session<'a, P> {
         let flows: Vec<_> =
             flows.into_iter().map(|(from, to)| (number(from), number(to))).collect();
 
-        let mut is_encrypted: Vec<bool> = loaded.iter().map(|it| it.key().is_some()).collect();
         let mut writes = Vec::new();
         for (name, clear) in prepared.writes() {
             let (at, state) = (number(name), &loaded[number(name)]);
@@ -159,24 +152,12 @@ impl<'a, P: Prepare> Session<'a, P> {
             let inherited = sources.find_map(|(from, _)| loaded[*from].key());
             let bytes = state.encrypt(clear.clone(), inherited).await;
             let bytes = bytes.map_err(|error| state.site.about(error))?;
-            is_encrypted[at] = bytes.as_ptr() != clear.as_ptr();
             state.site.storage.limits().check_document_size(bytes.len() as u64)?;
             writes.push((at, bytes));
         }
         for (from, to) in flows.into_iter().filter(|_| !self.options.allows_clear) {
-            let (source, destination) = (&self.sites[from], &self.sites[to]);
-            let protection = match () {
-                () if is_encrypted[to] => continue,
-                () if loaded[from].key().is_some() => "encrypted",
-                () if source.is_sealed && !destination.is_sealed => "sealed",
-                () => continue,
-            };
-            let message = format!(
-                "{} is {protection} and {} is not, so the secrets of what moves would be stored in \
-                 clear",
-                source.name, destination.name
-            );
-            return Err(Error::new(ErrorKind::Encrypted, message));
+            let written = writes.iter().find(|(at, _)| *at == to).map(|(_, bytes)| bytes);
+            check_protection(&loaded[from], &loaded[to], written).await?;
         }
         Ok((prepared, writes))
     }
@@ -218,91 +199,26 @@ impl<'a, P: Prepare> Session<'a, P> {
     }
 }
 
-impl<'a> Loaded<'a> {
-    async fn read(site: &'a Site, tag: &str) -> Result<Self> {
-        let Site { storage, key, encryption, .. } = site;
-        let has_history = storage.capabilities().has(Capability::History);
-        let backup = (!has_history).then(|| Backup::new(&site.backup, tag));
-        storage.check_current(key).await?;
-        let (stored, precondition, format) = match (storage.get(key).await, &backup) {
-            (Err(error), Some(backup)) if error.kind() == ErrorKind::Damaged => {
-                let bytes = backup.left_behind().await.ok_or(error)?;
-                (Some(bytes).filter(|bytes| !bytes.is_empty()), None, None)
-            }
-            (found, _) => {
-                let found = found?;
-                let unchanged = Precondition::unchanged(found.as_ref().map(|it| it.version()));
-                let format = found.as_ref().and_then(|it| it.revision().format());
-                (found.map(|it| it.into_bytes()), Some(unchanged), format)
-            }
-        };
-        let opened = match stored.clone() {
-            // That saves a pass over the state.
-            Some(_) if format == Some(StateFormat::Tofu) => {
-                encryption.check_clear().await.map(|()| None)?
-            }
-            Some(bytes) => Some(encryption.open(bytes).await?),
-            None => None,
-        };
-        Ok(Self { site, stored, precondition, opened, backup, has_spare_backup: false })
+/// Fails if what moves from `source` would be less well kept in `destination`, once that holds
+/// `written`.
+async fn check_protection(
+    source: &Loaded<'_>,
+    destination: &Loaded<'_>,
+    written: Option<&Bytes>,
+) -> Result<()> {
+    let protection = match source.key() {
+        Some(_) => "encrypted",
+        None if source.site.is_sealed && !destination.site.is_sealed => "sealed",
+        None => return Ok(()),
+    };
+    let bytes = written.or(destination.stored.as_ref()).cloned().unwrap_or_default();
+    let format = compute(bytes.len() as u64, move || Ok(StateHeader::from_bytes(&bytes)?.format()));
+    if format.await.is_ok_and(|format| format == StateFormat::Encrypted) {
+        return Ok(());
     }
-
-    fn clear(&self) -> Option<Bytes> {
-        self.opened.as_ref().map(OpenState::bytes).or(self.stored.as_ref()).cloned()
-    }
-
-    fn key(&self) -> Option<&StateKey> {
-        self.opened.as_ref()?.key()
-    }
-
-    /// Returns `clear` itself if the state is not to be encrypted.
-    async fn encrypt(&self, clear: Bytes, inherited: Option<&StateKey>) -> Result<Bytes> {
-        let encryption = &self.site.encryption;
-        match inherited.filter(|_| self.stored.is_none() && self.site.inherits_key) {
-            Some(key) => encryption.new_key().await?.as_ref().unwrap_or(key).encrypt(clear).await,
-            None => encryption.encrypt(clear, self.opened.as_ref()).await,
-        }
-    }
-
-    async fn back_up(&self) -> Result<()> {
-        match &self.backup {
-            Some(backup) if self.precondition.is_some() => {
-                backup.begin(self.stored.clone()).await.map_err(|error| self.site.about(error))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    async fn write(
-        &mut self,
-        bytes: Bytes,
-        guard: Option<&LockGuard>,
-        edit: &EditOptions,
-    ) -> Result<Written> {
-        if !std::mem::take(&mut self.has_spare_backup) {
-            self.back_up().await?;
-        }
-        let mut options = self.site.write.clone();
-        options = guard.iter().fold(options, |options, guard| options.with_lock_id(guard.id()));
-        options = edit.operator.iter().fold(options, |options, who| options.with_operator(who));
-        options = match self.precondition.clone() {
-            Some(unchanged) => options.with_precondition(unchanged),
-            None => options.with_force(true),
-        };
-        let was_locked = options.lock_id().is_some();
-        let revision = self.site.storage.write(&self.site.key, bytes.clone(), options).await;
-        // A write that was refused outright has left the state as it was.
-        let is_refusal = |error: &Error| error.kind() != ErrorKind::OutcomeUnknown;
-        self.has_spare_backup =
-            self.precondition.is_some() && revision.as_ref().is_err_and(is_refusal);
-        let revision = revision?;
-
-        let is_new = self.stored.replace(bytes).is_none();
-        self.precondition = Some(Precondition::Version(revision.version().clone()));
-        let backup = match &self.backup {
-            Some(backup) => backup.finish().await.map_err(|it| it.with_context("it is stored"))?,
-            None => None,
-        };
-        Ok(Written { state: self.site.name.clone(), revision, backup, is_new, was_locked })
-    }
+    let message = format!(
+        "{} is {protection} and {} is not, so the secrets of what moves would be stored in clear",
+        source.site.name, destination.site.name
+    );
+    Err(Error::new(ErrorKind::WouldExpose, message))
 }

@@ -1,6 +1,6 @@
 //! A state that takes part in an edit.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::encryption::Encryption;
@@ -79,6 +79,11 @@ impl Site {
     /// What steps, errors and reports call the state.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// What the names of its backups start with.
+    pub fn backup_stem(&self) -> &Path {
+        &self.backup
     }
 
     /// The state's key.

@@ -6,6 +6,7 @@ mod copy;
 mod copy_damage;
 mod copy_records;
 mod deltas;
+mod edit;
 mod encryption;
 mod guard;
 mod layer;
