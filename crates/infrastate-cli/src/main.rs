@@ -40,8 +40,9 @@ struct Cli {
 }
 
 fn parse() -> Cli {
-    let words = tofu_flags::respell(std::env::args_os().collect());
-    let matches = state_name::fit(Cli::command(), &words).get_matches_from(&words);
+    let command = Cli::command();
+    let words = tofu_flags::respell(&command, std::env::args_os().collect());
+    let matches = state_name::fit(command, &words).get_matches_from(&words);
     Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 

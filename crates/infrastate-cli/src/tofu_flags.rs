@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 
+use clap::Command;
+
 /// Tofu's flag and ours. An empty one asks for what these verbs do anyway.
 const FLAGS: [(&str, &str); 10] = [
     ("-allow-missing", "--allow-missing"),
@@ -17,9 +19,10 @@ const FLAGS: [(&str, &str); 10] = [
 ];
 
 /// `words`, with each of tofu's flags after one of those verbs replaced by ours.
-pub(crate) fn respell(words: Vec<OsString>) -> Vec<OsString> {
+pub(crate) fn respell(command: &Command, words: Vec<OsString>) -> Vec<OsString> {
     let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
-    let verb = words[..end].iter().position(|word| word == "state" || word == "resources");
+    let verb = (1..end).find(|at| command.find_subcommand(&words[*at]).is_some());
+    let verb = verb.filter(|at| words[*at] == "state" || words[*at] == "resources");
     let ours = |word: &str| {
         FLAGS.iter().find_map(|(theirs, ours)| {
             let value =

@@ -27,6 +27,9 @@ pub struct Pairing {
 pub struct Match {
     state: String,
     from: Address,
+    /// What the plan calls the object. A `moved` block may have renamed it since it was stored.
+    #[serde(skip)]
+    planned: Address,
     to_state: String,
     to: Address,
 }
@@ -113,8 +116,9 @@ impl Pairing {
     /// A `moved` block for each move within one state. Such a block cannot cross states.
     pub fn to_moved_blocks(&self) -> String {
         let within = self.moves.iter().filter(|pair| pair.state == pair.to_state);
-        let block =
-            |pair: &Match| format!("moved {{\n  from = {}\n  to   = {}\n}}\n", pair.from, pair.to);
+        let block = |pair: &Match| {
+            format!("moved {{\n  from = {}\n  to   = {}\n}}\n", pair.planned, pair.to)
+        };
         within.map(block).collect::<Vec<_>>().join("\n")
     }
 
@@ -136,7 +140,7 @@ impl Pairing {
             let _ = writeln!(file, "  {}:\n    dir: {}", scalar(name), scalar(directory));
         }
         file.push_str(if self.moves.is_empty() { "steps: []\n" } else { "steps:\n" });
-        for Match { state, from, to_state, to } in &self.moves {
+        for Match { state, from, to_state, to, .. } in &self.moves {
             let [from, to] = [from, to].map(|address| scalar(&address.to_string()));
             let _ = writeln!(file, "  - state: {}\n    mv: {from}\n    to: {to}", scalar(state));
             if to_state != state {
@@ -156,10 +160,9 @@ fn scalar(text: &str) -> String {
 
 impl Match {
     fn new((state, gone): &Named<'_>, (to_state, new): &Named<'_>) -> Self {
-        // A state still has the old address of what a `moved` block has renamed in the plan.
         let from = gone.previous_address().unwrap_or(gone.address()).clone();
-        let to = new.address().clone();
-        Self { state: (*state).to_owned(), from, to_state: (*to_state).to_owned(), to }
+        let (planned, to) = (gone.address().clone(), new.address().clone());
+        Self { state: (*state).to_owned(), from, planned, to_state: (*to_state).to_owned(), to }
     }
 
     /// The name of the state whose plan would destroy the object.
