@@ -65,7 +65,7 @@ pub use access::{
     AccessRequest, Action, Authorizer, Credentials, Decision, Grant, Role, TokenTable,
 };
 pub use api::StateApi;
-pub use api::rows::{RevisionRow, StateRow};
+pub use api::rows::StateRow;
 pub use error::{Error, ErrorKind, Result};
 pub use server::Server;
 #[cfg(feature = "tls")]

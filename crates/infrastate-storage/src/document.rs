@@ -40,7 +40,7 @@ impl fmt::Display for Version {
 /// What is known about one write or removal, without its bytes.
 ///
 /// It serializes as an object with `revision` (its number), `removed`, `format`, `serial`, `lineage`,
-/// `size`, `checksum`, `time`, `operator`, `lock_id` and `version`. What is not known is null.
+/// `size`, `checksum`, `time`, `operator` and `lock_id`. What is not known is null.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Revision {
     version: Version,

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use infrastate_model::{StateFormat, StateQuery};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{Key, Kind, Result, Revision, Version};
+use crate::{Key, Kind, Result, Revision};
 
 /// A misspelt `tenant` would name another document, so an unknown field is refused.
 #[derive(Deserialize, Serialize)]
@@ -74,7 +74,6 @@ struct RevisionFields<'a> {
     time: Option<DateTime<Utc>>,
     operator: Option<&'a str>,
     lock_id: Option<&'a str>,
-    version: &'a Version,
 }
 
 impl Serialize for Revision {
@@ -90,7 +89,6 @@ impl Serialize for Revision {
             time: self.time(),
             operator: self.operator(),
             lock_id: self.lock_id(),
-            version: self.version(),
         };
         fields.serialize(serializer)
     }

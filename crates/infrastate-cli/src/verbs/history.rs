@@ -1,6 +1,5 @@
 use clap::Args;
 use infrastate::prelude::*;
-use infrastate::server::RevisionRow;
 use infrastate::storage::{HistoryOptions, Revision};
 
 use crate::failure::{Failure, Result};
@@ -32,7 +31,7 @@ impl History {
             return Err(state.missing());
         }
         if self.json {
-            output::json(&revisions.iter().map(RevisionRow::new).collect::<Vec<_>>())?;
+            output::json(&revisions)?;
         } else {
             let titles = ["REVISION", "TIME", "SERIAL", "SIZE", "OPERATOR", "LINEAGE"];
             output::table(titles, &revisions.iter().map(to_row).collect::<Vec<_>>())?;

@@ -10,6 +10,7 @@ mod protocol;
 mod reports;
 mod routes;
 pub(crate) mod rows;
+mod uploads;
 
 use std::fmt;
 use std::sync::Arc;
@@ -19,8 +20,8 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::routing::any;
 use infrastate_storage::StateStorage;
-use tokio::sync::Semaphore;
 
+use self::uploads::Uploads;
 use crate::Authorizer;
 
 /// The `http` backend protocol over one storage, with routes for listing, history, outputs and health.
@@ -34,7 +35,7 @@ pub struct StateApi {
     require_lock: bool,
     tenant: Option<String>,
     cluster: Option<String>,
-    uploads: Arc<Semaphore>,
+    uploads: Arc<Uploads>,
     pub(crate) body_timeout: Duration,
     health: Arc<health::Probe>,
 }
@@ -59,7 +60,7 @@ impl StateApi {
             require_lock: false,
             tenant: None,
             cluster: None,
-            uploads: Arc::new(Semaphore::new(8)),
+            uploads: Arc::new(Uploads::new(uploads::USUAL_LIMIT)),
             body_timeout: Duration::from_secs(30),
             health: Arc::default(),
         }
@@ -83,13 +84,16 @@ impl StateApi {
         Self { cluster: Some(cluster.into()), ..self }
     }
 
-    /// Sets how many states are received and stored at once: 8 by default, and at least 1.
+    /// Sets how many states of one tenant are received and stored at once: 8 by default, and at
+    /// least 1.
     ///
+    /// Tenants share all of those turns but their first. As many tenants as the limit, and at least
+    /// 8, can each have a first turn at once, so one tenant's uploads never hold up another's.
     /// Further writes wait as long as the [body timeout](Self::with_body_timeout), and then get 503.
     /// Reads and locks never wait for writes.
     #[must_use]
     pub fn with_max_uploads(self, uploads: usize) -> Self {
-        Self { uploads: Arc::new(Semaphore::new(uploads.clamp(1, Semaphore::MAX_PERMITS))), ..self }
+        Self { uploads: Arc::new(Uploads::new(uploads)), ..self }
     }
 
     /// Sets how long a body may stall, or lag behind 16 KiB a second: 30 seconds by default.

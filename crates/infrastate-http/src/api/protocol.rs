@@ -46,13 +46,14 @@ impl Call<'_> {
         let options = self.write_options()?;
         let upload =
             Upload::new(&self.head.headers, body, self.api.storage.limits().document_size())?;
-        let turn = timeout(self.api.body_timeout, self.api.uploads.clone().acquire_owned()).await;
-        let Ok(Ok(turn)) = turn else {
+        let turn = self.api.uploads.turn(self.key.query().tenant());
+        let Ok(Ok(turn)) = timeout(self.api.body_timeout, turn).await else {
             return Err(Refusal::unavailable("too many states are being uploaded"));
         };
         let bytes = upload.receive(self.api.body_timeout).await?;
         let written = self.change(|storage, key| async move {
             let _turn = turn;
+            check_current_if_unlocked(&*storage, &key, &options).await?;
             storage.write(&key, bytes, options).await
         });
         let revision = written.await.map_err(|error| self.refuse_write(error))?;
@@ -62,7 +63,11 @@ impl Call<'_> {
     pub(super) async fn remove(&self) -> Result<Response, Refusal> {
         let options = self.write_options()?;
         let is_fenced = options.lock_id().is_some() || options.precondition().is_some();
-        match self.change(|storage, key| async move { storage.remove(&key, options).await }).await {
+        let removed = self.change(|storage, key| async move {
+            check_current_if_unlocked(&*storage, &key, &options).await?;
+            storage.remove(&key, options).await
+        });
+        match removed.await {
             Ok(_) => Ok(().into_response()),
             Err(error) if is_fenced => Err(self.refuse_write(error)),
             Err(error) => Err(forbid_repeat(error)),
@@ -71,6 +76,8 @@ impl Call<'_> {
 
     pub(super) async fn lock(&self, body: Body) -> Result<Response, Refusal> {
         let lock = parse_lock(&self.lock_body(body).await?)?;
+        // An apply on an old head must be stopped before it changes any resource.
+        self.api.storage.check_current(&self.key).await?;
         self.change(
             |storage, key| async move { storage.lock(&key, &lock, LockOptions::new()).await },
         )
@@ -153,6 +160,15 @@ impl Call<'_> {
             Err(Error::new(ErrorKind::OutcomeUnknown, "the task that made the change did not end"))
         })
     }
+}
+
+/// Under a lock, the head was checked when that lock was granted.
+async fn check_current_if_unlocked(
+    storage: &dyn StateStorage,
+    key: &Key,
+    options: &WriteOptions,
+) -> Result<(), Error> {
+    if options.lock_id().is_some() { Ok(()) } else { storage.check_current(key).await }
 }
 
 /// For a change that names no lock or version, whose repetition could hit the next user's.

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::caller::Caller;
 use super::dispatch::Call;
-use super::rows::{RevisionRow, StateRow};
+use super::rows::StateRow;
 use super::{StateApi, health};
 use crate::wire::address::Parameters;
 use crate::wire::refusal::{Refusal, lock_of};
@@ -85,8 +85,7 @@ impl Call<'_> {
             options = options.with_before(number);
         }
         let revisions = self.api.storage.history(&self.key, options).await?;
-        let rows: Vec<_> = revisions.iter().map(RevisionRow::new).collect();
-        reply::compressed(&self.head.headers, reply::to_json(&rows)?).await
+        reply::compressed(&self.head.headers, reply::to_json(&revisions)?).await
     }
 
     pub(super) async fn holder(&self) -> Result<Response, Refusal> {

@@ -143,3 +143,20 @@ async fn uploads_take_turns_and_hold_up_nothing_else() {
     };
     tokio::join!(long, others).0.is(200);
 }
+
+#[tokio::test(start_paused = true)]
+async fn one_tenant_s_slow_uploads_hold_up_no_other_tenant() {
+    let caller = Caller::new(StateApi::unprotected(memory()).with_max_uploads(2));
+    let (second, start) = (Duration::from_secs(1), Instant::now());
+    let slow = async |stack: &str| {
+        let body = trickle(padded(1, 20 << 14), 16 << 10, second);
+        caller.post(&format!("/states/big/{stack}?tenant=noisy"), body).await.is(200);
+        start.elapsed().as_secs()
+    };
+    let quiet = async {
+        sleep(second).await;
+        caller.post(&format!("{PROD}?tenant=quiet"), state(1)).await.is(200);
+        start.elapsed().as_secs()
+    };
+    assert_eq!(tokio::join!(slow("a"), slow("b"), slow("c"), quiet), (20, 20, 40, 1));
+}

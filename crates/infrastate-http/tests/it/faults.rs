@@ -6,7 +6,9 @@ use std::time::Duration;
 use axum::response::IntoResponse;
 use infrastate_http::routes::Refusal;
 use infrastate_model::Lock;
-use infrastate_storage::{Error, Holder};
+use infrastate_storage::record::{PageRequest, RecordStore};
+use infrastate_storage::upkeep::RepairOptions;
+use infrastate_storage::{Error, Holder, StateStorage};
 use tokio::time::sleep;
 
 use crate::harness::{Caller, PROD, lock, prod, state};
@@ -97,4 +99,25 @@ async fn a_holder_that_the_backend_cannot_name_still_has_an_id() {
     let response = Refusal::from(Error::locked(&prod(), Holder::unknown())).into_response();
     let body = axum::body::to_bytes(response.into_body(), 1_000).await.unwrap();
     assert_eq!(Lock::from_bytes(&body).unwrap().id(), "unknown");
+}
+
+#[tokio::test]
+async fn a_head_from_a_backup_takes_no_lock_and_no_change_until_it_is_repaired() {
+    let (store, storage) = Troubled::new();
+    let caller = Caller::open(storage.clone());
+    caller.post(PROD, state(1)).await.is(200);
+    let head = store.list(&PageRequest::new("h/")).await.unwrap().entries()[0].0.clone();
+    let backup = store.get(&head).await.unwrap().unwrap();
+    for serial in 2..=4 {
+        caller.post(PROD, state(serial)).await.is(200);
+    }
+    let newest = store.get(&head).await.unwrap().unwrap();
+    assert!(store.put(&head, backup.value().clone(), Some(newest.version())).await.unwrap());
+
+    for (method, body) in [("LOCK", lock("a")), ("POST", state(9)), ("DELETE", String::new())] {
+        caller.send(method, PROD, body).await.refuses(500, "unreadable");
+    }
+    storage.repair(&prod(), RepairOptions::new()).await.unwrap();
+    caller.send("LOCK", PROD, lock("a")).await.is(200);
+    assert_eq!(caller.get(PROD).await.text(), state(4));
 }

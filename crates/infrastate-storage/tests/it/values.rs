@@ -28,7 +28,7 @@ async fn revisions_and_holders_serialize() {
     let expected = json!({
         "revision": 1, "removed": false, "format": "tofu", "serial": 7, "lineage": "a", "size": 43,
         "checksum": revision.checksum(), "time": "1970-01-01T00:00:00Z", "operator": "alice",
-        "lock_id": null, "version": revision.version().as_str(),
+        "lock_id": null,
     });
     assert_eq!(to_value(&revision).unwrap(), expected);
 
