@@ -51,7 +51,8 @@ struct Server(Child);
 
 impl Server {
     fn start(backend: &str) -> (Self, String) {
-        let mut serve = programs::infrastate(backend, &["serve", "--listen", "127.0.0.1:0"]);
+        let mut serve =
+            programs::infrastate(backend, &["serve", "--no-auth", "--listen", "127.0.0.1:0"]);
         let mut server = Self(serve.stderr(Stdio::piped()).spawn().unwrap());
         let log = BufReader::new(server.0.stderr.as_mut().unwrap());
         let line = log.lines().next().unwrap().unwrap();

@@ -10,6 +10,7 @@ mod identity;
 mod instances;
 mod opening;
 mod output;
+mod own_token;
 mod passphrase;
 mod progress;
 mod project;

@@ -15,14 +15,15 @@ use crate::failure::{At, Failure, Result};
 use crate::globals::Globals;
 use crate::instances::Instances;
 use crate::signals::Signals;
-use crate::{files, output};
+use crate::{files, output, own_token};
 
 const TOKEN: &str = "INFRASTATE_TOKEN";
 
 /// Serve the states to OpenTofu and Terraform, as their http backend
 ///
 /// A state is at /states/PROJECT/STACK. With $INFRASTATE_TOKEN set, that token is the password of
-/// any user name and may do everything. With no token at all, only loopback is served.
+/// any user name and may do everything. With no token at all, the server makes one, keeps it in a file
+/// that only you can read, and says where.
 #[derive(Args)]
 pub(crate) struct Serve {
     /// The address to listen on. Port 0 takes a free port
@@ -31,6 +32,9 @@ pub(crate) struct Serve {
     /// A YAML or JSON table of tokens and what each may do
     #[arg(long, value_name = "FILE", env = "INFRASTATE_TOKEN_FILE")]
     token_file: Option<PathBuf>,
+    /// Ask for no token, so that every user of this machine can read every state. Loopback only
+    #[arg(long, conflicts_with_all = ["token_file", "instances"])]
+    no_auth: bool,
     /// Speak HTTPS with this PEM certificate chain
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -40,7 +44,7 @@ pub(crate) struct Serve {
     /// Refuse every write that is not made under a lock
     #[arg(long)]
     require_lock: bool,
-    /// How many states to receive at once. Each is held in memory [default: 8]
+    /// How many states to receive at once from one tenant. Each is held in memory [default: 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     max_uploads: Option<u16>,
     /// Log every change and every refusal, and not only failures
@@ -52,20 +56,22 @@ pub(crate) struct Serve {
 
 impl Serve {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let (tokens, tls) = (self.tokens()?, self.tls()?);
+        let (mut tokens, tls) = (self.tokens()?, self.tls()?);
         let is_exposed = !self.listen.ip().to_canonical().is_loopback();
-        if is_exposed && tokens.is_none() {
+        if self.no_auth && tokens.is_some() {
+            return Err(Failure::new(format!("--no-auth would ignore ${TOKEN}; unset it")));
+        }
+        if self.no_auth && is_exposed {
             return Err(Failure::new(format!(
-                "refusing to listen on {}, beyond loopback, with no token; set ${TOKEN} or give \
-                 --token-file",
+                "refusing to listen on {}, beyond loopback, with --no-auth",
                 self.listen
             )));
         }
-        if self.managed.instances && tokens.is_none() {
-            return Err(Failure::new(format!(
-                "--instances runs callers' code, so it needs a token on loopback too; set ${TOKEN} \
-                 or give --token-file"
-            )));
+        let own_token = (tokens.is_none() && !self.no_auth).then(own_token::path).transpose()?;
+        if let Some(path) = &own_token {
+            let token = own_token::read_or_make(path)?;
+            let table = TokenTable::new().with_shared_token(&token, [Grant::new(Role::Admin)]);
+            tokens = Some(table.at(path.display())?);
         }
         let warning = match (&tokens, &tls) {
             (None, _) => Some("with no token, every user of this machine can use the states"),
@@ -85,6 +91,7 @@ impl Serve {
         let server = tls.into_iter().fold(server, Server::with_tls);
         let (mut first, mut second) = (Signals::catch()?, Signals::catch()?);
         output::note(format!("listening on {}", server.url()));
+        own_token.iter().for_each(|path| output::note(how_to_use(path)));
         warning.iter().for_each(|warning| output::note(format!("warning: {warning}")));
 
         let stop = async {
@@ -146,6 +153,15 @@ impl Serve {
         let ours = Targets::new().with_target("infrastate", level);
         tracing_subscriber::registry().with(lines).with(ours).init();
     }
+}
+
+fn how_to_use(token: &Path) -> String {
+    let quoted = token.display().to_string().replace('\'', r"'\''");
+    format!(
+        "the token is in {}; give it to tofu with: export TF_HTTP_USERNAME=\"$(id -un)\" \
+         TF_HTTP_PASSWORD=\"$(cat '{quoted}')\"",
+        token.display()
+    )
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

@@ -70,8 +70,10 @@ fn until(condition: impl Fn() -> bool) {
 
 #[test]
 fn it_needs_a_token_on_loopback_too() {
-    let refusal = Sandbox::new().refused(&["serve", "--listen", "127.0.0.1:0", "--instances"]);
-    assert!(refusal.contains("needs a token"), "{refusal}");
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.run(&[&SERVE[..], &["--instances", "--no-auth"]].concat()).code, Some(2));
+    let server = Serving::start(sandbox.command(&SERVE).arg("--instances"));
+    assert_eq!(server.status("guess", "GET /instances", ""), "401");
 }
 
 #[test]

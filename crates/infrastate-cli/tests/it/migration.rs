@@ -49,7 +49,8 @@ fn a_project_moves_from_s3_to_postgres_and_back_with_nothing_to_change() {
     sandbox.ok(&there);
     assert_eq!(pull(&database, ["app", "default"]), pull(&bucket, [&key, "default"]));
 
-    let mut serve = sandbox.command(&["--backend", &database, "serve", "--listen", "127.0.0.1:0"]);
+    let mut serve =
+        sandbox.command(&["--backend", &database, "serve", "--no-auth", "--listen", "127.0.0.1:0"]);
     let mut server = Served(serve.stderr(Stdio::piped()).spawn().unwrap());
     let mut log = BufReader::new(server.0.stderr.take().unwrap()).lines();
     let origin = log.next().unwrap().unwrap().replace("listening on ", "");

@@ -44,7 +44,9 @@ impl Sandbox {
             }
         }
         command.args(args).current_dir(self.path()).stdin(Stdio::null());
-        command.env("INFRASTATE_OPERATOR", "alice");
+        command
+            .env("INFRASTATE_OPERATOR", "alice")
+            .env("XDG_STATE_HOME", self.path().join(".state"));
         command
     }
 

@@ -1,8 +1,10 @@
 //! `serve`, as a process.
 #![cfg(unix)]
 
+use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, ChildStderr, Command, Stdio};
 
 use infrastate_test_support::tofu::{Client, Module, http_backend};
@@ -42,7 +44,7 @@ impl Serving {
         stream
     }
 
-    fn status(&self, token: &str, line: &str, body: &str) -> String {
+    pub(crate) fn status(&self, token: &str, line: &str, body: &str) -> String {
         finish(self.begin(token, line, body.len(), ""), body)
     }
 
@@ -105,9 +107,33 @@ fn both_kinds_of_token_work_and_neither_is_logged() {
 }
 
 #[test]
-fn with_no_token_it_warns_and_can_demand_a_lock() {
+fn with_no_token_it_makes_a_private_one_and_keeps_it() {
     let sandbox = Sandbox::new();
-    let mut server = Serving::start(sandbox.command(&SERVE).arg("--require-lock"));
+    let home = sandbox.path().join("it's home");
+    let (path, mut serve) = (home.join("infrastate/token"), sandbox.command(&SERVE));
+    serve.env("XDG_STATE_HOME", &home);
+    let mut server = Serving::start(&mut serve);
+    let (advice, token) = (server.next_line(), fs::read_to_string(&path).unwrap());
+    assert_eq!((token.len(), path.metadata().unwrap().permissions().mode() & 0o777), (65, 0o600));
+    assert!(advice.contains(path.to_str().unwrap()) && !advice.contains(token.trim()), "{advice}");
+    let script = format!("{}echo $TF_HTTP_PASSWORD", advice.split_once("with: ").unwrap().1);
+    assert_eq!(Ran::of(Command::new("sh").args(["-c", &script])).stdout, token);
+    assert_eq!(server.status(token.trim(), "POST /states/shop/prod", &state(1)), "200");
+    assert_eq!(server.status("", "GET /states/shop/prod", ""), "401");
+
+    fs::write(&path, format!("\u{feff}{} \r\n", token.trim())).unwrap();
+    let restarted = Serving::start(&mut serve);
+    assert_eq!(restarted.status(token.trim(), "GET /states/shop/prod", ""), "200");
+
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o640)).unwrap();
+    let refusal = Ran::of(&mut serve);
+    assert!(refusal.code == Some(1) && refusal.stderr.contains("other users"), "{refusal:?}");
+}
+
+#[test]
+fn with_no_auth_it_warns_and_can_demand_a_lock() {
+    let sandbox = Sandbox::new();
+    let mut server = Serving::start(sandbox.command(&SERVE).args(["--no-auth", "--require-lock"]));
     assert!(server.next_line().starts_with("warning: with no token"));
     assert_eq!(server.status("", "POST /states/shop/prod", &state(1)), "428");
 }
@@ -138,7 +164,8 @@ fn an_unsafe_or_broken_setup_is_refused_before_anything_is_created() {
     assert_eq!(empty_token.code, Some(1));
     let refusals = [
         empty_token.stderr,
-        sandbox.refused(&["serve", "--listen", "0.0.0.0:0"]),
+        Ran::of(sandbox.command(&SERVE).arg("--no-auth").env("INFRASTATE_TOKEN", "t")).stderr,
+        sandbox.refused(&["serve", "--no-auth", "--listen", "0.0.0.0:0"]),
         sandbox.refused(&[&SERVE[..], &["--token-file", "bad"]].concat()),
         sandbox.refused(&[&SERVE[..], &["--token-file", "missing"]].concat()),
         sandbox.refused(&[&SERVE[..], &["--tls-cert", "bad", "--tls-key", "bad"]].concat()),
@@ -163,7 +190,7 @@ fn the_real_clients_apply_over_tls() {
     let server =
         Serving::start(sandbox.command(&SERVE).args(tls).env("INFRASTATE_TOKEN", "s3cret"));
 
-    let certificate = std::fs::read_to_string(sandbox.path().join("cert.pem")).unwrap();
+    let certificate = fs::read_to_string(sandbox.path().join("cert.pem")).unwrap();
     for client in Client::BOTH {
         let stack = client.program();
         let module = Module::new(client)

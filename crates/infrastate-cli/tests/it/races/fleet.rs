@@ -101,7 +101,7 @@ impl<'a> Fleet<'a> {
 
     fn launch(&self, index: usize) {
         let log = self.sandbox.path().join(format!("server-{index}.log"));
-        let mut command = self.sandbox.command(&["serve", "--listen", "127.0.0.1:0"]);
+        let mut command = self.sandbox.command(&["serve", "--no-auth", "--listen", "127.0.0.1:0"]);
         command.env("INFRASTATE_BACKEND", self.url).stderr(File::create(&log).unwrap());
         let mut process = Process(command.spawn().unwrap());
         let address = loop {
