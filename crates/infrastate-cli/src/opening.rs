@@ -69,8 +69,13 @@ impl ProjectFile {
         let reader = state_reader();
         let reader = self.passphrase.read()?.into_iter().fold(reader, StateReader::with_passphrase);
         let project = load(&self.file, globals, reader)?;
-        let store = project_store::find(globals, &self.file, project.header()).await?;
-        let operations = Operations::new(project, open_store(&store, missing).await?)
+        let (store, opened) =
+            project_store::find_to_write(globals, &self.file, project.header()).await?;
+        let storage = match opened {
+            Some(storage) => storage,
+            None => open_store(&store, missing).await?,
+        };
+        let operations = Operations::new(project, storage)
             .with_env_lookup(|name| std::env::var(name).ok())
             .with_operator(identity::operator());
         let operations = globals.tenant.iter().fold(operations, Operations::with_tenant);

@@ -5,7 +5,9 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use infrastate::StateStorage;
 use infrastate::run::{self, Project, ProjectHeader};
 use infrastate::storage::ErrorKind;
 use infrastate::storage::backend::OpenOptions;
@@ -29,6 +31,26 @@ pub(crate) async fn find(
     file: &Path,
     project: &ProjectHeader,
 ) -> Result<Globals> {
+    Ok(search(globals, file, project, false).await?.0)
+}
+
+/// As [`find`], with the store itself if the search had to open it. That one can be written.
+pub(crate) async fn find_to_write(
+    globals: &Globals,
+    file: &Path,
+    project: &ProjectHeader,
+) -> Result<Found> {
+    search(globals, file, project, true).await
+}
+
+type Found = (Globals, Option<Arc<dyn StateStorage>>);
+
+async fn search(
+    globals: &Globals,
+    file: &Path,
+    project: &ProjectHeader,
+    will_write: bool,
+) -> Result<Found> {
     let mut globals = globals.clone();
     if project.environment().is_some() {
         globals.cluster = project.cluster().map(str::to_owned);
@@ -51,12 +73,12 @@ pub(crate) async fn find(
                     search.held(&other)
                 ));
             }
-            Ok(globals.clone())
+            Ok((globals.clone(), None))
         }
         (None, Some(url)) => {
             let named = globals.with_store(url, project.open_options(&globals::registry())?);
             match search.left_behind(&named).await? {
-                None => Ok(named),
+                None => Ok((named, None)),
                 Some(other) => Err(Failure::new(format!(
                     "{}, and the backend in {} does not; move the project there with `infrastate \
                      copy --kind infrastate-unit`, or name a store with --backend",
@@ -65,7 +87,7 @@ pub(crate) async fn find(
                 ))),
             }
         }
-        (None, None) => search.default_store().await,
+        (None, None) => search.default_store(will_write).await,
     }
 }
 
@@ -78,10 +100,15 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    async fn default_store(&self) -> Result<Globals> {
+    async fn default_store(&self, will_write: bool) -> Result<Found> {
         let (beside, working) = (real(self.directory)?, real(Path::new(""))?);
         let store = self.store_in(self.directory)?;
-        let is_held = holds(&store, self.project, None).await?;
+        let exists = beside.join(DEFAULT_FILE).metadata().is_ok_and(|file| file.len() > 0);
+        let opened = if exists && will_write { store.open().await.ok() } else { None };
+        let is_held = match &opened {
+            Some(storage) => !self.project.keys_in(&**storage).await?.is_empty(),
+            None => holds(&store, self.project, None).await?,
+        };
         if working != beside && self.is_in(&working, None).await? && !self.has_namesake(&working) {
             if is_held {
                 let both = format!(
@@ -97,7 +124,7 @@ impl Search<'_> {
                 backend_line(&beside, &working),
                 self.file.display()
             ));
-            return self.store_in(Path::new(""));
+            return Ok((self.store_in(Path::new(""))?, None));
         }
         if !is_held {
             let around: BTreeSet<_> = beside.ancestors().chain(working.ancestors()).collect();
@@ -111,7 +138,7 @@ impl Search<'_> {
                 }
             }
         }
-        Ok(store)
+        Ok((store, opened))
     }
 
     /// The directory of a default store that holds the project while `named` does not.
