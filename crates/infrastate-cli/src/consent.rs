@@ -47,6 +47,10 @@ impl Question {
         let units = self.proposal.units().join(", ");
         let question = if self.proposal.action() == Action::Destroy {
             output::note(format!("This destroys every resource of: {units}"));
+            if !self.proposal.changes().is_empty() {
+                output::note("This data goes with them:");
+            }
+            report::detailed(self.proposal.changes()).iter().for_each(output::note);
             "Destroy them?"
         } else {
             output::note(format!("The plan for {units} deletes or replaces resources:"));

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::context::Context;
-use crate::{Action, Change, Error, Result};
+use super::context::{Context, caught};
+use crate::{Action, Change, ChangeKind, Error, Result};
 
 /// What an [approver](crate::OperationOptions::with_approver) is asked to allow.
 #[derive(Clone, Debug)]
@@ -21,10 +21,6 @@ impl Proposal {
         Self { action: Action::Update, units: vec![unit.to_owned()], changes }
     }
 
-    pub(super) fn destroy(units: Vec<String>) -> Self {
-        Self { action: Action::Destroy, units, changes: Vec::new() }
-    }
-
     /// [`Action::Update`] for one unit's plan, or [`Action::Destroy`] for whole units.
     pub fn action(&self) -> Action {
         self.action
@@ -35,7 +31,8 @@ impl Proposal {
         &self.units
     }
 
-    /// The whole plan of an update, with secrets hidden. It is empty for a destroy.
+    /// The whole plan of an update, with secrets hidden. For a destroy it is the
+    /// [data that goes with the resources](crate::Runner::data_at_stake).
     pub fn changes(&self) -> &[Change] {
         &self.changes
     }
@@ -53,6 +50,34 @@ impl fmt::Debug for Approver {
 }
 
 impl Context {
+    /// Asks once for all of `units`.
+    pub(super) async fn may_destroy(&self, units: Vec<String>) -> bool {
+        let mut changes = Vec::new();
+        if self.operation.options.approver.is_some() {
+            for unit in &units {
+                changes.extend(self.data_at_stake(unit).await);
+            }
+        }
+        let changes = changes.iter().map(|change| change.scrubbed(&self.secrets)).collect();
+        let proposal = Proposal { action: Action::Destroy, units, changes };
+        self.has_consent(proposal).await.unwrap_or(false)
+    }
+
+    /// A failure is listed too, since the destroy itself may get further.
+    async fn data_at_stake(&self, unit: &str) -> Vec<Change> {
+        let Some(record) = self.records.get(unit) else { return Vec::new() };
+        // Without these, the unit's destroy cannot start either.
+        let (Ok(runner), Ok(request)) =
+            (self.runner(&record), self.deployed_request(unit, &record.deployment))
+        else {
+            return Vec::new();
+        };
+        caught(runner.data_at_stake(&request)).await.unwrap_or_else(|error| {
+            let data = format!("any data of the unit {unit}, which cannot be listed: {error}");
+            vec![Change::new(ChangeKind::Delete, data)]
+        })
+    }
+
     /// With no approver, only a destroy has consent, since the caller asked for it by name.
     pub(super) async fn has_consent(&self, proposal: Proposal) -> Result<bool> {
         let Some(Approver(approve)) = &self.operation.options.approver else {

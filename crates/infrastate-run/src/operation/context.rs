@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use futures_util::FutureExt;
 use infrastate_cty::{Path, Value};
 use infrastate_storage::LockGuard;
 
 use super::Operation;
-use super::consent::Proposal;
 use super::identity::Other;
 use super::origin::Origin;
 use super::plan::{Entry, ProjectPlan};
@@ -32,6 +31,8 @@ pub(super) struct Context {
     pub(super) removed_at_start: Vec<String>,
     /// The units of other projects and environments, which are read when first needed.
     pub(super) foreign: tokio::sync::OnceCell<Vec<Other>>,
+    /// The project's units by their runner and source, which is worked out when first needed.
+    pub(super) by_source: OnceLock<BTreeMap<(String, Option<String>), Vec<String>>>,
     shared: Mutex<Shared>,
     this: Weak<Self>,
 }
@@ -46,6 +47,8 @@ pub(super) struct Shared {
     pub(super) planned: BTreeMap<String, Entry>,
     /// The units whose preview has changes.
     pub(super) changing: BTreeSet<String>,
+    /// The units that the operation is to destroy.
+    pub(super) doomed: BTreeSet<String>,
 }
 
 impl Context {
@@ -71,6 +74,7 @@ impl Context {
             origin,
             removed_at_start,
             foreign: Default::default(),
+            by_source: OnceLock::new(),
             shared: Mutex::default(),
             this: this.clone(),
         });
@@ -113,12 +117,14 @@ impl Context {
 
     /// Asks once for all of `steps`.
     async fn destroy_all(self: &Arc<Self>, mut steps: Vec<Step>) -> Vec<(String, Outcome)> {
+        let chosen = steps.iter().filter(|it| matches!(it.work, Work::Run));
+        self.shared().doomed = chosen.map(|it| it.unit.clone()).collect();
         let is_due =
             |it: &Step| matches!(it.work, Work::Run) && self.records.get(&it.unit).is_some();
         let units: Vec<_> =
             steps.iter().filter(|it| is_due(it)).map(|it| it.unit.clone()).collect();
         let destroys = !units.is_empty() && !self.operation.options.forgets;
-        if destroys && !self.has_consent(Proposal::destroy(units)).await.unwrap_or(false) {
+        if destroys && !self.may_destroy(units).await {
             steps.iter_mut().filter(|it| is_due(it)).for_each(|step| step.work = Work::Refuse);
         }
         self.walk(Action::Destroy, steps).await
@@ -203,6 +209,9 @@ impl Context {
         }
         let has_hooks = record.as_ref().is_some_and(|record| record.has_resource_hooks);
         let (this, name) = (self.this.clone(), unit.to_owned());
+        let (context, own) = (this.clone(), name.clone());
+        let same_source =
+            move || context.upgrade().map(|it| it.units_of_same_source(&own)).unwrap_or_default();
         let referred = self.project().0.units.get(unit).map(|unit| unit.args.referred_inputs());
         let request = Request::new(Arc::clone(&on.storage), self.records.query(unit)?)
             .with_names(on.project.name(), unit)
@@ -210,6 +219,7 @@ impl Context {
             .with_last_run(record.as_ref().map(|record| record.success.is_some()))
             .with_referred_inputs(referred.unwrap_or_default())
             .with_peers(move || this.upgrade().map(|it| it.peers(&name)).unwrap_or_default())
+            .with_units_of_same_source(same_source)
             .with_directory(&on.project.0.directory)
             .with_config(config)
             .with_operation_id(id)

@@ -1,11 +1,14 @@
 //! Requests with the values that the project has now, as far as they are known without running it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
+
+use infrastate_cty::Value;
 
 use super::context::Context;
 use super::record::Record;
 use super::stored::load_all;
+use crate::project::CheckedUnit;
 use crate::{Action, Completion, Error, Outcome, Outputs, Peer, Place, Request, Result};
 
 impl Context {
@@ -51,9 +54,26 @@ impl Context {
         let peers = names.map(|peer| {
             let (mut variables, inputs) = self.known_values(peer);
             variables.extend(inputs);
-            Peer::new(peer, units[peer].config.clone(), variables)
+            let is_doomed = self.shared().doomed.contains(peer);
+            Peer::new(peer, units[peer].config.clone(), variables).with_destruction(is_doomed)
         });
         peers.collect()
+    }
+
+    /// The other units that have the runner and the source of `name`, with their configs.
+    pub(super) fn units_of_same_source(&self, name: &str) -> Vec<(String, Value)> {
+        let units = &self.project().0.units;
+        let source = |it: &CheckedUnit| (it.runner.name().to_owned(), it.runner.source(&it.config));
+        let by_source = self.by_source.get_or_init(|| {
+            let mut all = BTreeMap::<_, Vec<_>>::new();
+            for unit in self.project().graph().units() {
+                all.entry(source(&units[unit.id()])).or_default().push(unit.id().to_owned());
+            }
+            all
+        });
+        let same = units.get(name).and_then(|unit| by_source.get(&source(unit)));
+        let others = same.into_iter().flatten().filter(|other| *other != name);
+        others.map(|other| (other.clone(), units[other].config.clone())).collect()
     }
 
     /// The arguments and the inputs of a unit of the project, without those that are unknown.

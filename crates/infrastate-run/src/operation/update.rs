@@ -226,13 +226,15 @@ impl Context {
         let outputs = unit.check_outputs(&load_all(&record.outputs)?)?;
         self.shared().outputs.insert(name.to_owned(), outputs);
         let changes = completion.scrubbed_changes(&self.secrets);
+        let is_idle = is_idle && changes.as_ref().is_none_or(Vec::is_empty);
         Ok(if is_idle { Outcome::Unchanged } else { Outcome::Updated { reason, changes } })
     }
 }
 
-/// Whether an update would only write the unit's record. Only a saved plan binds its runner.
+/// Whether an update would only keep the books. Without a saved plan, a runner must say so.
 fn is_idle(plan: &Completion) -> bool {
-    plan.saved_plan().is_some() && plan.changes().is_some_and(<[Change]>::is_empty)
+    (plan.saved_plan().is_some() || plan.has_bookkeeping())
+        && plan.changes().is_some_and(<[Change]>::is_empty)
 }
 
 /// Whether `plan` has something that a unit whose values and source are unchanged must still do.
@@ -240,6 +242,7 @@ fn brings_news(unit: Unit<'_>, plan: &Completion, record: &Record) -> bool {
     let Some(changes) = plan.changes() else { return false };
     let outputs = plan.outputs().and_then(|raw| store_all(&unit.check_outputs(raw).ok()?).ok());
     !changes.is_empty()
+        || plan.has_bookkeeping()
         || outputs.map_or(is_idle(plan), |outputs| outputs != record.outputs)
         || plan.place().is_some_and(|place| record.place.as_ref() != Some(place))
 }

@@ -1,6 +1,8 @@
 //! What a runner returns.
 
+use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 
 use infrastate_cty::Value;
 use infrastate_storage::Bytes;
@@ -14,8 +16,12 @@ pub struct Completion {
     changes: Option<Vec<Change>>,
     has_resource_hooks: bool,
     reads_other_states: bool,
+    has_bookkeeping: bool,
     place: Option<Place>,
     saved_plan: Option<Bytes>,
+    /// What a preview has open, and hands to the update that follows at once.
+    #[cfg_attr(not(feature = "tofu"), allow(dead_code))]
+    pub(crate) open: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Completion {
@@ -74,6 +80,19 @@ impl Completion {
     pub fn with_reads_of_other_states(mut self, reads_other_states: bool) -> Self {
         self.reads_other_states = reads_other_states;
         self
+    }
+
+    /// Says that the update must run even if the preview has no changes, to bring the runner's own
+    /// records or marks up to date. Such a unit is reported as unchanged.
+    #[must_use]
+    pub fn with_bookkeeping(mut self, has_bookkeeping: bool) -> Self {
+        self.has_bookkeeping = has_bookkeeping;
+        self
+    }
+
+    /// What [`with_bookkeeping`](Self::with_bookkeeping) set.
+    pub fn has_bookkeeping(&self) -> bool {
+        self.has_bookkeeping
     }
 
     /// What [`with_reads_of_other_states`](Self::with_reads_of_other_states) set.

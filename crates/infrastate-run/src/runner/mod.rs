@@ -94,6 +94,15 @@ pub trait Runner: Send + Sync + 'static {
         Ok(Completion::new())
     }
 
+    /// The data that [`destroy`](Self::destroy) would delete along with the unit's resources, such
+    /// as a database that an operator drops. It changes nothing. The default knows of none.
+    ///
+    /// An approver sees the list. With no approver it is not asked for.
+    async fn data_at_stake(&self, request: &Request) -> Result<Vec<Change>> {
+        let _ = request;
+        Ok(Vec::new())
+    }
+
     /// Deletes the unit's resources. It may follow a run that stopped anywhere, with no state.
     async fn destroy(&self, request: &Request) -> Result<()>;
 

@@ -11,12 +11,24 @@ pub struct Peer {
     unit: String,
     config: Value,
     variables: BTreeMap<String, Value>,
+    is_being_destroyed: bool,
 }
 
 impl Peer {
     /// Operations make these, and so can a runner's tests.
     pub fn new(unit: impl Into<String>, config: Value, variables: BTreeMap<String, Value>) -> Self {
-        Self { unit: unit.into(), config, variables }
+        Self { unit: unit.into(), config, variables, is_being_destroyed: false }
+    }
+
+    /// Sets [`is_being_destroyed`](Self::is_being_destroyed), which is false at first.
+    #[must_use]
+    pub fn with_destruction(self, is_being_destroyed: bool) -> Self {
+        Self { is_being_destroyed, ..self }
+    }
+
+    /// Whether this operation destroys it, so that what it declares need not stay.
+    pub fn is_being_destroyed(&self) -> bool {
+        self.is_being_destroyed
     }
 
     /// Its name.

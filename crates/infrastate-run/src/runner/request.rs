@@ -32,6 +32,7 @@ pub struct Request {
     plan: Option<Completion>,
     place: Option<Place>,
     peers: Arc<dyn Fn() -> Vec<Peer> + Send + Sync>,
+    same_source: Option<Arc<dyn Fn() -> Vec<(String, Value)> + Send + Sync>>,
     /// Whether the last run succeeded, if there was one.
     last_run: Option<bool>,
     differs_from_last_run: bool,
@@ -64,6 +65,7 @@ impl Request {
             plan: None,
             place: None,
             peers: Arc::new(Vec::new),
+            same_source: None,
             last_run: None,
             differs_from_last_run: true,
             referred_inputs: BTreeSet::new(),
@@ -179,6 +181,24 @@ impl Request {
     pub(crate) fn with_names(mut self, project: &str, unit: &str) -> Self {
         (self.reporter.project, self.reporter.unit) = (project.to_owned(), unit.to_owned());
         self
+    }
+
+    pub(crate) fn with_units_of_same_source(
+        mut self,
+        units: impl Fn() -> Vec<(String, Value)> + Send + Sync + 'static,
+    ) -> Self {
+        self.same_source = Some(Arc::new(units));
+        self
+    }
+
+    /// The names and configs of the peers that may have this unit's source, without the cost of all.
+    #[cfg_attr(not(feature = "tofu"), allow(dead_code))]
+    pub(crate) fn units_of_same_source(&self) -> Vec<(String, Value)> {
+        let brief = |peer: Peer| (peer.unit().to_owned(), peer.config().clone());
+        match &self.same_source {
+            Some(units) => units(),
+            None => self.peers().into_iter().map(brief).collect(),
+        }
     }
 
     pub(crate) fn with_referred_inputs(mut self, names: BTreeSet<String>) -> Self {

@@ -144,6 +144,15 @@ impl Driver {
         })
     }
 
+    /// A driver on the same job and values, with working files of its own.
+    pub(super) async fn another(&self) -> Result<Self> {
+        let mut other = Self::open(self.job().clone()).await?;
+        other.backend_config.clone_from(&self.backend_config);
+        other.var_files.clone_from(&self.var_files);
+        other.variables = self.variables.clone();
+        Ok(other)
+    }
+
     pub(super) fn job(&self) -> &Job {
         &self.session.job
     }

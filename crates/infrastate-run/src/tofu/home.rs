@@ -9,6 +9,7 @@
 //! runs/KEY-0/work/         variables and the plan, while a command runs
 //! runs/KEY-0/state/        the store's state, while a command runs
 //! runs/KEY-0/tree/module/  a module that is generated, and has no directory of its own
+//! replaced/                modules' copies of states, from before the runner wrote over them
 //! unsaved/                 states that have not reached the store
 //! ```
 //!

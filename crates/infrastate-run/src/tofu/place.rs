@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::job::DEFAULT_WORKSPACE;
 use crate::{Error, Place, Request, Result};
 
-const SETTLE: &str =
+pub(super) const SETTLE: &str =
     "write `state: module` or `state: store` under `tofu:` to say which one counts";
 
 /// Who keeps a state.
@@ -206,7 +206,7 @@ impl Situation<'_> {
 }
 
 /// Whether `old` is `new` as it once was, or as it is.
-fn is_copy(old: &StateHeader, new: &StateHeader) -> bool {
+pub(super) fn is_copy(old: &StateHeader, new: &StateHeader) -> bool {
     old.lineage() == new.lineage() && old.serial() <= new.serial()
 }
 

@@ -1,6 +1,7 @@
 //! The runner of modules.
 
 use std::ffi::OsString;
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use infrastate_cty::Value;
@@ -11,6 +12,7 @@ use infrastate_storage::{StateStorageExt, WriteOptions};
 use super::driver::Mode;
 use super::home::RunDirectory;
 use super::job::DEFAULT_WORKSPACE;
+use super::module_copy::ModuleCopy;
 use super::place::{Keeper, Pin};
 use super::saved_plan::SavedPlan;
 use super::settings::{BackendConfig, Settings};
@@ -42,15 +44,14 @@ impl TofuRunner {
 
     /// The unit as it was deployed. `None` if the store keeps its state, and that has nothing in it.
     async fn open_deployed(&self, request: &Request) -> Result<Option<OpenUnit>> {
-        let (client, owned) = (self.client.clone(), request.clone());
+        let (settings, job) = unit::read(&self.client, request).await?;
+        let module = unit::module(request, &settings);
+        let (chosen, key, path) = (self.client.directory.clone(), job.key.clone(), module.clone());
         let found = blocking(move || {
-            let settings = unit::settings(&owned)?;
-            let job = unit::job(&owned, &settings, &client)?;
-            let directory = RunDirectory::claim(client.directory.as_deref(), &job.key, true)?;
-            let module = unit::module(&owned, &settings);
-            Ok((job, directory.home().to_owned(), has_configuration(&module).err(), module))
+            let directory = RunDirectory::claim(chosen.as_deref(), &key, true)?;
+            Ok((directory.home().to_owned(), has_configuration(&path).err()))
         });
-        let (job, home, absence, module) = found.await?;
+        let (home, absence) = found.await?;
         if Pin::of(request).map_or(absence.is_some(), |pin| pin.keeper == Keeper::Store) {
             unsaved::recover(&home, &job).await?;
             let Some(state) = job.storage.get(&job.key).await? else { return Ok(None) };
@@ -66,7 +67,11 @@ impl TofuRunner {
                 module.display()
             )));
         }
-        OpenUnit::open(&self.client, request, Values::AsTheyAre).await.map(Some)
+        OpenUnit::locate((settings, job), request, Values::AsTheyAre)
+            .await?
+            .prepared()
+            .await
+            .map(Some)
     }
 }
 
@@ -91,15 +96,23 @@ impl Runner for TofuRunner {
 
     async fn preview(&self, request: &Request) -> Result<Completion> {
         let mut unit = OpenUnit::open(&self.client, request, Values::Checked).await?;
-        let planned = preview(&mut unit, request).await;
-        unit.driver.close().await;
+        let mut planned = preview(&mut unit, request).await;
+        match &mut planned {
+            Ok(plan) if is_applied_at_once(plan, request) => {
+                plan.open = Some(Arc::new(Mutex::new(Some(unit))));
+            }
+            _ => unit.close().await,
+        }
         planned
     }
 
     async fn update(&self, request: &Request) -> Result<Completion> {
-        let mut unit = OpenUnit::open(&self.client, request, Values::Checked).await?;
+        let mut unit = match request.plan().and_then(take_open_unit) {
+            Some(unit) => unit,
+            None => OpenUnit::open(&self.client, request, Values::Checked).await?,
+        };
         let updated = update(&mut unit, request).await;
-        unit.driver.close().await;
+        unit.close().await;
         updated
     }
 
@@ -108,14 +121,14 @@ impl Runner for TofuRunner {
             return Ok(Completion::new().with_changes([]));
         };
         let found = refresh(&mut unit, request).await;
-        unit.driver.close().await;
+        unit.close().await;
         found
     }
 
     async fn destroy(&self, request: &Request) -> Result<()> {
         let Some(mut unit) = self.open_deployed(request).await? else { return Ok(()) };
         let destroyed = destroy(&mut unit).await;
-        unit.driver.close().await;
+        unit.close().await;
         destroyed
     }
 
@@ -130,9 +143,10 @@ impl Runner for TofuRunner {
     }
 
     async fn has_state_elsewhere(&self, request: &Request) -> Result<bool> {
-        let unit = OpenUnit::locate(&self.client, request, Values::AsTheyAre).await?;
+        let read = unit::read(&self.client, request).await?;
+        let unit = OpenUnit::locate(read, request, Values::AsTheyAre).await?;
         let has_state = !unit.is_empty();
-        unit.driver.close().await;
+        unit.close().await;
         Ok(has_state)
     }
 
@@ -140,10 +154,22 @@ impl Runner for TofuRunner {
         // The way to put an unsaved state back is a command too.
         let request = request.clone().with_last_run(request.has_run().then_some(true));
         let mut unit = OpenUnit::open(&self.client, &request, Values::AsTheyAre).await?;
-        let code = unit.driver.exec(arguments).await;
-        unit.driver.close().await;
+        let code = unit.exec(arguments).await;
+        unit.close().await;
         code
     }
+}
+
+/// Whether an update follows with no question in between, during which the state could move.
+fn is_applied_at_once(plan: &Completion, request: &Request) -> bool {
+    let changes = plan.changes().unwrap_or_default();
+    request.options().is_brief()
+        && (request.differs_from_last_run() || !changes.is_empty())
+        && !changes.iter().any(Change::is_destructive)
+}
+
+fn take_open_unit(plan: &Completion) -> Option<OpenUnit> {
+    plan.open.as_deref()?.downcast_ref::<Mutex<Option<OpenUnit>>>()?.lock().ok()?.take()
 }
 
 /// Part of the stored format. What cannot be known or read gives a text that is never seen again.
@@ -205,6 +231,7 @@ async fn preview(unit: &mut OpenUnit, request: &Request) -> Result<Completion> {
         let [from, to] = [unit.pin().describe(), to].map(|place| Some(place.into()));
         Change::new(ChangeKind::Update, "the place of its state").with_attribute("place", from, to)
     }));
+    changes.extend(unit.copy.as_ref().and_then(ModuleCopy::change));
     // What the old state had is left standing and made a second time, so that needs consent.
     changes.extend(unit.leaves.clone().map(|old| {
         let new = format!("a new state in {}", unit.pin().describe());
@@ -229,8 +256,9 @@ async fn update(unit: &mut OpenUnit, request: &Request) -> Result<Completion> {
         return Err(stale("the state is not the one that it was made on"));
     }
     if saved.has_changes() {
-        unit.driver.apply_saved(&saved).await?;
-        unit.reload().await?;
+        unit.apply(&saved).await?;
+    } else if unit.copy.as_ref().is_some_and(|copy| copy.misleads) {
+        unit.write_copy().await?;
     }
     let outputs = unit.driver.outputs_of(unit.state.clone()).await?;
     unit.finish_move().await?;
@@ -249,8 +277,7 @@ async fn refresh(unit: &mut OpenUnit, request: &Request) -> Result<Completion> {
         drift.extend(plan.drift().filter_map(changes::of_resource));
         let keeps_outputs = plan.output_changes().all(|(_, it)| it.action() == Action::NoOp);
         if !drift.is_empty() && (keeps_outputs || !request.differs_from_last_run()) {
-            unit.driver.apply_saved(&saved).await?;
-            unit.reload().await?;
+            unit.apply(&saved).await?;
         } else if !keeps_outputs {
             let note =
                 "its outputs would change, so its state is left as it is until the next `up`";
@@ -265,7 +292,13 @@ async fn destroy(unit: &mut OpenUnit) -> Result<()> {
         return Ok(());
     }
     let saved = unit.driver.plan(Mode::Destroy).await?;
-    unit.driver.apply_saved(&saved).await
+    unit.driver.apply_saved(&saved).await?;
+    // A copy that still listed the resources would be adopted by the next `up`.
+    if unit.copy.is_some() {
+        unit.reload().await?;
+        unit.write_copy().await?;
+    }
+    Ok(())
 }
 
 /// Marks do not cross into a module, so an output that repeats a secret variable is marked here.

@@ -17,10 +17,10 @@ use crate::{Error, Outputs, Result};
 /// A state at one moment.
 #[derive(Clone)]
 pub(super) struct Snapshot {
-    bytes: Bytes,
+    pub(super) bytes: Bytes,
     pub(super) header: StateHeader,
     /// `None` if it is encrypted.
-    outputs: Option<Outputs>,
+    pub(super) outputs: Option<Outputs>,
 }
 
 impl Snapshot {
@@ -53,22 +53,35 @@ impl Driver {
 
     /// The state that `keeper` has. A backend must have been [prepared](Self::prepare).
     pub(super) async fn snapshot(&mut self, keeper: Keeper) -> Result<Option<Snapshot>> {
-        let Job { storage, key, workspace, .. } = self.job();
-        let (bytes, name) = match keeper {
-            Keeper::Store => (storage.get(key).await?.map(|it| it.into_bytes()), key.to_string()),
-            Keeper::Module if self.has_plain_file() => {
-                let path = self.session.module.join(local_state(workspace));
-                let name = path.display().to_string();
-                (blocking(move || read(&path)).await?.map(Bytes::from), name)
+        let Job { storage, key, workspace, .. } = self.job().clone();
+        if keeper == Keeper::Module {
+            return self.own_snapshot(&workspace).await;
+        }
+        let bytes = storage.get(&key).await?.map(|it| it.into_bytes());
+        self.read_snapshot(bytes, key.to_string()).await
+    }
+
+    /// The state that the module itself has in `workspace`.
+    pub(super) async fn own_snapshot(&mut self, workspace: &str) -> Result<Option<Snapshot>> {
+        if self.has_plain_file() {
+            let path = self.session.module.join(local_state(workspace));
+            let name = path.display().to_string();
+            let bytes = blocking(move || read(&path)).await?.map(Bytes::from);
+            return self.read_snapshot(bytes, name).await;
+        }
+        let pull = |driver: &Self| {
+            let mut step = Step::new("state pull", Output::Document).with(["-no-color"]);
+            if workspace != driver.job().workspace {
+                step.environment.push(("TF_WORKSPACE", workspace.into()));
             }
-            Keeper::Module => {
-                let pulled = self
-                    .ask(|_| Step::new("state pull", Output::Document).with(["-no-color"]))
-                    .await?;
-                let is_blank = pulled.trim_ascii().is_empty();
-                ((!is_blank).then(|| pulled.into()), "the backend's state".to_owned())
-            }
+            step
         };
+        let pulled = self.ask(pull).await?;
+        let bytes = (!pulled.trim_ascii().is_empty()).then(|| pulled.into());
+        self.read_snapshot(bytes, "the backend's state".to_owned()).await
+    }
+
+    async fn read_snapshot(&self, bytes: Option<Bytes>, name: String) -> Result<Option<Snapshot>> {
         let snapshot = blocking(move || bytes.map(Snapshot::new).transpose()).await;
         let snapshot = snapshot.map_err(|error| error.with_context(name))?;
         // For a backend that has no state yet, a client prints a blank one with a new lineage.
@@ -161,11 +174,16 @@ impl Driver {
     }
 }
 
-fn replace(path: &std::path::Path, bytes: &[u8]) -> std::io::Result<()> {
+/// Replaces the file in one step. Whoever could read it still can, also through a link.
+pub(super) fn replace(path: &std::path::Path, bytes: &[u8]) -> std::io::Result<()> {
+    let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let directory = path.parent().unwrap_or(path);
     std::fs::create_dir_all(directory)?;
     let mut file = tempfile::NamedTempFile::new_in(directory)?;
     std::io::Write::write_all(&mut file, bytes)?;
+    if let Ok(old) = path.metadata() {
+        file.as_file().set_permissions(old.permissions())?;
+    }
     file.as_file().sync_all()?;
     file.persist(path).map(drop).map_err(|failed| failed.error)
 }

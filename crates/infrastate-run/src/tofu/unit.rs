@@ -1,14 +1,17 @@
 //! A unit whose module has been read, and whose state has been found.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::backend::{
-    Recorded, is_workspace_name, local_state, local_workspaces, selected_workspace,
-    user_data_directory,
+    Recorded, is_workspace_name, local_state, selected_workspace, user_data_directory,
 };
 use super::driver::Driver;
+use super::first_run::FirstRun;
 use super::job::{DEFAULT_WORKSPACE, Job};
+use super::module_copy::ModuleCopy;
 use super::place::{Decision, Keeper, Pin, Situation, needs_backend};
+use super::saved_plan::SavedPlan;
 use super::settings::{BackendConfig, Settings};
 use super::snapshot::Snapshot;
 use super::sources::UNSAVED_STATE;
@@ -33,6 +36,7 @@ pub(super) struct OpenUnit {
     pub(super) moves_to: Option<Keeper>,
     /// The place of a state that the unit is to go on without.
     pub(super) leaves: Option<String>,
+    pub(super) copy: Option<ModuleCopy>,
     /// Where the module keeps its state, or would.
     backend: String,
     workspace: String,
@@ -78,7 +82,18 @@ pub(super) fn workspace(request: &Request, settings: &Settings, client: &Client)
     }
 }
 
-pub(super) fn job(request: &Request, settings: &Settings, client: &Client) -> Result<Job> {
+/// The unit's settings, and the job that they describe.
+pub(super) async fn read(client: &Client, request: &Request) -> Result<(Settings, Job)> {
+    let (client, request) = (client.clone(), request.clone());
+    blocking(move || {
+        let settings = settings(&request)?;
+        let job = job(&request, &settings, &client)?;
+        Ok((settings, job))
+    })
+    .await
+}
+
+fn job(request: &Request, settings: &Settings, client: &Client) -> Result<Job> {
     let (client, module) =
         (settings.client(client, request.directory()), module(request, settings));
     let workspace = workspace(request, settings, &client)?;
@@ -93,20 +108,20 @@ pub(super) fn job(request: &Request, settings: &Settings, client: &Client) -> Re
 impl OpenUnit {
     /// The unit, ready for commands.
     pub(super) async fn open(client: &Client, request: &Request, values: Values) -> Result<Self> {
-        let mut unit = Self::locate(client, request, values).await?;
-        unit.driver.prepare(unit.keeper).await?;
-        Ok(unit)
+        Self::locate(read(client, request).await?, request, values).await?.prepared().await
+    }
+
+    pub(super) async fn prepared(mut self) -> Result<Self> {
+        self.driver.prepare(self.keeper).await?;
+        Ok(self)
     }
 
     /// Refuses a unit whose state is not where it was, or could be in two places.
-    pub(super) async fn locate(client: &Client, request: &Request, values: Values) -> Result<Self> {
-        let (client, owned) = (client.clone(), request.clone());
-        let (settings, job) = blocking(move || {
-            let settings = settings(&owned)?;
-            let job = job(&owned, &settings, &client)?;
-            Ok((settings, job))
-        })
-        .await?;
+    pub(super) async fn locate(
+        (settings, job): (Settings, Job),
+        request: &Request,
+        values: Values,
+    ) -> Result<Self> {
         let mut driver = Driver::open(job).await?;
         let mut unfit = None;
         if values == Values::Checked {
@@ -148,9 +163,18 @@ impl OpenUnit {
             stored: stored.as_ref().map(|it| &it.header),
             own: own.as_ref().map(|it| &it.header),
         };
-        let Decision { keeper, moves_to, starts_afresh } = situation.decide()?;
+        let Decision { mut keeper, mut moves_to, starts_afresh } = situation.decide()?;
+        // Without a move, the store would keep a state that goes out of date.
+        if let (Keeper::Module, Some(own), Some(stored)) = (keeper, &own, &stored)
+            && ModuleCopy::is_as_written(request, own, stored)
+        {
+            (keeper, moves_to) = (Keeper::Store, Some(Keeper::Module));
+        }
+        let mut leaves = pinned.as_ref().filter(|_| starts_afresh).map(Pin::describe);
         if pinned.is_none() && values == Values::Checked {
-            check_first_run(&driver, request, &settings, &situation, moves_to.unwrap_or(keeper))?;
+            let keeper = moves_to.unwrap_or(keeper);
+            let run = FirstRun { request, settings: &settings, situation, keeper };
+            leaves = run.check(&mut driver).await?;
         }
         if keeper == Keeper::Module && has_backend && own.is_none() {
             driver.check_nothing_to_migrate().await?;
@@ -158,22 +182,27 @@ impl OpenUnit {
         if keeper == Keeper::Module && request.is_unfinished() {
             check_nothing_unsaved(&driver.session.module)?;
         }
-        if keeper == Keeper::Store
-            && settings.state.is_none()
-            && situation.own.is_some_and(|it| !it.is_empty())
-        {
-            request.reporter().message(
-                "warning: its state is in the store, and whatever reads the module's own state file \
-                 gets an old copy; `state: module` under `tofu:` moves the state back there",
-            );
+        let mut copy = None;
+        if let (Keeper::Store, None, Some(stored)) = (keeper, settings.state, &stored) {
+            copy = ModuleCopy::find(&driver, request, values, (stored, own.as_ref())).await?;
         }
         if moves_to.is_some() {
             driver.check_movable()?;
         }
         let state = if keeper == Keeper::Store { stored } else { own };
         let is_chosen = settings.state.is_some();
-        let leaves = pinned.filter(|_| starts_afresh).map(|pin| pin.describe());
-        Ok(Self { driver, unfit, keeper, state, moves_to, leaves, backend, workspace, is_chosen })
+        Ok(Self {
+            driver,
+            unfit,
+            keeper,
+            state,
+            moves_to,
+            leaves,
+            copy,
+            backend,
+            workspace,
+            is_chosen,
+        })
     }
 
     /// Whether no command could find anything to act on.
@@ -185,6 +214,42 @@ impl OpenUnit {
     pub(super) async fn reload(&mut self) -> Result<()> {
         self.state = self.driver.snapshot(self.keeper).await?;
         Ok(())
+    }
+
+    /// Applies `plan`, and reads the state that it leaves.
+    pub(super) async fn apply(&mut self, plan: &SavedPlan) -> Result<()> {
+        self.driver.apply_saved(plan).await?;
+        self.reload().await?;
+        self.write_copy().await
+    }
+
+    /// Runs a command of the user's, which may write the state.
+    pub(super) async fn exec(&mut self, arguments: &[OsString]) -> Result<i32> {
+        let code = self.driver.exec(arguments).await?;
+        if self.copy.is_some() {
+            let before = self.state.take().map(|state| state.bytes);
+            self.reload().await?;
+            if self.state.as_ref().map(|state| &state.bytes) != before.as_ref() {
+                self.write_copy().await?;
+            }
+        }
+        Ok(code)
+    }
+
+    /// Brings the module's copy of the state up to date, if it has one.
+    pub(super) async fn write_copy(&mut self) -> Result<()> {
+        let Some((copy, state)) = self.copy.as_mut().zip(self.state.as_ref()) else {
+            return Ok(());
+        };
+        let context = "its state is stored, but the module's copy could not be written";
+        copy.write(&mut self.driver, state).await.map_err(|error| error.with_context(context))
+    }
+
+    pub(super) async fn close(self) {
+        self.driver.close().await;
+        if let Some(copy) = self.copy {
+            copy.close().await;
+        }
     }
 
     /// Moves the state, if the project file asks for another place.
@@ -216,7 +281,9 @@ impl OpenUnit {
     pub(super) fn place(&self) -> Place {
         let (pin, root) = (self.pin(), &self.driver.sources.root);
         let address = match self.driver.sources.outline.backend() {
-            _ if pin.keeper == Keeper::Store => return pin.to_place(),
+            _ if pin.keeper == Keeper::Store => {
+                return self.copy.iter().fold(pin.to_place(), |place, copy| copy.note_in(place));
+            }
             None => root.join(local_state(&pin.workspace)).display().to_string(),
             Some("local") => format!("{}, from {}", pin.describe(), root.display()),
             Some(_) => pin.describe(),
@@ -246,87 +313,6 @@ fn configure(driver: &mut Driver, request: &Request, settings: &Settings) -> Res
             BackendConfig::File(file) => BackendConfig::File(whole(file)?),
             values => values.clone(),
         });
-    }
-    Ok(())
-}
-
-/// Refuses a first run that would take over another's state, or miss the module's.
-fn check_first_run(
-    driver: &Driver,
-    request: &Request,
-    settings: &Settings,
-    situation: &Situation<'_>,
-    keeper: Keeper,
-) -> Result<()> {
-    let peers = request.peers();
-    let peers =
-        peers.iter().filter_map(|it| Some((it.unit(), Settings::from_config(it.config()).ok()?)));
-    let mut neighbours = peers.filter(|(_, peer)| peer.module == settings.module);
-    let has_state = situation.own.is_some_and(|own| !own.is_empty());
-    let is_blank = situation.stored.is_none() && situation.own.is_none();
-    let apart = "give each its own `workspace` or `backend_config`";
-    let fault = match keeper {
-        Keeper::Module if !driver.sources.outline.is_backend_computed => {
-            let unit = neighbours.find(|(_, peer)| peer.finds_same_state(settings));
-            let unit = unit.map(|(name, _)| format!("the unit {name:?}"));
-            let is_apart = driver.job().client.variables().text("TF_WORKSPACE").is_some();
-            let environment = settings.same_in.first().filter(|_| !is_apart);
-            let other = unit.or(environment.map(|name| format!("the environment {name:?}")));
-            other.map(|it| format!("it would share {} with {it}; {apart}", situation.backend))
-        }
-        Keeper::Store if situation.wanted.is_none() && situation.stored.is_none() => {
-            let data =
-                user_data_directory(&driver.session.module, &driver.job().client.variables());
-            Recorded::read(&data)?.map(|backend| {
-                format!(
-                    "its module has no backend block, but was initialised on the {} backend; put the \
-                     block back, or write `state: store` under `tofu:` to deploy it afresh",
-                    backend.kind
-                )
-            })
-        }
-        Keeper::Store if has_state && situation.stored.is_none() => {
-            neighbours.all(|(_, peer)| peer.state == Some(Keeper::Store)).then(|| {
-                "its module has a state, and the store has none; bring that over with `infrastate \
-                 push`, or name another `workspace` to deploy the module a second time"
-                    .to_owned()
-            })
-        }
-        _ => None,
-    };
-    if keeper == Keeper::Module && is_blank {
-        warn_of_last_use(driver, request, situation)?;
-    }
-    let is_unsaid = settings.workspace.is_none() && situation.workspace == DEFAULT_WORKSPACE;
-    let fault = fault.or_else(|| {
-        let deployed = local_workspaces(&driver.session.module);
-        (is_blank && is_unsaid && driver.has_plain_file() && !deployed.is_empty()).then(|| {
-            format!(
-                "its module is deployed in other workspaces ({}); name one with `workspace` under \
-                 `tofu:`, or write `workspace: default` to deploy it once more",
-                deployed.join(", ")
-            )
-        })
-    });
-    fault.map_or(Ok(()), |fault| Err(Error::failed(fault)))
-}
-
-/// A new state may be meant, or a key or a workspace may be misspelt.
-fn warn_of_last_use(driver: &Driver, request: &Request, situation: &Situation<'_>) -> Result<()> {
-    let environment = driver.job().client.variables();
-    let data = user_data_directory(&driver.session.module, &environment);
-    let backend = Recorded::read(&data)?.map(|backend| backend.describe(&environment));
-    let workspace = selected_workspace(&data)?;
-    let last = (
-        backend.as_deref().unwrap_or(situation.backend),
-        workspace.as_deref().unwrap_or(situation.workspace),
-    );
-    if last != (situation.backend, situation.workspace) {
-        request.reporter().message(format!(
-            "warning: it starts a new state in {}, workspace {:?}; the module was last used with {}, \
-             workspace {:?}",
-            situation.backend, situation.workspace, last.0, last.1
-        ));
     }
     Ok(())
 }

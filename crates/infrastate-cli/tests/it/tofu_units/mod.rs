@@ -2,6 +2,8 @@
 #![cfg(unix)]
 
 mod adoption;
+mod copies;
+mod first_runs;
 mod places;
 mod review;
 mod stopping;
