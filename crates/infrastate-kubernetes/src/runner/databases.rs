@@ -25,6 +25,15 @@ pub(super) fn may_drop(manifest: &Value) -> bool {
     known_parts(manifest).is_some_and(|json| !Dropped::by_applying(&json, None).is_empty())
 }
 
+/// Whether data can go when the object at `address` does.
+pub(super) fn may_hold_data(address: &Address) -> bool {
+    policy_field(address).is_some() || is_cluster(address)
+}
+
+fn is_cluster(address: &Address) -> bool {
+    address.is("postgresql.cnpg.io", "Cluster")
+}
+
 impl Session<'_> {
     /// A deletion for each thing that applying `entry` drops from PostgreSQL.
     pub(super) fn drops_on_apply(&self, entry: &Entry, live: Option<&Json>) -> Vec<Change> {
@@ -37,11 +46,18 @@ impl Session<'_> {
         Dropped::by_deleting(live).map(|dropped| self.deletion(&dropped, entry))
     }
 
+    /// The deletion of a Cluster's data, if `entry` is one.
+    pub(super) fn volumes_of(&self, entry: &Entry) -> Option<Change> {
+        let resource = format!("every database of {}, with its volume claims", entry.address);
+        let change = Change::new(ChangeKind::Delete, self.redactor.hide(&resource));
+        is_cluster(&entry.address).then_some(change)
+    }
+
     /// Says what data goes with `live`, which is being deleted.
     pub(super) fn say_what_is_dropped(&self, entry: &Entry, live: &Json) {
         if let Some(dropped) = self.drop_on_delete(entry, live) {
             self.say(format!("{dropped}, as its reclaim policy is delete"));
-        } else if entry.address.is("postgresql.cnpg.io", "Cluster") {
+        } else if is_cluster(&entry.address) {
             self.say(format!("delete the volume claims of {}, with its data", entry.address));
         }
     }

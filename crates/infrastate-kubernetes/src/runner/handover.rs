@@ -25,6 +25,7 @@ pub(super) struct Neighbours {
 /// Another unit of the project file.
 pub(super) struct Peer {
     pub(super) unit: String,
+    pub(super) is_being_destroyed: bool,
     config: Value,
     variables: BTreeMap<String, Value>,
     sketch: Objects,
@@ -199,7 +200,8 @@ impl Session<'_> {
             // A null may stand for a secret.
             variables.retain(|_, value| !value.is_null());
             let sketch = Program::of(&config, variables.clone())?.sketch();
-            Ok(Peer { unit: peer.unit().to_owned(), config, variables, sketch })
+            let is_being_destroyed = peer.is_being_destroyed();
+            Ok(Peer { unit: peer.unit().to_owned(), is_being_destroyed, config, variables, sketch })
         });
         let peers = peers.collect::<Result<_>>()?;
         Ok(self.neighbours.peers.get_or_init(|| peers))

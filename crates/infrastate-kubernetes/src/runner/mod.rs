@@ -29,8 +29,9 @@ mod waiting;
 use std::path::PathBuf;
 
 use infrastate_cty::Value;
-use infrastate_run::{Completion, Definition, Request, Result, Runner, async_trait};
+use infrastate_run::{Change, Completion, Definition, Request, Result, Runner, async_trait};
 
+use self::databases::may_hold_data;
 use self::ledger::Ledger;
 use self::program::Program;
 use self::redactor::Redactor;
@@ -167,6 +168,18 @@ impl Runner for KubernetesRunner {
             let mut ledger = Ledger::lock(request, "refresh").await?;
             let result = session.refresh(&program, &mut ledger).await;
             ledger.close(result).await
+        };
+        run.await.map_err(|error| redactor.hide_in_error(error))
+    }
+
+    async fn data_at_stake(&self, request: &Request) -> Result<Vec<Change>> {
+        let redactor = Redactor::new(request);
+        let run = async {
+            let mut ledger = Ledger::read(request).await?;
+            if !ledger.entries.iter().any(|entry| may_hold_data(&entry.address)) {
+                return Ok(Vec::new());
+            }
+            self.reconnect(request, &redactor).await?.data_at_stake(&mut ledger).await
         };
         run.await.map_err(|error| redactor.hide_in_error(error))
     }

@@ -93,7 +93,7 @@ impl Session<'_> {
     /// An entry keeps the stamp that its object got, so no rename or copy of the ledger loses it.
     fn is_held_by(&self, unit: &str, entry: &Entry, live: &Json) -> bool {
         let (found, current) = (Stamp::of(live), self.identity.stamp(unit));
-        if !found.store.is_empty() && !found.owner.is_empty() {
+        if found.is_whole() {
             return found == current || entry.stamp.as_ref() == Some(&found);
         }
         // The object is from release 0.1, which named no store, or someone took an annotation off.

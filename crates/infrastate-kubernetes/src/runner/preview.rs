@@ -12,6 +12,7 @@ use super::program::{Objects, Program, Slot};
 use super::readiness;
 use super::removal::{Fate, Occasion, in_order_of_removal};
 use super::session::{Application, Session};
+use super::stamp::Stamp;
 use super::update::{change_kind, defines, note_wanted};
 
 /// What the server sets anew with each write.
@@ -32,6 +33,8 @@ pub(super) struct Forecast {
     changes: Vec<Change>,
     objects: Objects,
     warnings: Vec<String>,
+    /// Whether one of the unit's objects does not say whose it is, so that others could take it.
+    lacks_stamp: bool,
 }
 
 impl Session<'_> {
@@ -43,12 +46,13 @@ impl Session<'_> {
         self.checked_waves(program)?;
         let forgotten = self.check_cluster(ledger).await?;
         self.pin_namespace(&program.sketch(), &ledger.entries);
-        let Forecast { changes, drops, objects, warnings, .. } =
+        let Forecast { changes, drops, objects, warnings, lacks_stamp, .. } =
             self.foresee_all(program, ledger, true).await?;
         warnings.iter().for_each(|warning| self.say(format!("warning: {warning}")));
         let completion = Completion::new().with_outputs(program.outputs(&objects)?);
         let completion =
             completion.with_changes(forgotten).with_changes(changes).with_changes(drops);
+        let completion = completion.with_bookkeeping(lacks_stamp);
         // The place binds changes to their cluster. Without any, it would only make an operation
         // run a unit whose record has no place yet.
         let is_idle = completion.changes().is_none_or(<[Change]>::is_empty);
@@ -143,6 +147,7 @@ impl Session<'_> {
         let is_import = self.claim(address, path, live, ledger).await?;
         if let Some(live) = live {
             forecast.warnings.extend(self.check_immutable(&entry, recorded, live)?);
+            forecast.lacks_stamp |= !Stamp::of(live).is_whole();
         }
         forecast.drops.extend(self.drops_on_apply(&entry, live));
         let mut after = None;

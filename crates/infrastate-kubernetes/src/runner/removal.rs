@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 use tokio::time::Instant;
 
 use super::consent::Consent;
+use super::databases::may_hold_data;
 use super::handover::Heir;
 use super::ledger::{Entry, Ledger};
 use super::manifest::{is_terminating, uid};
@@ -51,6 +52,21 @@ impl Session<'_> {
             }
         }
         self.remove(ledger.entries.clone(), Occasion::Destroy, ledger).await.map(drop)
+    }
+
+    /// The data that [`destroy`](Self::destroy) would delete along with the objects.
+    pub(super) async fn data_at_stake(&self, ledger: &mut Ledger<'_>) -> Result<Vec<Change>> {
+        self.check_cluster(ledger).await?;
+        let mut data = Vec::new();
+        for entry in ledger.entries.iter().filter(|entry| may_hold_data(&entry.address)) {
+            if let Ok(Some((_, live))) = self.reach(entry).await?
+                && let Fate::Delete =
+                    self.fate(entry, &live, Occasion::Destroy, ledger, &[]).await?
+            {
+                data.extend(self.drop_on_delete(entry, &live).or_else(|| self.volumes_of(entry)));
+            }
+        }
+        Ok(data)
     }
 
     /// Deletes `entries`, one after the other. Each leaves the ledger once it is gone.
@@ -114,6 +130,11 @@ impl Session<'_> {
             return Ok(Fate::Leave("it is no longer this unit's".to_owned()));
         }
         let heir = match (self.heir(&entry.address, live).await?, occasion) {
+            (Some(Heir::Certain(unit)), Occasion::Destroy)
+                if self.would_deprive(&unit, live)? =>
+            {
+                Some(Heir::Certain(unit))
+            }
             (Some(_), Occasion::Destroy) if self.still_declares(&entry.address)? => None,
             (heir, _) => heir,
         };

@@ -32,6 +32,11 @@ impl Stamp {
         Self { owner: read(OWNER), store: read(STORE) }
     }
 
+    /// Release 0.1 named no store, and anyone can take an annotation off.
+    pub(super) fn is_whole(&self) -> bool {
+        !self.owner.is_empty() && !self.store.is_empty()
+    }
+
     pub(super) fn is_of_same_project(&self, other: &Self) -> bool {
         self.store == other.store && self.owner.split('/').next() == other.owner.split('/').next()
     }

@@ -45,6 +45,12 @@ impl Session<'_> {
         ledger.entries.iter().filter(is_succeeded).cloned().collect()
     }
 
+    /// Whether deleting `live` would drop something from under `unit`, which declares it too.
+    pub(super) fn would_deprive(&self, unit: &str, live: &Json) -> Result<bool> {
+        let stays = self.peers()?.iter().any(|it| it.unit == unit && !it.is_being_destroyed);
+        Ok(stays && Dropped::by_deleting(live).is_some())
+    }
+
     /// Fails if deleting `live` would drop something that the project still declares. Returns a
     /// reason to wait if that is not known yet.
     pub(super) async fn check_drop(
@@ -59,10 +65,6 @@ impl Session<'_> {
         else {
             return Ok(None);
         };
-        // The project file itself asks for this drop, and its other units may be leaving too.
-        if is_destroy && self.still_declares(address)? {
-            return Ok(None);
-        }
         let mut interests = Vec::new();
         if !is_destroy {
             let own = Declarer {
@@ -73,7 +75,7 @@ impl Session<'_> {
             };
             interests.push((own.interest_in(Subject::Managed, address, live), self.request.unit()));
         }
-        for peer in self.peers()? {
+        for peer in self.peers()?.iter().filter(|peer| !peer.is_being_destroyed) {
             let interest = self.interest_in(Subject::Managed, &peer.unit, address, live).await?;
             interests.push((interest, &peer.unit));
         }
@@ -93,8 +95,8 @@ impl Session<'_> {
             "deleting {address} would drop the {thing}, which the unit {unit} {declares} under \
              another object name. To keep it, give that object the name {name}, or first run: \
              kubectl -n {namespace} patch {kind}.{} {name} --type=merge \
-             -p '{{\"spec\":{{\"{policy}\":\"retain\"}}}}'. To drop it, take the new object out \
-             of the project for one run",
+             -p '{{\"spec\":{{\"{policy}\":\"retain\"}}}}'. To drop it, take the other object \
+             out of the project for one run",
             address.group()
         )))
     }

@@ -1,8 +1,8 @@
 //! CloudNativePG's Database and its kin, with each test in the role of the operator.
 
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Mutex, Once};
 
-use infrastate_run::OperationOptions;
+use infrastate_run::{OperationOptions, Proposal};
 use infrastate_test_support::data;
 use infrastate_test_support::manifests::{cnpg_crd, install_crds};
 use serde_json::{Value, json};
@@ -196,4 +196,40 @@ async fn upstream_a_renamed_object_takes_its_database_over_once_that_is_retained
         set_status(&site, &format!("{DATABASES}/new"), applied);
     });
     assert_eq!(told, "delete Database db, create Database new");
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver and CloudNativePG's CRDs"]
+async fn upstream_a_destroy_lists_its_drops_and_spares_the_database_of_a_unit_that_stays() {
+    let site = site().await;
+    let project = |other: &str| {
+        let unit = |name: &str, spec: &str| {
+            let keys = manifests(&[object("Database", name, &format!("name: shop, {spec}"))]);
+            format!("{{kubernetes: {{namespace: $NS, {NO_WAIT}}}, {keys}}}")
+        };
+        let (app, data) = (unit("db", &format!("owner: app, {DROPS}")), unit(other, "owner: app"));
+        site.project(&format!("project: shop, units: {{app: {app}, data: {data}}}"))
+    };
+    let operations = project("twin");
+    operations.up(consenting()).await.unwrap().check().unwrap();
+    let told = site.told(operations.destroy(OperationOptions::new().with_only(["app"])).await);
+    assert_has(&told, r#"would drop the database "shop", which the unit data declares"#);
+    assert_eq!(site.namespace.names(DATABASES), ["db", "twin"]);
+
+    let listed = Arc::<Mutex<Vec<String>>>::default();
+    let noted = listed.clone();
+    let asking = OperationOptions::new().with_approver(move |proposal: Proposal| {
+        noted.lock().unwrap().extend(proposal.changes().iter().map(ToString::to_string));
+        async { true }
+    });
+    assert_eq!(site.told(operations.destroy(asking).await), "");
+    let expected = format!(r#"delete database "shop" of Database {}/db"#, site.namespace.0);
+    assert_eq!(*listed.lock().unwrap(), [expected]);
+    assert_eq!(site.namespace.names(DATABASES), [""; 0]);
+
+    // A unit that declares the very same object gets it.
+    let operations = project("db");
+    operations.up(consenting().with_only(["app"])).await.unwrap().check().unwrap();
+    assert_eq!(site.told(operations.destroy(consenting().with_only(["app"])).await), "");
+    assert_eq!(site.namespace.names(DATABASES), ["db"]);
 }

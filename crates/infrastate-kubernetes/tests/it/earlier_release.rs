@@ -134,15 +134,18 @@ async fn what_another_project_adopted_under_that_release_is_not_deleted() {
 
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
-async fn a_forced_update_gives_them_the_store_s_annotation() {
-    let site = Site::new().await;
-    let unit = manifests(&[map("a", "")]);
-    site.up("", &unit).await;
+async fn a_plain_update_gives_them_the_store_s_annotation() {
+    let (site, unit) = (deployed().await, manifests(&unedited()));
     let store =
-        || site.namespace.get("configmap/a")["metadata"]["annotations"]["infrastate/store"].clone();
-    let id = store();
-    site.namespace.kubectl(&["annotate", "configmap/a", "infrastate/store-"]);
-    let unit = site.unit("", &unit);
-    assert_eq!(site.told(unit.up(OperationOptions::new().with_force(true)).await), "");
-    assert!(id.is_string() && store() == id);
+        |object| site.namespace.get(object)["metadata"]["annotations"]["infrastate/store"].clone();
+    // In the second round nothing was edited, so only the missing annotation causes an update.
+    for _ in 0..2 {
+        assert_eq!(site.preview("", &unit).await, "");
+        assert!(store("configmap/plain").is_null());
+        let report = site.unit("", &unit).up(OperationOptions::new()).await.unwrap();
+        assert_eq!(report.to_string(), "app: unchanged\n");
+        let stores = ["configmap/plain", "configmap/taken", "secret/login"].map(store);
+        assert!(stores.iter().all(|id| id.is_string() && *id == stores[0]), "{stores:?}");
+        site.namespace.kubectl(&["annotate", "configmap/plain", "infrastate/store-"]);
+    }
 }
