@@ -16,6 +16,7 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     architecture: "docs/architecture.md",
+    asking: "docs/guides/asking.md",
     azurerm: "docs/reference/azurerm.md",
     backends: "docs/reference/backends.md",
     benchmarks: "docs/benchmarks.md",
@@ -54,6 +55,7 @@ pages! {
     storage: "docs/reference/storage.md",
     storage_format: "docs/reference/storage-format.md",
     store_a_state: "docs/tutorial/store-a-state.md",
+    tables: "docs/reference/tables.md",
     temporal: "docs/reference/temporal.md",
     terraform_enterprise: "docs/reference/terraform-enterprise.md",
     tofu_runner: "docs/guides/tofu-runner.md",

@@ -8,6 +8,7 @@ mod edits;
 mod fleet;
 mod graph;
 mod history;
+mod questions;
 mod resolver;
 mod scaling;
 mod serve;
@@ -22,12 +23,13 @@ pub(crate) struct Suite {
     pub(crate) run: fn() -> Vec<Table>,
 }
 
-pub(crate) const SUITES: [Suite; 14] = [
+pub(crate) const SUITES: [Suite; 16] = [
     Suite { name: "commands", title: "Commands on 10 MB", run: commands::run },
     Suite { name: "edits", title: "Edits on 10 MB", run: edits::run },
     Suite { name: "size", title: "A state of 100 MB", run: scaling::size },
     Suite { name: "states", title: "Many states", run: scaling::states },
     Suite { name: "revisions", title: "Many revisions", run: scaling::revisions },
+    Suite { name: "questions", title: "Questions", run: questions::run },
     Suite { name: "history", title: "The size of a history", run: history::run },
     Suite { name: "check", title: "Checking a store", run: check::run },
     Suite { name: "commits", title: "Lock, write and unlock", run: commits::run },

@@ -7,8 +7,7 @@ use std::sync::OnceLock;
 use clap::Args;
 use infrastate::backends::directory::{self, DirectoryOptions};
 use infrastate::cty::text::{check_start, decode_text};
-use infrastate::model::{self, StateDocument, StateFormat, StateHeader};
-use infrastate::storage::Bytes;
+use infrastate::model::{StateFormat, StateHeader};
 use infrastate::storage::backend::Secret;
 use infrastate::storage::encryption::Encryption;
 
@@ -121,12 +120,4 @@ impl Passphrase {
 
 fn is_encrypted(state: &Loaded) -> bool {
     StateHeader::from_bytes(&state.bytes).is_ok_and(|it| it.format() == StateFormat::Encrypted)
-}
-
-/// The state inside `bytes`, or `bytes` if they are not encrypted.
-pub(crate) fn decrypt(bytes: Bytes, passphrase: &Secret) -> model::Result<Bytes> {
-    match StateDocument::from_bytes(bytes.clone())? {
-        StateDocument::Encrypted(state) => state.decrypt(passphrase.expose()),
-        _ => Ok(bytes),
-    }
 }

@@ -58,6 +58,7 @@
 //! - [`tofu::edit`] moves, removes and taints resources, in one state or between several.
 //! - [`instance`] has the records of a service that runs configurations for other people.
 //! - [`Search`] finds which resource holds an id.
+//! - [`StateContents`] gives the value at an address, and a [`Trail`] follows it through a history.
 //!
 //! The feature `decrypt` opens states that OpenTofu encrypted with a passphrase. The feature
 //! `proptest` adds the module `strategies`.
@@ -66,8 +67,10 @@
 mod checked;
 mod diff;
 mod document;
+mod entries;
 mod error;
 mod header;
+mod inspect;
 pub mod instance;
 mod json;
 mod kusion;
@@ -89,6 +92,7 @@ pub use diff::{DiffKind, EntryDiff, StateDiff, ValueDiff, diff};
 pub use document::{StateDocument, resource_names};
 pub use error::{Error, ErrorKind, Result};
 pub use header::{StateFormat, StateHeader, StateSummary};
+pub use inspect::{Earlier, StateContents, StateObject, Trail};
 pub use kusion::{Resource, State};
 pub use lock::{Lock, OperationType};
 pub use query::{StateId, StateQuery};

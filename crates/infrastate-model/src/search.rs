@@ -31,6 +31,7 @@ pub struct Search {
     text: String,
     number: Option<Number>,
     is_substring: bool,
+    has_sensitive_paths: bool,
     /// A piece of the text that every usual way to write the value has unchanged.
     probe: memmem::Finder<'static>,
 }
@@ -72,13 +73,19 @@ impl Search {
         let runs = stable.split(|c: char| !is_never_escaped(c) || (number.is_some() && c == '.'));
         let probe =
             memmem::Finder::new(runs.max_by_key(|run| run.len()).unwrap_or_default()).into_owned();
-        Self { text, number, is_substring: false, probe }
+        Self { text, number, is_substring: false, has_sensitive_paths: false, probe }
     }
 
     /// Also finds the value inside longer strings, such as an id in an ARN or a policy.
     #[must_use]
     pub fn with_substrings(self, is_substring: bool) -> Self {
         Self { is_substring, ..self }
+    }
+
+    /// Gives the whole path of a place inside a sensitive value, although its keys may be secret.
+    #[must_use]
+    pub fn with_sensitive_paths(self, has_sensitive_paths: bool) -> Self {
+        Self { has_sensitive_paths, ..self }
     }
 
     /// Every place in a state that holds the value: resources in their order, then outputs.
@@ -128,7 +135,7 @@ impl Search {
     }
 
     fn places(&self, name: &str, value: &Value, role: Option<Role>) -> Vec<Found> {
-        let paths = value::paths_where(value, &|part| self.matches(part, self.is_substring));
+        let mut paths = value::paths_where(value, &|part| self.matches(part, self.is_substring));
         let owns = || {
             let mut identities = IDENTIFYING.iter().filter_map(|steps| {
                 value.get_path(&steps.iter().copied().map(Step::from).collect())
@@ -138,9 +145,10 @@ impl Search {
         let role = role.unwrap_or_else(|| {
             if !paths.is_empty() && owns() { Role::Owner } else { Role::Reference }
         });
-        let mut paths: Vec<Path> =
-            paths.iter().map(|path| value::up_to_mark(value, path)).collect();
-        paths.dedup();
+        if !self.has_sensitive_paths {
+            paths = paths.iter().map(|path| value::up_to_mark(value, path)).collect();
+            paths.dedup();
+        }
         paths.into_iter().map(|path| Found { name: name.to_owned(), role, path }).collect()
     }
 
@@ -186,7 +194,7 @@ impl Found {
         self.role
     }
 
-    /// The place within the attributes or the output. It stops at a sensitive value.
+    /// The place within the attributes or the output. By default it stops at a sensitive value.
     pub fn path(&self) -> &Path {
         &self.path
     }

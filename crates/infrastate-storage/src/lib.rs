@@ -56,7 +56,7 @@
 //! ```
 //!
 //! A [`Keyring`] seals all that is stored, and [`fleet`] searches and copies many states at once.
-//! [`upkeep`] finds and repairs damage.
+//! [`inspect`] tells what a value is and who set it. [`upkeep`] finds and repairs damage.
 //!
 //! # Write a backend
 //!
@@ -76,6 +76,7 @@ pub mod edit;
 pub mod encryption;
 pub mod fleet;
 pub mod in_place;
+pub mod inspect;
 pub mod layer;
 pub mod record;
 pub mod rules;
@@ -102,6 +103,7 @@ mod options;
 mod outputs;
 mod read_only;
 mod restore;
+mod revisions;
 mod serialize;
 mod states;
 mod storage;

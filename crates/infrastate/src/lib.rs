@@ -106,6 +106,7 @@
 //! | To | See |
 //! |---|---|
 //! | Search or copy many states | [`storage::fleet`] |
+//! | Learn what a value is, and who set it | [`storage::inspect`] |
 //! | Check, repair or prune a store | [`storage::upkeep`] |
 //! | Refuse some writes, or hear of each commit | [`storage::layer`] |
 //! | Write a backend, and prove it | [`storage::record`], [`storage::in_place`], [`storage::backend`], [`storage::conformance`] |
@@ -124,6 +125,7 @@
 //! | `storage` (default) | [`storage`], [`backends`], [`open`] and `memory:` |
 //! | `sqlite`, `sqlite-bundled` (default) | `sqlite://`; the second compiles SQLite in |
 //! | `blocking` | [`blocking`], for programs with no async runtime |
+//! | `sql` | `storage::fleet::sql`: SQL over many states |
 //! | `resolve` (default) | [`resolve`] |
 //! | `file`, `postgres`, `mysql`, `s3` | The backend of that scheme, with history |
 //! | `object-store-014` | Records in any store of `object_store` 0.14 |

@@ -1,11 +1,13 @@
 //! The verbs, one file each.
 
+mod blame;
 mod check;
 mod copy;
 mod destroy;
 mod diff;
 mod exec;
 mod find;
+mod get;
 mod graph;
 mod history;
 mod list;
@@ -15,6 +17,7 @@ mod preview;
 mod prune;
 mod pull;
 mod push;
+mod query;
 mod refresh;
 mod remove;
 mod repair;
@@ -41,9 +44,12 @@ pub(crate) enum Verb {
     Resources(resources::Resources),
     #[command(subcommand)]
     State(Box<state::State>),
+    Get(get::Get),
     History(history::History),
     Diff(diff::Diff),
+    Blame(blame::Blame),
     Find(find::Find),
+    Query(query::Query),
     Copy(Box<copy::Copy>),
     Restore(restore::Restore),
     Remove(remove::Remove),
@@ -74,6 +80,9 @@ impl Verb {
             Self::State(verb) => verb.run(globals).await,
             Self::History(verb) => verb.run(globals).await,
             Self::Diff(verb) => verb.run(globals).await,
+            Self::Get(verb) => verb.run(globals).await,
+            Self::Blame(verb) => verb.run(globals).await,
+            Self::Query(verb) => verb.run(globals).await,
             Self::Find(verb) => verb.run(globals).await,
             Self::Copy(verb) => verb.run(globals).await,
             Self::Restore(verb) => verb.run(globals).await,

@@ -1,6 +1,7 @@
 //! The command line, run as users run it.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout)]
 
+mod asking;
 mod bad_input;
 mod directory;
 #[cfg(target_os = "linux")]

@@ -1,13 +1,13 @@
 //! Working out a diff.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use infrastate_cty::{Path, Value, View};
 
 use super::{DiffKind, EntryDiff, StateDiff, ValueDiff};
-use crate::secrets::{SecretTexts, Secrets, mark_by_name, may_have_secret_name};
-use crate::tofu::{Address, Instance, Output, encrypted};
-use crate::{Resource, Result, StateDocument, value};
+use crate::entries::{Content, Entry, Key, entries};
+use crate::secrets::{SecretTexts, Secrets};
+use crate::{Result, StateDocument, value};
 
 /// What changed from `old` to `new`.
 ///
@@ -15,7 +15,8 @@ use crate::{Resource, Result, StateDocument, value};
 /// marked elsewhere, or if its name, such as `password`, gives it away. Objects whose text did not
 /// change are not compared further.
 ///
-/// Fails if either state is encrypted, or like [`Instance::attributes`].
+/// Fails if either state is encrypted, or like
+/// [`Instance::attributes`](crate::tofu::Instance::attributes).
 ///
 /// ```
 /// # use infrastate_model::{StateDocument, diff};
@@ -41,9 +42,7 @@ pub fn diff(old: &StateDocument, new: &StateDocument) -> Result<StateDiff> {
             [Some(Entry::Instance(old)), Some(Entry::Instance(new))]
                 if old.is_written_like(new) =>
             {
-                if old.has_sensitive_paths() || may_have_secret_name(old.attributes_json()) {
-                    texts.collect(&mark_by_name(&old.attributes()?));
-                }
+                Entry::Instance(old).collect_secrets(&mut texts)?;
             }
             [old, new] => {
                 let [old, new] = [old, new].map(|entry| entry.map(Entry::content).transpose());
@@ -62,97 +61,6 @@ pub fn diff(old: &StateDocument, new: &StateDocument) -> Result<StateDiff> {
         entries.extend(compare_entry(&contents, &secrets, is_output));
     }
     Ok(diff)
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Key<'a> {
-    Output(&'a str),
-    Instance(&'a Address, Option<&'a str>),
-    /// With how often the id came before, since nothing keeps Kusion's ids unique.
-    Resource(&'a str, usize),
-}
-
-#[derive(Clone, Copy)]
-enum Entry<'a> {
-    Output(&'a str, &'a Output),
-    Instance(&'a Instance),
-    Resource(&'a Resource),
-}
-
-struct Content {
-    name: String,
-    values: Value,
-    properties: Value,
-}
-
-fn entries(document: &StateDocument) -> Result<Vec<(Key<'_>, Entry<'_>)>> {
-    match document {
-        StateDocument::Kusion(state) => {
-            let mut seen = HashMap::new();
-            let resources = state.resources.iter().map(|resource| {
-                let count = seen.entry(&resource.id).and_modify(|count| *count += 1).or_insert(0);
-                (Key::Resource(&resource.id, *count), Entry::Resource(resource))
-            });
-            Ok(resources.collect())
-        }
-        StateDocument::Tofu(state) => {
-            let outputs = state.outputs().iter();
-            let outputs =
-                outputs.map(|(name, output)| (Key::Output(name), Entry::Output(name, output)));
-            let instances = state.instances().iter();
-            let instances = instances
-                .map(|each| (Key::Instance(each.address(), each.deposed()), Entry::Instance(each)));
-            Ok(outputs.chain(instances).collect())
-        }
-        StateDocument::Encrypted(_) => Err(encrypted::refusal()),
-    }
-}
-
-impl Entry<'_> {
-    fn content(self) -> Result<Content> {
-        let (name, values, properties): (_, _, Vec<(&str, Value)>) = match self {
-            Self::Output(name, output) => {
-                // Whether an output is secret is its author's word, so its name is not asked.
-                let properties = [
-                    ("sensitive", Value::from(output.is_sensitive())),
-                    ("type", output.value().ty().keyword().into()),
-                ];
-                let (name, values) = (name.to_owned(), output.value().clone());
-                return Ok(Content { name, values, properties: Value::object(properties) });
-            }
-            Self::Instance(instance) => (
-                instance.label(),
-                instance.attributes()?,
-                vec![
-                    ("tainted", instance.is_tainted().into()),
-                    ("provider", instance.provider().into()),
-                    ("dependencies", Value::tuple(instance.dependencies())),
-                    ("schema_version", instance.schema_version().into()),
-                ],
-            ),
-            Self::Resource(resource) => (
-                resource.id.clone(),
-                Value::object(resource.attributes.clone()),
-                vec![
-                    ("type", (&resource.resource_type).into()),
-                    ("dependsOn", Value::tuple(&resource.depends_on)),
-                    ("extensions", Value::object(resource.extensions.clone())),
-                ],
-            ),
-        };
-        Ok(Content {
-            name,
-            values: mark_by_name(&values),
-            properties: mark_by_name(&Value::object(properties)),
-        })
-    }
-}
-
-impl Content {
-    fn collect(&self, texts: &mut SecretTexts) {
-        texts.collect(&self.values);
-        texts.collect(&self.properties);
-    }
 }
 
 fn compare_entry(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use infrastate_cty::text::is_obeyed;
-use infrastate_cty::{MAX_DEPTH, Type, Value};
+use infrastate_cty::{MAX_DEPTH, Path, Type, Value};
 
 use super::address::{Address, InstanceKey, Mode, ModuleStep, ResourceName};
 use super::provider::ProviderAddress;
@@ -22,7 +22,7 @@ pub(super) fn check_modules(count: usize) -> Result<()> {
 }
 
 /// `text` without the spaces that HCL allows around the dots and brackets of an address.
-pub(super) fn without_spaces(text: &str) -> String {
+pub(crate) fn without_spaces(text: &str) -> String {
     let (mut kept, mut is_quoted, mut is_escaped) = (String::new(), false, false);
     let mut follows_space = false;
     for each in text.chars() {
@@ -48,7 +48,7 @@ fn composed(key: String) -> String {
     converted.as_ref().and_then(Value::as_str).map_or(key, str::to_owned)
 }
 
-pub(super) struct Parser<'a> {
+pub(crate) struct Parser<'a> {
     text: &'a str,
     rest: &'a str,
     /// A person wrote the text. A state's own addresses are taken as they are.
@@ -56,13 +56,14 @@ pub(super) struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn new(text: &'a str) -> Self {
+    pub(crate) fn new(text: &'a str) -> Self {
         Self { text, rest: text, is_typed: false }
     }
 
     pub(super) fn address(mut self) -> Result<Address> {
         let module = self.steps()?;
-        self.resource(module)
+        let address = self.resource(module)?;
+        self.end().map(|()| address)
     }
 
     /// What a person typed for a module, a resource or an instance.
@@ -72,10 +73,46 @@ impl<'a> Parser<'a> {
         if self.rest.is_empty() && !module.is_empty() {
             return Ok(Target::Module(ModuleAddress(module)));
         }
-        self.resource(module).map(Target::Resource)
+        let address = self.resource(module)?;
+        self.end().map(|()| Target::Resource(address))
     }
 
-    fn resource(mut self, module: Arc<[ModuleStep]>) -> Result<Address> {
+    /// What a person typed for an instance, and for a place in its attributes.
+    pub(crate) fn address_and_path(mut self) -> Result<(Address, Path)> {
+        self.is_typed = true;
+        let module = self.steps()?;
+        Ok((self.resource(module)?, self.path()?))
+    }
+
+    /// The path that follows the first `length` bytes.
+    pub(crate) fn path_after(mut self, length: usize) -> Result<Path> {
+        self.rest = &self.text[length..];
+        self.path()
+    }
+
+    fn path(&mut self) -> Result<Path> {
+        let mut path = Path::new();
+        while !self.rest.is_empty() {
+            if self.eat("[\"") {
+                path.push(self.string()?);
+                self.expect("]", "`]`")?;
+            } else if self.eat("[") {
+                let fault = self.fault("a whole number or a key in double quotes");
+                let digits = self.take_while(|c| c.is_ascii_digit());
+                path.push(digits.parse::<usize>().map_err(|_| fault)?);
+                self.expect("]", "`]`")?;
+            } else {
+                self.expect(".", "`.` or `[`")?;
+                match self.take_while(|c| !matches!(c, '.' | '[' | ']' | '"')) {
+                    "" => return Err(self.fault("an attribute's name")),
+                    name => path.push(name),
+                }
+            }
+        }
+        Ok(path)
+    }
+
+    fn resource(&mut self, module: Arc<[ModuleStep]>) -> Result<Address> {
         if !module.is_empty() {
             self.expect(".", "`.` and a resource")?;
         }
@@ -91,7 +128,6 @@ impl<'a> Parser<'a> {
         self.expect(".", "`.` and a resource name")?;
         let name = self.name("a resource name")?;
         let key = self.key()?;
-        self.end()?;
         Ok(Address { resource: ResourceName { module, mode, resource_type, name }.into(), key })
     }
 

@@ -138,7 +138,7 @@ impl Instance {
     }
 
     fn set_attribute(mut self, name: &str, value: &Value, is_dynamic: bool) -> Result<Self> {
-        if self.fields.get("attributes").is_none() && self.fields.get("attributes_flat").is_some() {
+        if self.is_flat() {
             return Err(Error::invalid("flat attributes cannot be edited"));
         }
         let stored: Members<'_> =
@@ -170,6 +170,11 @@ impl Instance {
         self.fields.set("attributes", members);
         self.fields.set("sensitive_attributes", paths);
         Ok(self)
+    }
+
+    /// Whether it has only the flat attributes of versions 1 to 3.
+    pub(crate) fn is_flat(&self) -> bool {
+        self.fields.get("attributes").is_none() && self.fields.get("attributes_flat").is_some()
     }
 
     pub(crate) fn attributes_json(&self) -> &str {

@@ -1,7 +1,7 @@
 //! The state and plan files of OpenTofu and Terraform.
 
 mod address;
-mod address_parser;
+pub(crate) mod address_parser;
 mod address_target;
 #[cfg(feature = "decrypt")]
 mod aes_gcm;
@@ -11,6 +11,8 @@ pub mod config;
 mod decrypt;
 pub mod edit;
 pub(crate) mod encrypted;
+pub(crate) mod excerpt;
+pub(crate) mod flat;
 mod instance;
 pub(crate) mod legacy;
 pub(crate) mod loadable;

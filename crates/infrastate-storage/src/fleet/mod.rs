@@ -25,11 +25,14 @@
 //! ```
 
 mod copier;
+mod finder;
 mod hold;
 mod plan;
 mod report;
 mod scan;
 mod selection;
+#[cfg(feature = "sql")]
+pub mod sql;
 mod task;
 
 use std::pin::Pin;
@@ -37,8 +40,9 @@ use std::pin::Pin;
 use futures_core::Stream;
 
 pub use self::copier::Copier;
+pub use self::finder::{Finder, Searched, find};
 pub use self::report::{Copied, CopyOutcome, CopyProgress};
-pub use self::scan::{find, scan};
+pub use self::scan::scan;
 use crate::Result;
 
 /// One result for each document. An error stands for one document, and more may follow it.

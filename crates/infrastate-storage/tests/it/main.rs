@@ -1,6 +1,7 @@
 //! The storage crate through its public API.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod blame;
 mod config;
 mod copy;
 mod copy_damage;
@@ -15,6 +16,7 @@ mod restore;
 mod scan;
 mod sealing;
 mod small_values;
+mod sql;
 mod states;
 mod unreliable;
 mod values;

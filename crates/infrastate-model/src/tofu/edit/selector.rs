@@ -56,7 +56,7 @@ impl Selector {
     }
 
     /// The error for selecting none of `existing`, with the nearest address among them.
-    pub(super) fn not_found(&self, existing: impl Iterator<Item = Address>) -> Error {
+    pub(crate) fn not_found(&self, existing: impl Iterator<Item = Address>) -> Error {
         let wanted = self.to_string();
         let mut names = BTreeSet::new();
         for address in existing {

@@ -1,0 +1,141 @@
+//! What `ADDRESS[.PATH]` names in a state.
+
+use std::fmt;
+
+use infrastate_cty::text::nearest;
+use infrastate_cty::{Path, Step, Value};
+
+use crate::entries::Entry;
+use crate::tofu::Address;
+use crate::tofu::address_parser::{Parser, without_spaces};
+use crate::tofu::edit::Selector;
+use crate::{Error, ErrorKind, Result, StateDocument, value};
+
+/// Something in a state that has a value.
+#[derive(Clone, PartialEq)]
+pub(super) enum Holder {
+    Output(String),
+    Instance(Address),
+    /// By Kusion's id.
+    Resource(String),
+}
+
+pub(super) struct Place {
+    pub(super) holder: Holder,
+    pub(super) path: Path,
+}
+
+impl Place {
+    /// Only the state can tell where an id of Kusion's ends, since it may hold any text.
+    pub(super) fn parse(document: &StateDocument, text: &str) -> Result<Self> {
+        let text = text.trim();
+        if let StateDocument::Kusion(state) = document {
+            let starts = |id: &&str| {
+                text.strip_prefix(*id).is_some_and(|it| it.is_empty() || it.starts_with(['.', '[']))
+            };
+            let ids = state.resources.iter().map(|resource| resource.id.as_str());
+            let id = ids.filter(starts).max_by_key(|id| id.len()).unwrap_or(text);
+            let path = Parser::new(text).path_after(id.len())?;
+            return Ok(Self { holder: Holder::Resource(id.to_owned()), path });
+        }
+        let text = without_spaces(text);
+        let start = if text.starts_with("output.") { "output.".len() } else { 0 };
+        let end = text[start..].find(['.', '[']).map_or(text.len(), |at| start + at);
+        let output = Holder::Output(text[start..end].to_owned());
+        let instance = Parser::new(&text).address_and_path();
+        let is_instance = |address: &Address| Holder::Instance(address.clone()).find(document);
+        // `output.` can be left out where no resource is meant.
+        let is_output = !instance.as_ref().is_ok_and(|(address, _)| is_instance(address).is_some())
+            && end > start
+            && (start > 0 || end == text.len() || output.find(document).is_some());
+        if is_output {
+            return Ok(Self { holder: output, path: Parser::new(&text).path_after(end)? });
+        }
+        instance.map(|(address, path)| Self { holder: Holder::Instance(address), path })
+    }
+
+    /// The part of `whole` at the path, and that path with `.0` read as `[0]` where it must be.
+    pub(super) fn descend(&self, whole: &Value) -> Result<(Path, Value)> {
+        let (mut path, mut reached) = (Path::new(), whole.clone());
+        for step in self.path.steps() {
+            let index = value::key_of(step).and_then(|key| key.parse().ok());
+            let step = match index.filter(|_| reached.as_slice().is_some()) {
+                Some(index) => Step::Index(index),
+                None => step.clone(),
+            };
+            let Some(part) = value::part(&reached, &step) else {
+                return Err(self.lacks(&path, &reached, step));
+            };
+            reached = part.clone().sensitive_if(reached.is_sensitive());
+            path.push(step);
+        }
+        Ok((path, reached))
+    }
+
+    fn lacks(&self, path: &Path, reached: &Value, step: Step) -> Error {
+        // The keys and the length of a sensitive value are secret too.
+        let hint = match (reached.as_slice(), value::key_of(&step)) {
+            _ if reached.is_sensitive() => None,
+            _ if reached.is_null() => Some(format!("; {path} is null")),
+            (Some(items), _) => Some(format!("; the length of the list is {}", items.len())),
+            (None, Some(key)) => nearest(key, reached.entries().map(|(key, _)| key))
+                .map(|key| format!("; the nearest attribute is {}", path.join(key))),
+            (None, None) => None,
+        };
+        let (wanted, hint) = (path.join(step).to_string(), hint.unwrap_or_default());
+        Error::new(ErrorKind::NotFound, format_args!("{} has no {wanted:.300}{hint}", self.holder))
+    }
+}
+
+impl Holder {
+    pub(super) fn find<'a>(&self, document: &'a StateDocument) -> Option<Entry<'a>> {
+        match (self, document) {
+            (Self::Output(wanted), StateDocument::Tofu(state)) => {
+                let (name, output) = state.outputs().iter().find(|(name, _)| name == wanted)?;
+                Some(Entry::Output(name, output))
+            }
+            (Self::Instance(address), StateDocument::Tofu(state)) => {
+                state.instance(address).map(Entry::Instance)
+            }
+            (Self::Resource(id), StateDocument::Kusion(state)) => {
+                state.resource(id).map(Entry::Resource)
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn require<'a>(&self, document: &'a StateDocument) -> Result<Entry<'a>> {
+        if let Some(entry) = self.find(document) {
+            return Ok(entry);
+        }
+        let names: Vec<String> = match (self, document) {
+            (Self::Instance(address), StateDocument::Tofu(state)) => {
+                let current = state.instances().iter().filter(|it| it.deposed().is_none());
+                let selector = Selector::Target(address.clone().into());
+                return Err(selector.not_found(current.map(|it| it.address().clone())));
+            }
+            (Self::Output(_), _) => {
+                document.outputs()?.iter().map(|(name, _)| name.to_owned()).collect()
+            }
+            _ => document.resource_names()?,
+        };
+        let (prefix, name) = match self {
+            Self::Output(name) => ("output.", name.clone()),
+            _ => ("", self.to_string()),
+        };
+        let hint = nearest(&name, names.iter().map(String::as_str));
+        let hint = hint.map(|name| format!("; the nearest address is {prefix}{name}"));
+        let message = format!("there is no {prefix}{name:.300}{}", hint.unwrap_or_default());
+        Err(Error::new(ErrorKind::NotFound, message))
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Output(name) => write!(f, "output.{name}"),
+            Self::Instance(address) => address.fmt(f),
+            Self::Resource(id) => f.write_str(id),
+        }
+    }
+}
