@@ -20,6 +20,9 @@ use crate::{
     Action, Completion, Error, Outcome, Outputs, Project, Report, Request, Result, Secrets,
 };
 
+/// A runner's name, and what that runner says that a unit deploys.
+type Source = (String, Option<String>);
+
 pub(super) struct Context {
     pub(super) operation: Operation,
     pub(super) records: Records,
@@ -32,7 +35,7 @@ pub(super) struct Context {
     /// The units of other projects and environments, which are read when first needed.
     pub(super) foreign: tokio::sync::OnceCell<Vec<Other>>,
     /// The project's units by their runner and source, which is worked out when first needed.
-    pub(super) by_source: OnceLock<BTreeMap<(String, Option<String>), Vec<String>>>,
+    pub(super) by_source: OnceLock<BTreeMap<Source, Vec<String>>>,
     shared: Mutex<Shared>,
     this: Weak<Self>,
 }

@@ -15,6 +15,9 @@ use crate::error::no_such;
 use crate::events::Events;
 use crate::{Cancellation, Error, ErrorKind, Result, Secrets};
 
+/// Gives the names and configs of some units.
+type Configs = dyn Fn() -> Vec<(String, Value)> + Send + Sync;
+
 /// All that a runner needs for one run of one unit. Operations make it, and so can a runner's tests.
 #[derive(Clone)]
 pub struct Request {
@@ -32,7 +35,7 @@ pub struct Request {
     plan: Option<Completion>,
     place: Option<Place>,
     peers: Arc<dyn Fn() -> Vec<Peer> + Send + Sync>,
-    same_source: Option<Arc<dyn Fn() -> Vec<(String, Value)> + Send + Sync>>,
+    same_source: Option<Arc<Configs>>,
     /// Whether the last run succeeded, if there was one.
     last_run: Option<bool>,
     differs_from_last_run: bool,
