@@ -7,6 +7,7 @@ use bytes::Bytes;
 use infrastate_model::{Lock, State, StateId, StateQuery};
 
 use crate::fleet::Results;
+use crate::layer::Layer;
 use crate::upkeep::{CheckOptions, Health, Repair, RepairOptions};
 use crate::{
     Capabilities, Document, HistoryOptions, Holder, Key, Limits, ListOptions, ListStream,
@@ -20,6 +21,10 @@ macro_rules! forward_storage {
         impl<S: StateStorage $(+ ?$sized)?> StateStorage for $wrapper<S> {
             fn capabilities(&self) -> Capabilities {
                 Holds::held(self).capabilities()
+            }
+
+            fn outer_layer(&self) -> Option<&dyn Layer> {
+                Holds::held(self).outer_layer()
             }
 
             fn limits(&self) -> Limits {

@@ -9,6 +9,7 @@ use futures_core::Stream;
 use infrastate_model::{Lock, State, StateId, StateQuery};
 
 use crate::fleet::Results;
+use crate::layer::Layer;
 use crate::upkeep::{self, CheckOptions, Health, Repair, RepairOptions};
 use crate::{
     Capabilities, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Limits, ListOptions,
@@ -26,7 +27,7 @@ pub type ListStream<'a> = Pin<Box<dyn Stream<Item = Result<Listed>> + Send + 'a>
 /// [`ErrorKind::Unsupported`]. A change that fails has stored nothing, unless its error is
 /// [`ErrorKind::OutcomeUnknown`]. A change whose future is dropped is stored whole or not at all.
 ///
-/// To wrap a storage, implement [`Layer`](crate::layer::Layer) instead of this trait.
+/// To wrap a storage, implement [`Layer`] instead of this trait.
 ///
 /// # What every storage promises
 ///
@@ -47,6 +48,13 @@ pub type ListStream<'a> = Pin<Box<dyn Stream<Item = Result<Listed>> + Send + 'a>
 pub trait StateStorage: Debug + Send + Sync {
     /// What this backend can do.
     fn capabilities(&self) -> Capabilities;
+
+    /// The layer that this storage was made of, if it is a [`Layered`](crate::layer::Layered).
+    ///
+    /// A copy asks the layer about a history before it writes any. A backend keeps the default.
+    fn outer_layer(&self) -> Option<&dyn Layer> {
+        None
+    }
 
     /// The document at `key`, or `None` if there is none or the revision is a removal.
     ///

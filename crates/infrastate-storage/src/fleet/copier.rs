@@ -26,6 +26,9 @@ pub(super) type Observer = dyn Fn(CopyProgress<'_>) -> ControlFlow<()> + Send + 
 /// that, it empties a destination that was empty. If it can do neither, or is killed, the
 /// destination stays locked.
 ///
+/// Before it writes a history, a copy asks the destination's [layers](crate::layer) about each
+/// revision. If they refuse one, it writes nothing.
+///
 /// A copy that failed or was killed can be run again. It goes on from the last revision that arrived,
 /// and breaks the locks that the same operator's copy of the same keys left behind.
 ///

@@ -110,9 +110,15 @@ pub(super) async fn release<T>(guard: Option<LockGuard>, result: Result<T>) -> R
     if guard.outlasts()
         && let Err(error) = result
     {
-        return Err(error.with_context(
-            "the destination may be at an old revision, and stays locked until the copy is run again",
-        ));
+        let until = match error.kind() {
+            ErrorKind::PermissionDenied => {
+                "the copy is allowed and run again, or the lock is broken"
+            }
+            _ => "the copy is run again",
+        };
+        let context =
+            format!("the destination may be at an old revision, and stays locked until {until}");
+        return Err(error.with_context(&context));
     }
     let released = guard.release().await;
     result.and_then(|value| released.map(|()| value))

@@ -24,6 +24,7 @@
 //! # Ok(()) }
 //! ```
 
+mod approval;
 mod copier;
 mod finder;
 mod hold;

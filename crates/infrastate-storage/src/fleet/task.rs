@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::approval::approve_history;
 use super::hold::{Hold, release};
 use super::plan::{Plan, STAND_IN, is_faithful, was_ever_written};
 use super::{Copied, Copier, CopyOutcome, CopyProgress};
@@ -125,6 +126,8 @@ impl<'a> Task<'a> {
         let mut forced = WriteOptions::new().with_force(true);
         forced.earlier_serial = plan.highest_serial;
         let options = guard.iter().map(|it| it.id()).fold(forced, WriteOptions::with_lock_id);
+        let of_step = |step: &Revision| self.attributed(options.clone(), step);
+        approve_history(&plan, self.source, self.target, of_step).await?;
         let was_behind = guard.as_ref().is_some_and(|guard| guard.outlasts());
         let mut set_behind = |is_behind| guard.iter_mut().for_each(|it| it.set_outlasts(is_behind));
 

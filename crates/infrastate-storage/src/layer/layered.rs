@@ -44,10 +44,9 @@ impl<L: Layer> Layered<L> {
         options: &WriteOptions,
         store: impl Fn(WriteOptions) -> F,
     ) -> Result<T> {
-        let action = if new.is_some() { Action::Write } else { Action::Remove };
         let mut contention = Backoff::contention();
         loop {
-            let proposal = Proposal::new(&self.0, key, action, new, options);
+            let proposal = Proposal::of_change(&self.0, key, new, options);
             self.approve(&proposal).await?;
             match store(proposal.pinned_options()?).await {
                 Err(error) if proposal.is_outdated_by(&error) && contention.pause().await => {}
@@ -78,6 +77,10 @@ fn named(error: Error, key: &Key) -> Error {
 impl<L: Layer> StateStorage for Layered<L> {
     fn capabilities(&self) -> Capabilities {
         self.0.capabilities()
+    }
+
+    fn outer_layer(&self) -> Option<&dyn Layer> {
+        Some(&self.0)
     }
 
     fn limits(&self) -> Limits {

@@ -72,6 +72,8 @@ pub trait Layer: Debug + Send + Sync {
     /// If the hook has looked at the [old document](Proposal::old_document), the change is stored only
     /// over that document. When another writer comes between, the hook is asked again. A change that
     /// the hook allows can still be refused by the [`rules`](crate::rules).
+    ///
+    /// A copy of a history asks about each revision twice, the first time before it writes any.
     async fn check_write(&self, proposal: &Proposal<'_>) -> Result<()> {
         let _ = proposal;
         Ok(())

@@ -43,6 +43,22 @@ impl<'a> Proposal<'a> {
         Self { layer, key, action, new, options, old: OnceCell::new() }
     }
 
+    /// The proposal to write `new`, or to remove the document for `None`.
+    pub(crate) fn of_change(
+        layer: &'a dyn Layer,
+        key: &'a Key,
+        new: Option<&'a Bytes>,
+        options: &'a WriteOptions,
+    ) -> Self {
+        let action = if new.is_some() { Action::Write } else { Action::Remove };
+        Self::new(layer, key, action, new, options)
+    }
+
+    /// Shows the hook `old`, which has yet to be stored, in place of the stored document.
+    pub(crate) fn with_old(self, old: Option<Document>) -> Self {
+        Self { old: OnceCell::new_with(Some(old)), ..self }
+    }
+
     /// The document's key. Documents of every [`Kind`](crate::Kind) are proposed, not only states.
     pub fn key(&self) -> &Key {
         self.key

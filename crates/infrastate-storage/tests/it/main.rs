@@ -5,6 +5,7 @@ mod blame;
 mod config;
 mod copy;
 mod copy_damage;
+mod copy_layer;
 mod copy_records;
 mod deltas;
 mod edit;
