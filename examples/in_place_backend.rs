@@ -93,5 +93,5 @@ fn holder(lock_file: Bytes) -> Holder {
 async fn main() {
     let folder = tempfile::tempdir().expect("a temporary folder");
     let storage = InPlace::new(Folder(folder.path().into()), Limits::new());
-    StorageKit::new(storage).run().await.assert_passed();
+    StorageKit::for_layout(storage).run().await.assert_passed();
 }

@@ -21,8 +21,8 @@
 //! its thread can be timed out only on a runtime that has another.
 //!
 //! Every case checks something that the documentation of those two traits, of
-//! [`Capability`](crate::Capability) or of the [`rules`](crate::rules) states. A later release may
-//! add cases for what the traits already promise.
+//! [`Layout`](crate::in_place::Layout), of [`Capability`](crate::Capability) or of the
+//! [`rules`](crate::rules) states. A later release may add cases for what the traits already promise.
 
 mod case;
 pub(crate) mod expect;

@@ -1,5 +1,6 @@
 //! The kit passes sound backends, and fails faulty ones in the case that names the fault.
 
+mod layouts;
 mod storages;
 mod stores;
 

@@ -49,6 +49,9 @@ pub trait Layout: Debug + Send + Sync + 'static {
     ///
     /// Returns false, having changed nothing, if the store can tell that `old` is out of date. A
     /// failure after the request was sent is [`OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown).
+    ///
+    /// With [`Fencing`](Capability::Fencing), a `claim` whose lock is no longer held changes nothing.
+    /// The call then returns false or fails with [`LockNotHeld`](crate::ErrorKind::LockNotHeld).
     async fn replace(
         &self,
         key: &Key,
@@ -122,6 +125,11 @@ pub struct Claim<'a, H> {
 }
 
 impl<'a, H> Claim<'a, H> {
+    #[cfg(feature = "conformance")]
+    pub(crate) fn new(lock_id: &'a str, handle: &'a mut H) -> Self {
+        Self { lock_id, handle: Some(handle) }
+    }
+
     /// The lock's ID.
     pub fn lock_id(&self) -> &'a str {
         self.lock_id
@@ -207,6 +215,8 @@ pub struct Candidate {
 
 impl Candidate {
     /// The state at `key`, of about `size` bytes.
+    ///
+    /// A listing uses the size only to limit how much it loads at a time. Give 0 if it is unknown.
     pub fn new(key: Key, size: u64) -> Self {
         Self { key, size, is_guess: false, stored: None, holder: None }
     }

@@ -13,7 +13,7 @@
 //! 2. Take the same lock as tofu does in [`Layout::acquire`], [`Layout::release`] and
 //!    [`Layout::holder`].
 //! 3. Declare what the store can do in [`Layout::capabilities`], and call [`InPlace::new`].
-//! 4. Run `conformance::StorageKit` on the result.
+//! 4. Run `conformance::StorageKit::for_layout` on the result.
 //!
 //! A layout needs no retries. Return [`ErrorKind::Unavailable`] for a request that changed nothing and
 //! may work later, and [`InPlace`] repeats it. The repository's `examples/in_place_backend.rs` is a
@@ -60,6 +60,11 @@ impl<L: Layout> InPlace<L> {
     /// The storage over `layout`, which must itself keep to `limits` as it loads.
     pub fn new(layout: L, limits: Limits) -> Self {
         Self(Arc::new(Shared { layout, limits, slots: Slots::new() }))
+    }
+
+    #[cfg(feature = "conformance")]
+    pub(crate) fn layout(&self) -> &L {
+        &self.0.layout
     }
 
     /// Runs `work` to its end even if the caller gives up, so that no native lock is left behind.

@@ -2,6 +2,7 @@
 
 mod documents;
 mod history;
+mod layout;
 mod leases;
 mod listing;
 mod locks;
@@ -19,9 +20,11 @@ use std::time::Duration;
 
 use infrastate_model::StateQuery;
 
+use self::layout::LayoutCases;
 use self::scratch::Scratch;
 use super::case::{Case, Opener, Runner};
 use super::{Report, SkipReason};
+use crate::in_place::{InPlace, Layout};
 use crate::{Result, StateStorage};
 
 type Queries = Arc<dyn Fn(&str) -> infrastate_model::Result<StateQuery> + Send + Sync>;
@@ -53,6 +56,7 @@ type Queries = Arc<dyn Fn(&str) -> infrastate_model::Result<StateQuery> + Send +
 #[derive(Clone)]
 pub struct StorageKit {
     storage: Arc<dyn StateStorage>,
+    layout: Option<Arc<dyn LayoutCases>>,
     opener: Option<Opener<dyn StateStorage>>,
     queries: Option<Queries>,
     lease: Duration,
@@ -61,16 +65,28 @@ pub struct StorageKit {
 }
 
 impl StorageKit {
-    /// Every case but the [large state](Self::with_large_state), on `storage`.
+    /// Every case but the [large state](Self::with_large_state), on `storage`. For a layout of your
+    /// own, call [`for_layout`](Self::for_layout) instead.
     pub fn new(storage: impl StateStorage + 'static) -> Self {
         Self {
             storage: Arc::new(storage),
+            layout: None,
             opener: None,
             queries: None,
             lease: Duration::from_millis(100),
             large_state: None,
             runner: Runner::new(),
         }
+    }
+
+    /// The cases of [`new`](Self::new), and the cases `layout::…`, which call the [`Layout`] itself.
+    ///
+    /// [`InPlace`] checks the lock and the stored state before each write, so through it a false
+    /// claim of `Fencing` or `AtomicPreconditions` shows only in a race. These cases call
+    /// [`Layout::replace`] with an outdated state, and with a durable lock that was lost.
+    pub fn for_layout<L: Layout>(storage: InPlace<L>) -> Self {
+        let storage = Arc::new(storage);
+        Self { layout: Some(storage.clone()), ..Self::new(storage) }
     }
 
     /// Lets cases `open` more handles on the same documents, as other processes would. Without it,
@@ -154,6 +170,7 @@ impl StorageKit {
             states::CASES,
             races::CASES,
             refusals::CASES,
+            if self.layout.is_some() { layout::CASES } else { &[] },
         ];
         let sandbox = |run: &str, name, case: &Case<Scratch>| match self.missing_setting(case.name)
         {
