@@ -271,13 +271,14 @@ impl fmt::Debug for Document {
     }
 }
 
-/// One entry of a listing.
-#[derive(Clone, Debug, Eq, PartialEq)]
+/// One entry of a listing. It serializes as its `key`, `revision` and `holder`.
+#[derive(Clone, Debug, Eq, PartialEq, serde::Serialize)]
 pub struct Listed {
     key: Key,
     revision: Revision,
     holder: Option<Holder>,
     /// Only for a scan, which would otherwise read it again.
+    #[serde(skip)]
     pub(crate) document: Option<Document>,
 }
 

@@ -20,7 +20,7 @@ pub enum ErrorKind {
     LockNotHeld,
     /// The stored document is not the one that the caller built on. [`Error::current`] is.
     Conflict,
-    /// There is no such revision, or no state with that id.
+    /// There is no such revision, document or working directory, or no state with that id.
     NotFound,
     /// The revision existed and has been pruned.
     Pruned,

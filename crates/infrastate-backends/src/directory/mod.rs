@@ -92,13 +92,14 @@ impl fmt::Debug for Environment {
 
 /// Opens the storage that `directory` was initialised with, and gives its workspace's key.
 ///
-/// The backend types `local`, `s3`, `pg`, `http` and `kubernetes` are opened through the schemes
-/// that `registry` has for them. A directory with no backend block is local. Like the clients, this
-/// reads `TF_DATA_DIR`, `TF_WORKSPACE` and the variables of the backend.
+/// The backend is opened through the scheme that `registry` has for its type, such as `tofu+s3` for
+/// `s3`. A directory with no backend block is local. Like the clients, this reads `TF_DATA_DIR`,
+/// `TF_WORKSPACE` and the variables of the backend.
 ///
-/// Fails with [`ErrorKind::Config`] if the directory has a backend block that has not been
-/// initialised, or if its backend type or one of its settings is not supported. The error names
-/// which. Otherwise it fails as [`Registry::open`] does.
+/// Fails with [`ErrorKind::NotFound`] if there is no such directory. Fails with
+/// [`ErrorKind::Config`] if the directory has a backend block that has not been initialised, or if
+/// its backend type or one of its settings is not supported. The error names which. Otherwise it
+/// fails as [`Registry::open`] does.
 pub async fn open(
     registry: &Registry,
     directory: impl AsRef<Path>,

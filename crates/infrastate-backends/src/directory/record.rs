@@ -74,8 +74,15 @@ pub(super) fn selected_workspace(directory: &Path, environment: &Environment) ->
 
 /// The names of the files in `directory`, and of the links to files.
 pub(super) fn file_names(directory: &Path) -> Result<Vec<String>> {
+    let entries = fs::read_dir(directory).map_err(|cause| match cause.kind() {
+        io::ErrorKind::NotFound => Error::new(
+            ErrorKind::NotFound,
+            format!("there is no directory {}", directory.display()),
+        ),
+        _ => cannot("list", directory)(cause),
+    })?;
     let mut names = Vec::new();
-    for entry in fs::read_dir(directory).map_err(cannot("list", directory))? {
+    for entry in entries {
         names.extend(entry.map_err(cannot("list", directory))?.file_name().into_string());
     }
     names.retain(|name| directory.join(name).is_file());

@@ -1,7 +1,7 @@
 //! How keys, revisions, holders and errors show themselves.
 
 use infrastate_model::Lock;
-use infrastate_storage::{Error, Holder, Key, Kind, StateStorage, WriteOptions};
+use infrastate_storage::{Error, Holder, Key, Kind, Listed, StateStorage, WriteOptions};
 use serde_json::{from_str, json, to_value};
 
 use crate::{key, memory, query};
@@ -47,4 +47,13 @@ fn a_report_of_the_whole_chain_has_the_cause_once() {
     let chain = std::iter::successors(Some(first), |&error| error.source());
     assert_eq!(chain.map(ToString::to_string).collect::<Vec<_>>(), ["cannot write: disk full"]);
     assert!(error.cause().unwrap().is::<std::io::Error>());
+}
+
+#[tokio::test]
+async fn an_entry_of_a_listing_serializes() {
+    let state = r#"{"version": 4, "serial": 7, "lineage": "a"}"#;
+    let revision = memory().write(&key(), state.into(), WriteOptions::new()).await.unwrap();
+    let expected = json!({"key": key(), "revision": revision, "holder": Holder::unknown()});
+    let listed = Listed::new(key(), revision).with_holder(Holder::unknown());
+    assert_eq!(to_value(listed).unwrap(), expected);
 }

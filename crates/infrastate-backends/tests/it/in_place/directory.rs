@@ -44,6 +44,13 @@ async fn open(
 }
 
 #[tokio::test]
+async fn a_missing_directory_is_not_found() {
+    let (parent, registry) = (checkout(&[]), infrastate_backends::registry());
+    let opened = directory::open(&registry, parent.path().join("missing"), options()).await;
+    refused(opened, ErrorKind::NotFound, "there is no directory");
+}
+
+#[tokio::test]
 async fn the_workspace_is_the_one_that_a_client_would_use() {
     let states = [1, 2, 3].map(|serial| String::from_utf8(state(serial).into()).unwrap());
     let directory = checkout(&[
