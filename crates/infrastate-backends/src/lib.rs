@@ -24,11 +24,11 @@
 //! | `s3` | `s3://bucket/prefix?region=eu-west-1` | The same |
 //! | `http` | `https://host/states/{project}/{stack}` | The latest state, on any tofu `http` backend |
 //! | `tofu-local` | `tofu+local:///srv/infra` | The latest state, in tofu's own layout and under its lock |
-//! | `tofu-s3` | `tofu+s3://bucket?use_lockfile=true` | The same |
-//! | `tofu-azurerm` | `tofu+azurerm://account/container` | The same |
-//! | `tofu-gcs` | `tofu+gcs://bucket` | The same |
 //! | `tofu-pg` | `tofu+pg://user@host/database` | The same |
 //! | `tofu-consul` | `tofu+consul://host:8500` | The same |
+//! | `tofu-s3` | `tofu+s3://bucket?use_lockfile=true` | The same, and the versions that the store keeps |
+//! | `tofu-azurerm` | `tofu+azurerm://account/container` | The same as `tofu-s3` |
+//! | `tofu-gcs` | `tofu+gcs://bucket` | The same as `tofu-s3` |
 //! | `tofu-tfe` | `tofu+tfe://app.terraform.io` | The workspaces of `remote` and `cloud`, with their state versions |
 //!
 //! `sqlite-bundled`, also a default, compiles SQLite in. `tofu-local` also brings the module

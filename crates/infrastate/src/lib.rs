@@ -35,9 +35,7 @@
 //! # #[cfg(feature = "storage")]
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! use infrastate::model::StateSummary;
-//! use infrastate::storage::GuardOptions;
-//! use infrastate::{Key, Lock, StateQuery, prelude::*};
+//! use infrastate::{GuardOptions, Key, Lock, StateQuery, StateSummary, prelude::*};
 //!
 //! let storage = infrastate::open("memory:").await?;
 //! let key = Key::state(StateQuery::new("network", "prod")?);
@@ -109,6 +107,8 @@
 //! | Learn what a value is, and who set it | [`storage::inspect`] |
 //! | Check, repair or prune a store | [`storage::upkeep`] |
 //! | Refuse some writes, or hear of each commit | [`storage::layer`] |
+//! | Move, remove or taint the resources of a state | [`storage::edit`] |
+//! | Read and write a state that OpenTofu encrypts | [`storage::encryption`] |
 //! | Write a backend, and prove it | [`storage::record`], [`storage::in_place`], [`storage::backend`], [`storage::conformance`] |
 //! | Be the `http` backend of unmodified clients | [`server`] |
 //! | Deploy a graph of units, running only what changed | [`run`], [`run::tofu`] |
@@ -212,8 +212,8 @@ pub async fn open(url: &str) -> storage::Result<std::sync::Arc<dyn StateStorage>
 /// # Errors
 ///
 /// Fails, naming it, if the recorded backend type or one of its settings is not supported or its
-/// cargo feature is off. Fails if the directory has yet to be initialised, or the store cannot be
-/// reached.
+/// cargo feature is off. Fails if the directory does not exist or has yet to be initialised, or the
+/// store cannot be reached.
 #[cfg(feature = "tofu-local")]
 pub async fn open_directory(
     directory: impl AsRef<std::path::Path>,

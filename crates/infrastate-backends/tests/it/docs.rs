@@ -34,8 +34,9 @@ fn check_part(name: &str, generate: impl FnOnce(&str) -> String) {
 
 /// Holds the row of `scheme` in the capability table against `storage`.
 pub(crate) fn check_capabilities(scheme: &str, storage: &dyn StateStorage) {
-    // The engine has them all.
-    let all: Vec<Capability> = Engine::new(MemoryStore::new()).capabilities().iter().collect();
+    // The engine has all but one.
+    let engine = Engine::new(MemoryStore::new()).capabilities();
+    let all: Vec<Capability> = engine.iter().chain([Capability::NativeHistory]).collect();
     let line = |first: &str, cell: &dyn Fn(Capability) -> String| {
         let cells: Vec<_> = all.iter().copied().map(cell).collect();
         format!("| {first} | {} |", cells.join(" | "))
