@@ -50,10 +50,12 @@ impl Request {
         self
     }
 
+    #[cold]
     fn error(&self, kind: ErrorKind) -> Error {
         Error::from(kind).at_input(&self.input).on_edge(&self.source)
     }
 
+    #[inline]
     fn output_types<'a>(&self, library: &'a Library) -> Result<OutputTypes<'a>, ErrorKind> {
         let component = library.require_component(&self.component)?;
         let output = self.source.output();
@@ -116,10 +118,15 @@ pub fn resolve_unit_input_values(
         if let Some(failure) = captured.iter().find_map(|item| item.0.as_ref().err()) {
             return Err(failure.clone());
         }
+        let values = captured.iter().filter_map(|item| item.0.as_ref().ok());
+        let owned = |value: &Value| InputValue::new(value.clone(), Arc::clone(&request.source));
+        if types.passes_whole && request.source.path().is_none_or(str::is_empty) {
+            let mut whole = Vec::with_capacity(captured.len());
+            whole.extend(values.map(owned));
+            return Ok(whole);
+        }
         let route = types.route(library, &request.source, &request.wanted)?;
-        let found = route.extract(captured.iter().filter_map(|item| item.0.as_ref().ok()))?;
-        let owned = |&value: &&Value| InputValue::new(value.clone(), Arc::clone(&request.source));
-        Ok(found.iter().map(owned).collect())
+        Ok(route.extract(values)?.iter().copied().map(owned).collect())
     };
     resolve().map_err(|kind| request.error(kind))
 }
@@ -212,6 +219,7 @@ impl Library {
         Ok(Connection { source, input: None, route })
     }
 
+    #[inline]
     pub(crate) fn require_component(&self, name: &str) -> Result<&crate::Component, ErrorKind> {
         self.component(name).ok_or_else(|| ErrorKind::UnknownComponent {
             component: name.to_owned(),
@@ -235,6 +243,7 @@ struct OutputTypes<'a> {
 }
 
 impl<'a> OutputTypes<'a> {
+    #[inline]
     fn look_up(
         library: &'a Library,
         root: &str,
@@ -242,17 +251,19 @@ impl<'a> OutputTypes<'a> {
         wanted: &str,
     ) -> Result<Self, ErrorKind> {
         let nearest = |name| suggest(name, library.entity_names());
-        Ok(Self {
-            root: library.entity(root).ok_or_else(|| ErrorKind::UnknownRootEntity {
-                entity: root.to_owned(),
-                nearest: nearest(root),
-            })?,
-            effective: library.entity(effective).ok_or_else(|| ErrorKind::UnknownOutputEntity {
-                entity: effective.to_owned(),
-                nearest: nearest(effective),
-            })?,
-            passes_whole: library.is_a(effective, wanted),
-        })
+        let start = library.entity(root).ok_or_else(|| ErrorKind::UnknownRootEntity {
+            entity: root.to_owned(),
+            nearest: nearest(root),
+        })?;
+        // Most requests set neither type, and then both are the port's own text.
+        let given =
+            if std::ptr::eq(root, effective) { Some(start) } else { library.entity(effective) };
+        let given = given.ok_or_else(|| ErrorKind::UnknownOutputEntity {
+            entity: effective.to_owned(),
+            nearest: nearest(effective),
+        })?;
+        let passes_whole = effective == wanted || given.extends(wanted);
+        Ok(Self { root: start, effective: given, passes_whole })
     }
 
     fn route(&self, library: &Library, source: &Source, wanted: &str) -> Result<Route, ErrorKind> {

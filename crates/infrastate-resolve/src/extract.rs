@@ -48,11 +48,12 @@ impl Route {
         &self,
         values: impl IntoIterator<Item = &'a Value>,
     ) -> Result<Found<'a>, ErrorKind> {
-        let mut found = Found::from_iter(values);
-        for step in &self.0 {
-            found = Found::Several(step.take(&found)?);
+        let Some((first, rest)) = self.0.split_first() else { return Ok(Found::from_iter(values)) };
+        let mut found = first.take(values.into_iter())?;
+        for step in rest {
+            found = step.take(found.iter().copied())?;
         }
-        Ok(found)
+        Ok(Found::Several(found))
     }
 }
 
@@ -83,11 +84,16 @@ impl Step {
         Self { field: inclusion.field().into(), kind }
     }
 
-    fn take<'a>(&self, parents: &[&'a Value]) -> Result<Vec<&'a Value>, ErrorKind> {
+    fn take<'a>(
+        &self,
+        parents: impl Iterator<Item = &'a Value>,
+    ) -> Result<Vec<&'a Value>, ErrorKind> {
         let is_attribute = self.kind == StepKind::Attribute;
         let is_multiple = matches!(self.kind, StepKind::Inclusion { is_multiple: true, .. });
-        let mut found = Vec::with_capacity(parents.len());
-        for &parent in parents {
+        // An iterator's upper bound may be far above its length.
+        let (least, most) = parents.size_hint();
+        let mut found = Vec::with_capacity(most.unwrap_or(0).min(1024).max(least));
+        for parent in parents {
             let field = match parent.view() {
                 View::Mapping(entries) => {
                     find_sorted(entries, &self.field, |(key, _)| key).map(|place| &entries[place].1)
