@@ -64,6 +64,7 @@ pages! {
     unit_state: "docs/guides/unit-state.md",
     use_tofus_state: "docs/tutorial/use-tofus-state.md",
     values: "docs/reference/values.md",
+    watching: "docs/guides/watching.md",
     writing_a_backend: "docs/guides/writing-a-backend.md",
     writing_an_in_place_backend: "docs/guides/writing-an-in-place-backend.md",
     writing_a_runner: "docs/guides/writing-a-runner.md",

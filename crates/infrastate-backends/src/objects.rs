@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use infrastate_storage::record::{Page, PageRequest, Record, RecordStore};
+use infrastate_storage::record::{self, Committed, Page, PageRequest, Record, RecordStore};
 use infrastate_storage::{Error, ErrorKind, Result, Version};
 use object_store::path::Path;
 
@@ -96,6 +96,17 @@ impl RecordStore for ObjectRecords {
 
     async fn put(&self, key: &str, value: Bytes, expected: Option<&Version>) -> Result<bool> {
         self.objects.put(&self.path(key)?, value, expected).await
+    }
+
+    async fn commit(
+        &self,
+        creates: &[(String, Bytes)],
+        key: &str,
+        value: Bytes,
+        expected: Option<&Version>,
+    ) -> Result<Committed> {
+        record::create_all(self, creates).await?;
+        self.objects.commit(&self.path(key)?, value, expected).await
     }
 
     async fn delete(&self, key: &str) -> Result<()> {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use infrastate_storage::backend::config_from_url;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, EngineConfig, OpenContext};
-use infrastate_storage::record::{Page, PageRequest, Record, RecordStore};
+use infrastate_storage::record::{Committed, Page, PageRequest, Record, RecordStore};
 use infrastate_storage::{Bytes, Result, StateStorage, Version};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -91,6 +91,16 @@ impl RecordStore for S3Store {
 
     async fn put(&self, key: &str, value: Bytes, expected: Option<&Version>) -> Result<bool> {
         self.0.put(key, value, expected).await
+    }
+
+    async fn commit(
+        &self,
+        creates: &[(String, Bytes)],
+        key: &str,
+        value: Bytes,
+        expected: Option<&Version>,
+    ) -> Result<Committed> {
+        self.0.commit(creates, key, value, expected).await
     }
 
     async fn delete(&self, key: &str) -> Result<()> {

@@ -1,7 +1,7 @@
 //! What the SQL record stores share.
 
 use bytes::Bytes;
-use infrastate_storage::record::{PageRequest, RecordStore};
+use infrastate_storage::record::{Committed, PageRequest, RecordStore};
 use infrastate_storage::{Error, ErrorKind, Result, Version};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,7 +11,7 @@ use crate::remote::random;
 pub(crate) const PAGE_LENGTH: usize = 500;
 
 /// The most bytes of new records that share a transaction with their head.
-const LARGEST_BATCH: usize = 1 << 20;
+pub(crate) const LARGEST_BATCH: usize = 1 << 20;
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct TableConfig {
@@ -87,6 +87,12 @@ impl<'a> Put<'a> {
         // No row has a negative version, so one that is not ours matches none.
         let expected = expected.map(|version| version.as_str().parse().unwrap_or(-1));
         Ok(Self { creates, key, value, expected, version: (random()? >> 1).cast_signed() })
+    }
+
+    /// A statement is sent once, so one that changed no row has stored nothing.
+    pub(crate) fn outcome(&self, has_changed_row: bool) -> Committed {
+        let version = Version::new(self.version.to_string());
+        if has_changed_row { Committed::Stored(Some(version)) } else { Committed::Refused }
     }
 }
 

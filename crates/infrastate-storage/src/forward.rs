@@ -9,6 +9,7 @@ use infrastate_model::{Lock, State, StateId, StateQuery};
 use crate::fleet::Results;
 use crate::layer::Layer;
 use crate::upkeep::{CheckOptions, Health, Repair, RepairOptions};
+use crate::watch::Notifications;
 use crate::{
     Capabilities, Document, HistoryOptions, Holder, Key, Limits, ListOptions, ListStream,
     LockOptions, PruneOptions, ReadOnly, ReadOptions, RenewOptions, ResealOptions, Result,
@@ -78,6 +79,18 @@ macro_rules! forward_storage {
 
             async fn reseal(&self, options: ResealOptions) -> Result<u64> {
                 Holds::held(self).reseal(options).await
+            }
+
+            async fn write_series(
+                &self,
+                key: &Key,
+                writes: &[(Bytes, WriteOptions)],
+            ) -> Result<Vec<Revision>> {
+                Holds::held(self).write_series(key, writes).await
+            }
+
+            fn notifications(&self) -> Option<Notifications> {
+                Holds::held(self).notifications()
             }
 
             async fn read_outputs(&self, key: &Key) -> Result<Option<StateOutputs>> {

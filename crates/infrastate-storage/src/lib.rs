@@ -56,7 +56,8 @@
 //! ```
 //!
 //! A [`Keyring`] seals all that is stored, and [`fleet`] searches and copies many states at once.
-//! [`inspect`] tells what a value is and who set it. [`upkeep`] finds and repairs damage.
+//! [`inspect`] tells what a value is and who set it, and [`watch`] follows new revisions and locks.
+//! [`upkeep`] finds and repairs damage.
 //!
 //! # Write a backend
 //!
@@ -84,6 +85,7 @@ pub mod rules;
 pub mod strategies;
 pub mod task;
 pub mod upkeep;
+pub mod watch;
 
 mod buffer;
 mod capability;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use crate::record::{Page, PageRequest, Record, RecordStore};
+use crate::record::{Committed, Page, PageRequest, Record, RecordStore};
 use crate::{Result, Version};
 
 const PAGE_LENGTH: usize = 256;
@@ -47,14 +47,28 @@ impl RecordStore for MemoryStore {
     }
 
     async fn put(&self, key: &str, value: Bytes, expected: Option<&Version>) -> Result<bool> {
+        Ok(self.commit(&[], key, value, expected).await?.is_stored())
+    }
+
+    async fn commit(
+        &self,
+        creates: &[(String, Bytes)],
+        key: &str,
+        value: Bytes,
+        expected: Option<&Version>,
+    ) -> Result<Committed> {
         let mut contents = self.contents();
         if contents.records.get(key).map(Record::version) != expected {
-            return Ok(false);
+            return Ok(Committed::Refused);
         }
         contents.puts += 1;
         let version = Version::new(contents.puts.to_string());
-        contents.records.insert(key.to_owned(), Record::new(value, version));
-        Ok(true)
+        for (key, value) in creates {
+            let record = Record::new(value.clone(), version.clone());
+            contents.records.entry(key.clone()).or_insert(record);
+        }
+        contents.records.insert(key.to_owned(), Record::new(value, version.clone()));
+        Ok(Committed::Stored(Some(version)))
     }
 
     async fn delete(&self, key: &str) -> Result<()> {

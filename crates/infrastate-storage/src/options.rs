@@ -158,6 +158,8 @@ pub struct ListOptions {
     nameless: bool,
     /// A listing that has to load a document of up to this many bytes anyway hands it on.
     pub(crate) keeps_up_to: u64,
+    /// For a watch: an engine also lists what is locked and was never written, as a removal.
+    pub(crate) includes_unwritten: bool,
 }
 
 #[derive(Clone, Debug, Default)]

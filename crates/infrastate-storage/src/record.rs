@@ -1,5 +1,6 @@
 //! The small trait that most backends implement.
 
+use std::collections::HashMap;
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
+use crate::watch::Notifications;
 use crate::{Result, Version};
 
 /// How many requests one operation keeps in flight.
@@ -65,10 +67,40 @@ pub trait RecordStore: Debug + Send + Sync {
         value: Bytes,
         expected: Option<&Version>,
     ) -> Result<bool> {
-        let puts: Vec<_> =
-            creates.iter().map(|(key, value)| create(self, key, value.clone())).collect();
-        stream::iter(puts).buffer_unordered(PARALLEL_REQUESTS).try_collect::<()>().await?;
+        create_all(self, creates).await?;
         self.put(key, value, expected).await
+    }
+
+    /// Does what [`create_then_put`](Self::create_then_put) does, and tells more of the outcome.
+    ///
+    /// Override it if a put learns the record's new version. The engine then need not get that record
+    /// again before each change that a lock's holder makes.
+    async fn commit(
+        &self,
+        creates: &[(String, Bytes)],
+        key: &str,
+        value: Bytes,
+        expected: Option<&Version>,
+    ) -> Result<Committed> {
+        let is_stored = match creates {
+            [] => self.put(key, value, expected).await?,
+            _ => self.create_then_put(creates, key, value, expected).await?,
+        };
+        Ok(if is_stored { Committed::Stored(None) } else { Committed::Conflict })
+    }
+
+    /// The most bytes of new records that [`commit`](Self::commit) creates in one transaction with its
+    /// put, so that nobody sees them unless it stores. By default 0, for a store that cannot.
+    ///
+    /// A copy commits as many revisions at once as fit.
+    fn max_transaction_size(&self) -> usize {
+        0
+    }
+
+    /// A stream that yields soon after anyone has put a record whose key starts with `h/`, if the
+    /// store can tell. See [`StateStorage::notifications`](crate::StateStorage::notifications).
+    fn notifications(&self) -> Option<Notifications> {
+        None
     }
 
     /// Erases what the store keeps of replaced, deleted and half-written values, as in a journal or
@@ -88,6 +120,38 @@ pub trait RecordStore: Debug + Send + Sync {
     fn max_value_size(&self) -> usize {
         DEFAULT_MAX_VALUE_SIZE
     }
+}
+
+/// What became of a [`RecordStore::commit`].
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Committed {
+    /// The value was stored. This is the version that a get now gives, if the store knows it.
+    Stored(Option<Version>),
+    /// The condition did not hold, and the value was certainly not stored.
+    Refused,
+    /// The condition did not hold. The request may have been sent twice, and stored the first time.
+    Conflict,
+}
+
+impl Committed {
+    /// What [`RecordStore::put`] returns for this outcome.
+    pub fn is_stored(&self) -> bool {
+        matches!(self, Self::Stored(_))
+    }
+}
+
+/// Creates each of `records` that does not exist, several at a time.
+///
+/// A store without transactions does this in [`RecordStore::commit`], before its put. Fails if a put
+/// does.
+pub async fn create_all<S: RecordStore + ?Sized>(
+    store: &S,
+    records: &[(String, Bytes)],
+) -> Result<()> {
+    let puts: Vec<_> =
+        records.iter().map(|(key, value)| create(store, key, value.clone())).collect();
+    stream::iter(puts).buffer_unordered(PARALLEL_REQUESTS).try_collect().await
 }
 
 /// S3 also reports a conflict with a rival put that then fails, so a refusal proves no record.
@@ -129,6 +193,24 @@ impl<S: RecordStore + ?Sized> RecordStore for Arc<S> {
         expected: Option<&Version>,
     ) -> Result<bool> {
         (**self).create_then_put(creates, key, value, expected).await
+    }
+
+    async fn commit(
+        &self,
+        creates: &[(String, Bytes)],
+        key: &str,
+        value: Bytes,
+        expected: Option<&Version>,
+    ) -> Result<Committed> {
+        (**self).commit(creates, key, value, expected).await
+    }
+
+    fn max_transaction_size(&self) -> usize {
+        (**self).max_transaction_size()
+    }
+
+    fn notifications(&self) -> Option<Notifications> {
+        (**self).notifications()
     }
 
     async fn erase_old_values(&self) -> Result<()> {
@@ -176,12 +258,13 @@ pub struct PageRequest {
     prefix: String,
     cursor: Option<String>,
     wants_values: bool,
+    records_up_to: Option<usize>,
 }
 
 impl PageRequest {
     /// The first page of the keys under `prefix`, which ends in `/`.
     pub fn new(prefix: impl Into<String>) -> Self {
-        Self { prefix: prefix.into(), cursor: None, wants_values: false }
+        Self { prefix: prefix.into(), cursor: None, wants_values: false, records_up_to: None }
     }
 
     /// Continues where the page that gave `cursor` ended.
@@ -196,6 +279,20 @@ impl PageRequest {
     pub fn with_values(mut self, wants_values: bool) -> Self {
         self.wants_values = wants_values;
         self
+    }
+
+    /// Says that the records are about to be replaced, so that those of up to `size` bytes are worth
+    /// returning [whole](Page::with_records).
+    #[must_use]
+    pub fn with_records_up_to(mut self, size: usize) -> Self {
+        self.records_up_to = Some(size);
+        self
+    }
+
+    /// The size up to which a store that can return [whole records](Page::with_records) should. It
+    /// never has to.
+    pub fn records_up_to(&self) -> Option<usize> {
+        self.records_up_to
     }
 
     /// The start of every key. It ends in `/`.
@@ -218,6 +315,7 @@ impl PageRequest {
 #[derive(Clone, Default)]
 pub struct Page {
     entries: Vec<(String, Option<Bytes>)>,
+    records: HashMap<String, Record>,
     cursor: Option<String>,
 }
 
@@ -229,14 +327,14 @@ impl Page {
 
     /// The last page, with these whole keys and any of their values.
     pub fn from_entries(entries: impl IntoIterator<Item = (String, Option<Bytes>)>) -> Self {
-        Self { entries: entries.into_iter().collect(), cursor: None }
+        Self { entries: entries.into_iter().collect(), ..Self::default() }
     }
 
     /// A page of a store that lists in key order, up to `limit` at a time. If it is full, its last key
     /// is the cursor.
     pub fn from_sorted(entries: Vec<(String, Option<Bytes>)>, limit: usize) -> Self {
         let last = entries.last().filter(|_| entries.len() >= limit);
-        Self { cursor: last.map(|(key, _)| key.clone()), entries }
+        Self { cursor: last.map(|(key, _)| key.clone()), entries, ..Self::default() }
     }
 
     /// Says that more may follow. `cursor` is any text that tells the store where to go on, such as
@@ -245,6 +343,18 @@ impl Page {
     pub fn with_cursor(mut self, cursor: impl Into<String>) -> Self {
         self.cursor = Some(cursor.into());
         self
+    }
+
+    /// Adds the records of some of its keys, each as a get would give it.
+    #[must_use]
+    pub fn with_records(mut self, records: impl IntoIterator<Item = (String, Record)>) -> Self {
+        self.records.extend(records);
+        self
+    }
+
+    /// The record at `key`, if the store gave it whole.
+    pub fn record(&self, key: &str) -> Option<&Record> {
+        self.records.get(key)
     }
 
     /// The keys, each with its value if the store gave it.

@@ -11,6 +11,7 @@ use infrastate_model::{Lock, State, StateId, StateQuery};
 use crate::fleet::Results;
 use crate::layer::Layer;
 use crate::upkeep::{self, CheckOptions, Health, Repair, RepairOptions};
+use crate::watch::Notifications;
 use crate::{
     Capabilities, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Limits, ListOptions,
     Listed, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions, Result, Revision,
@@ -127,6 +128,27 @@ pub trait StateStorage: Debug + Send + Sync {
     /// with [`ErrorKind::Unsupported`] on one that cannot seal.
     async fn reseal(&self, options: ResealOptions) -> Result<u64>;
 
+    /// [Writes](Self::write) the first of `writes`, and in the same commit as many of those that
+    /// follow as the backend can. Returns their revisions. Call it again with the rest.
+    ///
+    /// By default, and through a [`Layer`](crate::layer::Layer), it writes only the first. Fails as
+    /// that write does.
+    async fn write_series(
+        &self,
+        key: &Key,
+        writes: &[(Bytes, WriteOptions)],
+    ) -> Result<Vec<Revision>> {
+        write_first(self, key, writes).await
+    }
+
+    /// A stream that yields soon after a change by any process, or `None` if the backend cannot tell.
+    ///
+    /// It only wakes a [`Watch`](crate::watch::Watch) early. It may yield once for many changes, for
+    /// none, or not at all while a connection is down.
+    fn notifications(&self) -> Option<Notifications> {
+        None
+    }
+
     /// The outputs of the latest state at `key`, or `None` if there is no state.
     ///
     /// An [`Engine`](crate::Engine) answers without reading the rest of the state. Fails as
@@ -188,4 +210,13 @@ pub trait StateStorage: Debug + Send + Sync {
     async fn delete(&self, id: StateId) -> Result<()> {
         states::delete(self, id, self.list(ListOptions::new())).await
     }
+}
+
+pub(crate) async fn write_first<S: StateStorage + ?Sized>(
+    storage: &S,
+    key: &Key,
+    writes: &[(Bytes, WriteOptions)],
+) -> Result<Vec<Revision>> {
+    let Some((bytes, options)) = writes.first().cloned() else { return Ok(Vec::new()) };
+    Ok(vec![storage.write(key, bytes, options).await?])
 }

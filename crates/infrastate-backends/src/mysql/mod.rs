@@ -16,7 +16,7 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use infrastate_storage::backend::config_from_url;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, EngineConfig, OpenContext};
-use infrastate_storage::record::{Page, PageRequest, Record, RecordStore};
+use infrastate_storage::record::{Committed, Page, PageRequest, Record, RecordStore};
 use infrastate_storage::{Result, StateStorage, Version};
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, Params, Row, Value};
@@ -215,10 +215,21 @@ impl RecordStore for MysqlStore {
         value: Bytes,
         expected: Option<&Version>,
     ) -> Result<bool> {
+        Ok(self.commit(creates, key, value, expected).await?.is_stored())
+    }
+
+    async fn commit(
+        &self,
+        creates: &[(String, Bytes)],
+        key: &str,
+        value: Bytes,
+        expected: Option<&Version>,
+    ) -> Result<Committed> {
         let request = (&self.table, Put::prepare(self, creates, key, value, expected).await?);
-        self.pool
-            .run(&request, |connection, (table, put)| commit(connection, table, put).boxed())
-            .await
+        let stored = self
+            .pool
+            .run(&request, |connection, (table, put)| commit(connection, table, put).boxed());
+        Ok(request.1.outcome(stored.await?))
     }
 }
 

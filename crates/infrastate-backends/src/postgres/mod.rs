@@ -3,6 +3,8 @@
 //! Any number of processes may share the table. What the URL leaves out is taken from libpq's
 //! environment variables, such as `PGPASSWORD` and `PGSSLMODE`.
 
+mod listen;
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,7 +13,8 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use infrastate_storage::backend::config_from_url;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, EngineConfig, OpenContext};
-use infrastate_storage::record::{Page, PageRequest, Record, RecordStore};
+use infrastate_storage::record::{Committed, Page, PageRequest, Record, RecordStore};
+use infrastate_storage::watch::Notifications;
 use infrastate_storage::{Error, ErrorKind, Result, StateStorage, Version};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -77,6 +80,8 @@ pub struct PostgresStore {
     pool: Arc<Pool<Connector>>,
     /// Quoted.
     table: String,
+    /// Whether the server has `pg_notify`, and lets this user call it.
+    may_notify: bool,
 }
 
 impl PostgresStore {
@@ -95,11 +100,13 @@ impl PostgresStore {
         let view = format!("{qualifier}{}", quoted(&config.table.view(), '"')?);
         let connection = pg::with_environment(config.connection)?;
         let pool = Arc::new(Pool::new(Connector::new(&connection).await?, &connection.server));
-        let store = Self { pool, table };
-        retry_while_opening(|| async {
+        let store = Self { pool, table, may_notify: false };
+        let may_notify = retry_while_opening(|| async {
             // Creating needs privileges even with IF NOT EXISTS, so look first.
             let look = "SELECT to_regclass($1) IS NOT NULL, to_regnamespace($2) IS NOT NULL,
-                               pg_get_viewdef(to_regclass($3)::oid)";
+                               pg_get_viewdef(to_regclass($3)::oid),
+                               has_function_privilege(
+                                   to_regprocedure('pg_catalog.pg_notify(text,text)')::oid, 'execute')";
             let names: &Parameters<'_> =
                 &[(&store.table, Type::TEXT), (&schema, Type::TEXT), (&view, Type::TEXT)];
             let rows = store.query(look, names).await?;
@@ -113,17 +120,17 @@ impl PostgresStore {
                 {
                     tracing::warn!("the view {view} shows only states of format 1: {error}");
                 }
-                return Ok(());
+                return Ok(has(3));
             }
             config.table.check_may_create(read_only, &store.table, store.server())?;
             let mut script = table::renamed(SCHEMA, &store.table, &view);
             if let Some(schema) = schema.as_ref().filter(|_| !has(1)) {
                 script = format!("CREATE SCHEMA {schema}; {script}");
             }
-            store.create(&script).await
+            store.create(&script).await.map(|()| has(3))
         })
         .await?;
-        Ok(store)
+        Ok(Self { may_notify, ..store })
     }
 
     /// The script is one transaction, so of several processes one creates everything, and the others
@@ -184,18 +191,29 @@ impl RecordStore for PostgresStore {
     }
 
     async fn list(&self, request: &PageRequest) -> Result<Page> {
-        let value = if request.wants_values() { "value" } else { "NULL::bytea" };
+        let value = match request.records_up_to() {
+            _ if request.wants_values() => "value".to_owned(),
+            Some(size) => format!("CASE WHEN length(value) <= {size} THEN value END"),
+            None => "NULL::bytea".to_owned(),
+        };
         let sql = format!(
-            "SELECT key, {value} FROM {} WHERE key COLLATE \"C\" > $1 AND key COLLATE \"C\" < $2
+            "SELECT key, {value}, version FROM {} WHERE key COLLATE \"C\" > $1 AND key COLLATE \"C\" < $2
              ORDER BY key COLLATE \"C\" LIMIT {PAGE_LENGTH}",
             self.table
         );
         let (after, end) = table::bounds(request);
         let rows = self.query(&sql, &[(&after, Type::TEXT), (&end, Type::TEXT)]).await?;
-        let entries = rows.iter().map(|row| {
-            Ok((self.column(row, 0)?, self.column::<Option<Vec<u8>>>(row, 1)?.map(Bytes::from)))
-        });
-        Ok(Page::from_sorted(entries.collect::<Result<_>>()?, PAGE_LENGTH))
+        let (mut entries, mut records) = (Vec::new(), Vec::new());
+        for row in &rows {
+            let key: String = self.column(row, 0)?;
+            let value = self.column::<Option<Vec<u8>>>(row, 1)?.map(Bytes::from);
+            if let Some(value) = value.clone().filter(|_| request.records_up_to().is_some()) {
+                let version = Version::new(self.column::<i64>(row, 2)?.to_string());
+                records.push((key.clone(), Record::new(value, version)));
+            }
+            entries.push((key, value));
+        }
+        Ok(Page::from_sorted(entries, PAGE_LENGTH).with_records(records))
     }
 
     async fn create_then_put(
@@ -205,6 +223,16 @@ impl RecordStore for PostgresStore {
         value: Bytes,
         expected: Option<&Version>,
     ) -> Result<bool> {
+        Ok(self.commit(creates, key, value, expected).await?.is_stored())
+    }
+
+    async fn commit(
+        &self,
+        creates: &[(String, Bytes)],
+        key: &str,
+        value: Bytes,
+        expected: Option<&Version>,
+    ) -> Result<Committed> {
         let put = Put::prepare(self, creates, key, value, expected).await?;
         let table = &self.table;
         let change = match put.expected {
@@ -218,14 +246,18 @@ impl RecordStore for PostgresStore {
                  ON CONFLICT (key) DO NOTHING"
             ),
         };
+        let notify = match self.may_notify && key.starts_with("h/") {
+            true => listen::NOTIFY,
+            false => "1",
+        };
         // One statement, so that a client which stalls never holds a row.
         let sql = format!(
-            "WITH stored AS ({change} RETURNING 1), created AS (
+            "WITH stored AS ({change} RETURNING tableoid AS relation), created AS (
                  INSERT INTO {table} (key, version, value)
                  SELECT key, $2, value FROM stored, unnest($5, $6) AS records (key, value)
                  ON CONFLICT (key) DO NOTHING
              )
-             SELECT {MAKE_DURABLE} FROM stored"
+             SELECT {MAKE_DURABLE}, {notify} FROM stored"
         );
         let (keys, values): (Vec<&str>, Vec<&[u8]>) =
             put.creates.iter().map(|(key, value)| (key.as_str(), value.as_ref())).unzip();
@@ -237,7 +269,15 @@ impl RecordStore for PostgresStore {
             (&keys, Type::TEXT_ARRAY),
             (&values, Type::BYTEA_ARRAY),
         ];
-        Ok(!self.query(&sql, parameters).await?.is_empty())
+        Ok(put.outcome(!self.query(&sql, parameters).await?.is_empty()))
+    }
+
+    fn max_transaction_size(&self) -> usize {
+        table::LARGEST_BATCH
+    }
+
+    fn notifications(&self) -> Option<Notifications> {
+        Some(listen::start(self.pool.connector().clone(), self.table.clone()))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
-use infrastate_storage::record::Record;
+use infrastate_storage::record::{Committed, Record};
 use infrastate_storage::{Error, ErrorKind, Result, Version};
 use object_store::path::Path;
 use object_store::{GetResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
@@ -48,20 +48,35 @@ impl Objects {
         value: Bytes,
         expected: Option<&Version>,
     ) -> Result<bool> {
+        Ok(self.commit(path, value, expected).await?.is_stored())
+    }
+
+    /// The same, with the object's new version.
+    pub(crate) async fn commit(
+        &self,
+        path: &Path,
+        value: Bytes,
+        expected: Option<&Version>,
+    ) -> Result<Committed> {
         use object_store::Error::{AlreadyExists, Precondition};
         let mode = match expected.map(update_version) {
             None => PutMode::Create,
             Some(Some(version)) => PutMode::Update(version),
-            Some(None) => return Ok(false),
+            Some(None) => return Ok(Committed::Conflict),
         };
         match self.store.put_opts(path, value.into(), mode.into()).await {
-            Ok(_) => Ok(true),
+            Ok(put) => {
+                let version = joined(put.e_tag.as_deref(), put.version.as_deref());
+                Ok(Committed::Stored(put.e_tag.is_some().then_some(version)))
+            }
             Err(cause @ (AlreadyExists { .. } | Precondition { .. }))
                 if !is_missing_bucket(&cause) =>
             {
-                Ok(false)
+                Ok(Committed::Conflict)
             }
-            Err(cause) if expected.is_some() && is_missing_object(&cause) => Ok(false),
+            Err(cause) if expected.is_some() && is_missing_object(&cause) => {
+                Ok(Committed::Conflict)
+            }
             Err(cause) => Err(self.failure(&cause)),
         }
     }
@@ -162,7 +177,10 @@ impl std::error::Error for Refusal {}
 
 /// Some stores compare the tag, and others the version.
 fn version_of(object: &ObjectMeta) -> Version {
-    let (tag, version) = (object.e_tag.as_deref(), object.version.as_deref());
+    joined(object.e_tag.as_deref(), object.version.as_deref())
+}
+
+fn joined(tag: Option<&str>, version: Option<&str>) -> Version {
     Version::new([tag.unwrap_or(""), version.unwrap_or("")].join("\n"))
 }
 

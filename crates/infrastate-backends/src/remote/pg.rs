@@ -9,15 +9,19 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
-use tokio_postgres::Client;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::error::{DbError, Severity};
+use tokio_postgres::tls::MakeTlsConnect;
+use tokio_postgres::{Client, Socket};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::pool::Connect;
 use super::sql::{ServerConfig, timed_out};
 use super::tls::{self, Trust};
 use super::{config_error, find_cause, root_cause, variable};
+
+type Driver =
+    tokio_postgres::Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream>;
 
 pub(crate) const USUAL_PORT: u16 = 5432;
 
@@ -110,6 +114,15 @@ impl Connector {
         })
     }
 
+    /// Logs in within the connect timeout. The client works only while the driver is polled.
+    pub(crate) async fn log_in(&self) -> Result<(Client, Driver)> {
+        // The driver's own timeout ends with the TCP handshake.
+        timeout(self.connect_timeout, self.config.connect(self.tls.clone()))
+            .await
+            .map_err(|_| timed_out(&self.server, "accept a connection", self.connect_timeout))?
+            .map_err(|cause| self.connect_failure(&cause))
+    }
+
     fn connect_failure(&self, cause: &tokio_postgres::Error) -> Error {
         let is_outage = find_cause::<rustls::Error>(cause).is_none()
             && (cause.is_closed() || find_cause::<std::io::Error>(cause).is_some());
@@ -127,11 +140,7 @@ impl Connect for Connector {
     }
 
     async fn connect(&self) -> Result<Connection> {
-        // The driver's own timeout ends with the TCP handshake.
-        let (client, driver) = timeout(self.connect_timeout, self.config.connect(self.tls.clone()))
-            .await
-            .map_err(|_| timed_out(&self.server, "accept a connection", self.connect_timeout))?
-            .map_err(|cause| self.connect_failure(&cause))?;
+        let (client, driver) = self.log_in().await?;
         Ok(Connection { client, task: tokio::spawn(driver).abort_handle() })
     }
 

@@ -7,6 +7,7 @@ mod erase;
 mod journal;
 mod unshared;
 
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +15,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use infrastate_storage::backend::{BackendConfig, BackendUrl, EngineConfig, OpenContext};
-use infrastate_storage::record::{Page, PageRequest, Record, RecordStore};
+use infrastate_storage::record::{Committed, Page, PageRequest, Record, RecordStore};
 use infrastate_storage::task::{Backoff, blocking};
 use infrastate_storage::{Error, ErrorKind, Result, StateStorage, Version};
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior, params};
@@ -38,6 +39,12 @@ const CREATE_TABLE: &str = "
         version INTEGER NOT NULL,
         value BLOB NOT NULL
     );";
+
+const CREATE: &str = "INSERT INTO infrastate_records (key, version, value) VALUES (?1, ?2, ?3)
+    ON CONFLICT (key) DO NOTHING";
+
+const REPLACE: &str =
+    "UPDATE infrastate_records SET version = ?2, value = ?3 WHERE key = ?1 AND version = ?4";
 
 // Secure deletion keeps pruned and resealed state out of the file's free pages.
 const WRITER_SETTINGS: &str = "
@@ -238,6 +245,16 @@ impl RecordStore for SqliteStore {
         value: Bytes,
         expected: Option<&Version>,
     ) -> Result<bool> {
+        Ok(self.commit(creates, key, value, expected).await?.is_stored())
+    }
+
+    async fn commit(
+        &self,
+        creates: &[(String, Bytes)],
+        key: &str,
+        value: Bytes,
+        expected: Option<&Version>,
+    ) -> Result<Committed> {
         let (creates, key, expected) = (creates.to_vec(), key.to_owned(), expected.cloned());
         let reserve = self.reserve.clone();
         self.run(&self.writer, move |connection| {
@@ -251,7 +268,7 @@ impl RecordStore for SqliteStore {
                 if std::mem::replace(&mut has_failed, true) {
                     let _ = connection.query_row("PRAGMA wal_checkpoint", [], |_| Ok(()));
                 }
-                create_then_put(connection, &creates, &key, &value, expected.as_ref())
+                commit(connection, &creates, &key, &value, expected.as_ref())
             })
         })
         .await
@@ -270,48 +287,39 @@ impl RecordStore for SqliteStore {
     }
 }
 
-fn create_then_put(
+fn commit(
     connection: &mut Connection,
     creates: &[(String, Bytes)],
     key: &str,
     value: &[u8],
     expected: Option<&Version>,
-) -> rusqlite::Result<bool> {
+) -> rusqlite::Result<Committed> {
+    let version = new_version();
+    let stored = Committed::Stored(Some(Version::new(version.to_string())));
+    let put = |connection: &Connection| match expected {
+        None => connection.execute(CREATE, params![key, version, value]),
+        Some(old) => connection
+            .execute(REPLACE, params![key, version, value, old.as_str().parse::<i64>().ok()]),
+    };
     if creates.is_empty() {
-        return put(connection, key, value, expected);
+        return Ok(if put(connection)? == 1 { stored } else { Committed::Refused });
     }
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    if !put(&transaction, key, value, expected)? {
-        return Ok(false);
+    if put(&transaction)? != 1 {
+        return Ok(Committed::Refused);
     }
+    let mut create = transaction.prepare(CREATE)?;
     for (key, value) in creates {
-        put(&transaction, key, value, None)?;
+        create.execute(params![key, version, &value[..]])?;
     }
-    transaction.commit().map(|()| true)
+    drop(create);
+    transaction.commit().map(|()| stored)
 }
 
-/// Versions are random, so that a record which is deleted and created again has a new one.
-fn put(
-    connection: &Connection,
-    key: &str,
-    value: &[u8],
-    expected: Option<&Version>,
-) -> rusqlite::Result<bool> {
-    let rows = match expected {
-        None => connection
-            .prepare(
-                "INSERT INTO infrastate_records (key, version, value) VALUES (?1, random(), ?2)
-                 ON CONFLICT (key) DO NOTHING",
-            )?
-            .execute(params![key, value])?,
-        Some(version) => connection
-            .prepare(
-                "UPDATE infrastate_records SET version = random(), value = ?2
-                 WHERE key = ?1 AND version = ?3",
-            )?
-            .execute(params![key, value, version.as_str().parse::<i64>().ok()])?,
-    };
-    Ok(rows == 1)
+/// Versions are random, so that a record which is deleted and created again has a new one. The keys
+/// of a hasher come from the operating system, and differ for each.
+fn new_version() -> i64 {
+    RandomState::new().hash_one(std::process::id()).cast_signed()
 }
 
 fn connect_writer(path: &Path) -> rusqlite::Result<Connection> {

@@ -29,6 +29,7 @@ mod state;
 mod unlock;
 mod up;
 mod validate;
+mod watch;
 
 use clap::Subcommand;
 
@@ -50,6 +51,7 @@ pub(crate) enum Verb {
     Blame(blame::Blame),
     Find(find::Find),
     Query(query::Query),
+    Watch(watch::Watch),
     Copy(Box<copy::Copy>),
     Restore(restore::Restore),
     Remove(remove::Remove),
@@ -84,6 +86,7 @@ impl Verb {
             Self::Blame(verb) => verb.run(globals).await,
             Self::Query(verb) => verb.run(globals).await,
             Self::Find(verb) => verb.run(globals).await,
+            Self::Watch(verb) => verb.run(globals).await,
             Self::Copy(verb) => verb.run(globals).await,
             Self::Restore(verb) => verb.run(globals).await,
             Self::Remove(verb) => verb.run(globals).await,

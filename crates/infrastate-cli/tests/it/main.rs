@@ -24,3 +24,4 @@ mod serve;
 mod states;
 mod tofu_units;
 mod validate;
+mod watch;

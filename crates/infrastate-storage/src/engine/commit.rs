@@ -2,10 +2,12 @@
 
 use bytes::Bytes;
 use futures_util::{TryStreamExt, future};
+use tokio::time::Instant;
 
 use super::head::{self, Head};
 use super::records::contended;
 use super::{Engine, envelope, layout};
+use crate::record::Committed;
 use crate::task::Backoff;
 use crate::{Error, ErrorKind, Key, Result, Version};
 
@@ -39,6 +41,17 @@ pub(super) trait Transaction: Send {
     type Output: Send;
 
     fn step(&mut self, head: Head) -> impl Future<Output = Result<Step<Self::Output>>> + Send;
+
+    /// The lock that it is made under, if its first head may be a [guess](super::recent).
+    fn lock_id(&self) -> Option<&str> {
+        None
+    }
+
+    /// Is told that the put over a guess failed, and whether it `is_certain` not to have landed.
+    fn doubt_guess(&mut self, is_certain: bool) -> impl Future<Output = ()> + Send {
+        let _ = is_certain;
+        async {}
+    }
 }
 
 impl<T: Send, F: FnMut(Head) -> Result<Step<T>> + Send> Transaction for F {
@@ -96,7 +109,12 @@ impl Engine {
     ) -> Result<T::Output> {
         let record_key = layout::head(key);
         let (mut outage, mut contention) = (Backoff::outage(), Backoff::contention());
-        let mut loaded = self.load_head(key).await?;
+        let guess = self.recent.take(key, transaction.lock_id());
+        let mut is_guess = guess.is_some();
+        let mut loaded = match guess {
+            Some((head, version)) => Loaded { head, version: Some(version), needs_marker: false },
+            None => self.load_head(key).await?,
+        };
         // A put that timed out can land for as long as the head keeps the version that it expected.
         let mut may_still_land = false;
         let mut reason_to_stop: Option<Error> = None;
@@ -104,12 +122,18 @@ impl Engine {
             // A name record with no head means damage, so it comes with the head's second put.
             let needs_name = loaded.version.is_some() && loaded.head.epoch.is_empty();
             let doubted = move |error| if may_still_land { outcome_unknown(error) } else { error };
-            let (mut head, mut creates, output) =
-                match transaction.step(loaded.head.clone()).await.map_err(doubted)? {
-                    Step::Done(output) => return Ok(output),
-                    Step::Put { head, creates, output } => (*head, creates, Some(output)),
-                    Step::CreateHead => (loaded.head, Vec::new(), None),
-                };
+            let step = transaction.step(loaded.head.clone()).await;
+            let was_guess = std::mem::take(&mut is_guess);
+            // Only a put checks a guess, so no answer and no refusal may come from one.
+            if was_guess && !matches!(step, Ok(Step::Put { .. })) {
+                loaded = self.load_head(key).await?;
+                continue;
+            }
+            let (mut head, mut creates, output) = match step.map_err(doubted)? {
+                Step::Done(output) => return Ok(output),
+                Step::Put { head, creates, output } => (*head, creates, Some(output)),
+                Step::CreateHead => (loaded.head, Vec::new(), None),
+            };
             if let Some(error) = reason_to_stop {
                 return Err(doubted(error));
             }
@@ -125,16 +149,24 @@ impl Engine {
             head.counter += 1;
             let value = self.records.wrap_json(&record_key, &head).map_err(doubted)?;
             let (store, expected) = (&self.records.store, loaded.version.as_ref());
-            let stored = match creates.as_slice() {
-                [] => store.put(&record_key, value, expected).await,
-                creates => store.create_then_put(creates, &record_key, value, expected).await,
-            };
+            let sent = Instant::now();
+            let stored = store.commit(&creates, &record_key, value, expected).await;
 
-            let is_the_change = output.is_some();
+            let mut is_the_change = output.is_some();
+            if was_guess
+                && stored.as_ref().map_or_else(|it| !is_transient(it), |it| !it.is_stored())
+            {
+                is_the_change = !matches!(stored, Ok(Committed::Refused));
+                transaction.doubt_guess(!is_the_change).await;
+            }
             match (stored, output) {
-                (Ok(true), Some(output)) => return Ok(output),
-                (Ok(true), None) => {}
-                (Ok(false), _) => reason_to_stop = (!contention.pause().await).then(contended),
+                (Ok(Committed::Stored(version)), Some(output)) => {
+                    self.recent.keep(key, head, version, sent);
+                    return Ok(output);
+                }
+                (Ok(Committed::Stored(_)), None) => {}
+                (Ok(_), _) if was_guess => {}
+                (Ok(_), _) => reason_to_stop = (!contention.pause().await).then(contended),
                 (Err(error), _) if is_transient(&error) => {
                     may_still_land |= is_the_change;
                     reason_to_stop = (!outage.pause().await).then_some(error);

@@ -9,10 +9,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, future, stream};
 
+use super::entry::Entry;
 use super::read::content_lost;
 use super::{Engine, advised, at, head, layout};
 use crate::record::{PARALLEL_REQUESTS, PageRequest};
-use crate::{Error, ErrorKind, ListOptions, ListStream, Listed, Result};
+use crate::{Error, ErrorKind, ListOptions, ListStream, Listed, Result, Revision, Version};
 
 /// The key of each name record whose head has not been listed yet, by the key of that head.
 #[derive(Clone)]
@@ -124,10 +125,11 @@ impl Engine {
         let newest = head.newest().filter(|newest| {
             options.matches(&key) && (options.includes_removed() || newest.content.is_some())
         });
-        Ok(newest.map(|newest| {
-            head.holder()
-                .into_iter()
-                .fold(Listed::new(key, newest.to_revision()), Listed::with_holder)
+        let is_unwritten = options.includes_unwritten && head.newest().is_none();
+        let unwritten = (is_unwritten && head.holder.is_some() && options.matches(&key))
+            .then(|| Revision::removal(Version::new("")));
+        Ok(newest.map(Entry::to_revision).or(unwritten).map(|revision| {
+            head.holder().into_iter().fold(Listed::new(key, revision), Listed::with_holder)
         }))
     }
 

@@ -6,7 +6,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use infrastate_model::Lock;
 
 use super::Engine;
-use super::commit::Step;
+use super::commit::{Step, Transaction};
 use super::head::{Head, Held, LaterFields};
 use crate::rules::check_holder;
 use crate::{Error, ErrorKind, Key, Result};
@@ -47,19 +47,7 @@ impl Engine {
     }
 
     pub(super) async fn release_lock(&self, key: &Key, lock_id: &str) -> Result<bool> {
-        let mut was_held = false;
-        self.commit(key, |mut head: Head| {
-            if head.held_by(lock_id).is_some() {
-                was_held = true;
-                head.release();
-                return Ok(Step::put(head, true));
-            }
-            if !was_held && !head.has_released_id(lock_id) {
-                check_holder(key, None, head.holder().as_ref())?;
-            }
-            Ok(Step::Done(was_held))
-        })
-        .await
+        self.commit(key, Release { key, lock_id, was_held: false }).await
     }
 
     fn lease_end(&self, lease: Duration) -> Result<DateTime<Utc>> {
@@ -72,6 +60,37 @@ impl Engine {
                 Err(Error::new(ErrorKind::InvalidInput, message))
             }
         }
+    }
+}
+
+struct Release<'a> {
+    key: &'a Key,
+    lock_id: &'a str,
+    was_held: bool,
+}
+
+impl Transaction for Release<'_> {
+    type Output = bool;
+
+    async fn step(&mut self, mut head: Head) -> Result<Step<bool>> {
+        if head.held_by(self.lock_id).is_some() {
+            self.was_held = true;
+            head.release();
+            return Ok(Step::put(head, true));
+        }
+        if !self.was_held && !head.has_released_id(self.lock_id) {
+            check_holder(self.key, None, head.holder().as_ref())?;
+        }
+        Ok(Step::Done(self.was_held))
+    }
+
+    fn lock_id(&self) -> Option<&str> {
+        Some(self.lock_id)
+    }
+
+    /// The lock may have been broken since, and its holder must learn that.
+    async fn doubt_guess(&mut self, _: bool) {
+        self.was_held = false;
     }
 }
 

@@ -22,9 +22,11 @@ mod outputs;
 mod pages;
 mod prune;
 mod read;
+mod recent;
 mod records;
 mod repair;
 mod reseal;
+mod series;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -38,12 +40,14 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use infrastate_model::{Lock, StateId};
 
+use self::recent::RecentHeads;
 use self::records::Records;
 use self::tuning::Tuning;
 use crate::fleet::Results;
 use crate::record::{LEAST_MAX_VALUE_SIZE, RecordStore};
 use crate::rules::{self, Change, Draft};
 use crate::upkeep::{CheckOptions, Health, Repair, RepairOptions};
+use crate::watch::Notifications;
 use crate::{
     Capabilities, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Keyring, Limits,
     ListOptions, ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions,
@@ -52,8 +56,8 @@ use crate::{
 
 /// The [`StateStorage`] that a [`RecordStore`] becomes, with every [capability](crate::Capability).
 ///
-/// An engine keeps nothing of its own, so any number of them, in any number of processes, can share
-/// one store. Clones are cheap.
+/// Any number of engines, in any number of processes, can share one store, because each answer comes
+/// from the store and each change is a conditional put. Clones are cheap.
 ///
 /// ```
 /// use infrastate_storage::{Engine, Limits, MemoryStore};
@@ -66,6 +70,7 @@ pub struct Engine {
     records: Records,
     limits: Limits,
     tuning: Tuning,
+    recent: RecentHeads,
 }
 
 impl Engine {
@@ -75,6 +80,7 @@ impl Engine {
             tuning: Tuning::new(store.max_value_size()),
             records: Records { store: Arc::new(store), keyring: None },
             limits: Limits::new(),
+            recent: RecentHeads::default(),
         }
     }
 
@@ -82,6 +88,8 @@ impl Engine {
     #[must_use]
     pub fn with_keyring(mut self, keyring: Keyring) -> Self {
         self.records.keyring = Some(Arc::new(keyring));
+        // These keys may not open what a clone has put.
+        self.recent = RecentHeads::default();
         self
     }
 
@@ -147,6 +155,21 @@ impl StateStorage for Engine {
         let draft = Draft::new(key, bytes, self.limits).await?;
         let revision = self.change(key, Change::Write(&draft), &options).await.map_err(at(key))?;
         revision.ok_or_else(|| at(key)(head::damaged(key, "has lost its newest revision")))
+    }
+
+    async fn write_series(
+        &self,
+        key: &Key,
+        writes: &[(Bytes, WriteOptions)],
+    ) -> Result<Vec<Revision>> {
+        match self.write_together(key, writes).await? {
+            none if none.is_empty() => crate::storage::write_first(self, key, writes).await,
+            revisions => Ok(revisions),
+        }
+    }
+
+    fn notifications(&self) -> Option<Notifications> {
+        self.records.store.notifications()
     }
 
     #[tracing::instrument(level = "debug", skip_all, fields(%key))]

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{envelope, layout};
-use crate::record::{self, PARALLEL_REQUESTS, PageRequest, Record, RecordStore};
+use crate::record::{self, PARALLEL_REQUESTS, Page, PageRequest, Record, RecordStore};
 use crate::task::Backoff;
 use crate::task::compute;
 use crate::{Error, ErrorKind, Key, Keyring, Result};
@@ -79,6 +79,26 @@ impl Records {
         &self,
         request: PageRequest,
     ) -> BoxStream<'_, Result<(String, Option<Bytes>)>> {
+        let entries = |page: Page| stream::iter(page.entries().to_vec()).map(Ok);
+        self.pages(request).map_ok(entries).try_flatten().boxed()
+    }
+
+    /// Every key under `prefix`, with its record if the store lists those of up to `size` bytes.
+    pub(super) fn list_records(
+        &self,
+        prefix: &str,
+        size: usize,
+    ) -> BoxStream<'_, Result<(String, Option<Record>)>> {
+        let entries = |page: Page| {
+            let entries =
+                page.entries().iter().map(|(key, _)| (key.clone(), page.record(key).cloned()));
+            stream::iter(Vec::from_iter(entries)).map(Ok)
+        };
+        let pages = self.pages(PageRequest::new(prefix).with_records_up_to(size));
+        pages.map_ok(entries).try_flatten().boxed()
+    }
+
+    fn pages(&self, request: PageRequest) -> BoxStream<'_, Result<Page>> {
         let pages = stream::try_unfold(Some(request), move |request| async move {
             let Some(request) = request else { return Ok(None) };
             let page = retry(|| self.store.list(&request)).await?;
@@ -87,9 +107,9 @@ impl Records {
                 return Err(Error::new(ErrorKind::Other, message));
             }
             let next = page.cursor().map(|cursor| request.with_cursor(cursor));
-            Ok(Some((stream::iter(page.entries().to_vec()).map(Ok), next)))
+            Ok(Some((page, next)))
         });
-        pages.try_flatten().boxed()
+        pages.boxed()
     }
 
     pub(super) fn keys(&self, prefix: impl Into<String>) -> BoxStream<'_, Result<String>> {

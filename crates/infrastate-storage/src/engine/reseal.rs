@@ -7,10 +7,16 @@ use futures_util::{StreamExt, TryStreamExt};
 use super::envelope::{self, Header};
 use super::records::{contended, is_about_one_record, retry};
 use super::{Engine, at, layout};
-use crate::record::PARALLEL_REQUESTS;
+use crate::record::Record;
 use crate::task::Backoff;
 use crate::task::compute;
 use crate::{Error, ErrorKind, Keyring, Result};
+
+/// Most are small, so the wait for the store is what counts.
+const RECORDS_AT_ONCE: usize = 32;
+
+/// A page of a listing holds some hundreds of records.
+const LARGEST_LISTED: usize = 32 << 10;
 
 impl Engine {
     /// Goes on past a record that does not open, and reports the first such at the end.
@@ -23,11 +29,11 @@ impl Engine {
         let (mut rewritten, mut first_fault) = (0, None);
         let prefixes = [&[layout::MARKERS][..], &layout::FOLDERS, &[layout::NAMES, layout::HEADS]];
         for prefix in prefixes.concat() {
-            let reseal = |record_key: String| async move {
-                Ok((self.reseal_record(&record_key, keyring).await, record_key))
+            let reseal = |(record_key, listed): (String, Option<Record>)| async move {
+                Ok((self.reseal_record(&record_key, listed, keyring).await, record_key))
             };
-            let keys = self.records.keys(prefix);
-            let mut results = keys.map_ok(reseal).try_buffered(PARALLEL_REQUESTS).boxed();
+            let keys = self.records.list_records(prefix, LARGEST_LISTED);
+            let mut results = keys.map_ok(reseal).try_buffered(RECORDS_AT_ONCE).boxed();
             while let Some((result, record_key)) = results.try_next().await? {
                 match result {
                     Ok(changed) => rewritten += u64::from(changed),
@@ -47,9 +53,19 @@ impl Engine {
     }
 
     /// The payload stays the same, so this is safe beside every other operation.
-    async fn reseal_record(&self, record_key: &str, keyring: &Arc<Keyring>) -> Result<bool> {
+    async fn reseal_record(
+        &self,
+        record_key: &str,
+        mut listed: Option<Record>,
+        keyring: &Arc<Keyring>,
+    ) -> Result<bool> {
         let (store, mut contention) = (&self.records.store, Backoff::contention());
-        while let Some(record) = self.records.get(record_key).await? {
+        loop {
+            let record = match listed.take() {
+                None => self.records.get(record_key).await?,
+                listed => listed,
+            };
+            let Some(record) = record else { break };
             let (key, old, keyring) =
                 (record_key.to_owned(), record.value().clone(), keyring.clone());
             if Header::read(&key, &old).is_ok_and(|it| it.sealed_with == Some(keyring.newest().id))

@@ -92,11 +92,22 @@ impl Transaction for &mut Write<'_> {
         head.outputs = outputs;
         Ok(Step::Put { head: Box::new(head), creates: records, output })
     }
+
+    fn lock_id(&self) -> Option<&str> {
+        self.options.lock_id()
+    }
+
+    async fn doubt_guess(&mut self, is_certain: bool) {
+        if is_certain {
+            self.withdraw().await;
+        }
+    }
 }
 
 impl Write<'_> {
     /// Returns our revision if an earlier put landed. Withdraws the proposal if a rival took its
-    /// number, or if a new epoch has begun, in which its records or its bases may be deleted.
+    /// number, or if a new epoch has begun, in which its records or its bases may be deleted. It also
+    /// does if the head has gone back to before the proposal's parent.
     async fn settle(&mut self, head: &Head) -> Result<Option<Revision>> {
         let Some(Proposal { entry: ours, epoch, .. }) = &self.proposal else { return Ok(None) };
         if ours.revision <= head.newest_number() {
@@ -108,7 +119,8 @@ impl Write<'_> {
             if winner.nonce == ours.nonce {
                 return Ok(Some(ours.to_revision()));
             }
-        } else if *epoch == head.epoch {
+        } else if *epoch == head.epoch && ours.parent.as_ref() == head.newest().map(|it| &it.nonce)
+        {
             return Ok(None);
         }
         self.withdraw().await;

@@ -95,7 +95,8 @@ impl Copier {
         Self { operator: Some(operator.into()), ..self }
     }
 
-    /// Calls `observer` before each document and before each revision.
+    /// Calls `observer` before each document, and before each revision or each series of revisions
+    /// that the destination commits at once.
     ///
     /// If it returns `Break`, the copy releases its locks and fails with [`ErrorKind::Other`], and
     /// [`copy_all`](Self::copy_all) ends there.

@@ -29,6 +29,7 @@ mod copier;
 mod finder;
 mod hold;
 mod plan;
+mod replay;
 mod report;
 mod scan;
 mod selection;

@@ -25,8 +25,8 @@ pub(super) struct Side<'a> {
 
 pub(super) struct Task<'a> {
     copier: &'a Copier,
-    source: Side<'a>,
-    target: Side<'a>,
+    pub(super) source: Side<'a>,
+    pub(super) target: Side<'a>,
     documents: (u64, u64),
     is_stopped: &'a AtomicBool,
 }
@@ -45,7 +45,7 @@ impl Side<'_> {
     }
 
     /// Both sides often have the same key, so a failure says which one it was.
-    fn failure(self, verb: &str, cause: Error) -> Error {
+    pub(super) fn failure(self, verb: &str, cause: Error) -> Error {
         cause.with_context(&format!("cannot {verb} the {}", self.name)).with_key(self.key)
     }
 }
@@ -156,40 +156,6 @@ impl<'a> Task<'a> {
         Ok(Some(self.summary(&plan)))
     }
 
-    /// Writes the steps of `plan`, and counts them in `done`. Those that are lost leave the plan.
-    async fn replay(
-        &self,
-        plan: &mut Plan,
-        options: &WriteOptions,
-        done: &mut usize,
-    ) -> Result<()> {
-        let (mut precondition, count) = (plan.precondition.clone(), plan.steps.len());
-        let mut lost = Vec::new();
-        for step in &plan.steps {
-            self.report(((*done + lost.len()) as u64, count as u64))?;
-            let is_old = *done + lost.len() + 1 < count;
-            let bytes = match plan.bytes(self.source, step).await {
-                Err(error) if is_old && error.kind() == ErrorKind::Damaged => {
-                    tracing::debug!(%error, "leaving out a damaged revision");
-                    lost.extend(step.number());
-                    continue;
-                }
-                bytes => bytes?,
-            };
-            let mut options =
-                precondition.into_iter().fold(options.clone(), WriteOptions::with_precondition);
-            if is_old {
-                options.earlier_serial = step.highest_serial();
-            }
-            precondition = Some(self.store(bytes, self.attributed(options, step)).await?);
-            *done += 1;
-        }
-        plan.steps.retain(|step| step.number().is_none_or(|it| lost.binary_search(&it).is_err()));
-        plan.lost.extend(lost);
-        plan.lost.sort_unstable();
-        Ok(())
-    }
-
     async fn is_untouched(&self, plan: &Plan) -> bool {
         self.target.read(ReadOptions::new()).await.is_ok_and(|found| {
             Some(Precondition::unchanged(found.as_ref().map(Document::version)))
@@ -206,6 +172,9 @@ impl<'a> Task<'a> {
             _ => stand_in.clone(),
         };
         if self.store(plan.latest_bytes(), options).await.is_ok() {
+            if done == plan.steps.len() {
+                return Some("the destination is current, but its history was not verified".into());
+            }
             return Some(format!(
                 "the destination is current, but has only {done} of {} revisions of the history \
                  until the copy is run again",
@@ -218,18 +187,31 @@ impl<'a> Task<'a> {
     }
 
     /// Writes or removes, reads back, and returns the precondition for the next step.
-    async fn store(&self, bytes: Option<Bytes>, options: WriteOptions) -> Result<Precondition> {
+    pub(super) async fn store(
+        &self,
+        bytes: Option<Bytes>,
+        options: WriteOptions,
+    ) -> Result<Precondition> {
         let Side { storage, key, .. } = self.target;
         match &bytes {
             Some(bytes) => storage.write(key, bytes.clone(), options).await.map(drop),
             None => storage.remove(key, options).await.map(drop),
         }
         .map_err(|cause| self.target.failure("write", cause))?;
-        match (bytes, self.target.read(ReadOptions::new()).await?) {
-            (None, None) => Ok(Precondition::Absent),
-            (Some(bytes), Some(copy)) if is_faithful(key, &bytes, copy.bytes()) => {
-                Ok(Precondition::Version(copy.version().clone()))
-            }
+        let found = self.target.read(ReadOptions::new()).await?;
+        self.check_copy(bytes.as_ref(), found.as_ref())?;
+        Ok(Precondition::unchanged(found.as_ref().map(Document::version)))
+    }
+
+    pub(super) fn check_copy(
+        &self,
+        written: Option<&Bytes>,
+        found: Option<&Document>,
+    ) -> Result<()> {
+        let key = self.target.key;
+        match (written, found) {
+            (None, None) => Ok(()),
+            (Some(bytes), Some(copy)) if is_faithful(key, bytes, copy.bytes()) => Ok(()),
             _ => {
                 let message = "the destination does not return what was written to it";
                 Err(Error::new(ErrorKind::Damaged, message).with_key(key))
@@ -238,7 +220,7 @@ impl<'a> Task<'a> {
     }
 
     /// A revision of a history keeps its time and operator. Any other is this copy's own write.
-    fn attributed(&self, options: WriteOptions, step: &Revision) -> WriteOptions {
+    pub(super) fn attributed(&self, options: WriteOptions, step: &Revision) -> WriteOptions {
         let (time, operator) = match step.number() {
             Some(_) => (step.time(), step.operator()),
             None => (None, self.copier.operator.as_deref()),
@@ -247,7 +229,7 @@ impl<'a> Task<'a> {
         operator.into_iter().fold(options, WriteOptions::with_operator)
     }
 
-    fn report(&self, revisions: (u64, u64)) -> Result<()> {
+    pub(super) fn report(&self, revisions: (u64, u64)) -> Result<()> {
         let progress = CopyProgress { key: self.source.key, documents: self.documents, revisions };
         if self.copier.observer.as_ref().is_some_and(|observer| observer(progress).is_break()) {
             self.is_stopped.store(true, Ordering::Relaxed);

@@ -9,6 +9,7 @@ use super::{Action, Layer, Proposal};
 use crate::fleet::Results;
 use crate::task::{Backoff, compute};
 use crate::upkeep::{CheckOptions, Health, Repair, RepairOptions};
+use crate::watch::Notifications;
 use crate::{
     Capabilities, Document, Error, ErrorKind, HistoryOptions, Holder, Key, Limits, ListOptions,
     ListStream, LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions, Result,
@@ -71,8 +72,8 @@ fn named(error: Error, key: &Key) -> Error {
     if error.key().is_some() { error } else { error.with_key(key) }
 }
 
-// `get_latest_state`, `apply` and `delete` keep their defaults, which call the methods here. Those of
-// the inner storage would go around the layer.
+// `get_latest_state`, `apply`, `delete` and `write_series` keep their defaults, which call the methods
+// here. Those of the inner storage would go around the layer.
 #[async_trait]
 impl<L: Layer> StateStorage for Layered<L> {
     fn capabilities(&self) -> Capabilities {
@@ -146,6 +147,10 @@ impl<L: Layer> StateStorage for Layered<L> {
 
     async fn holder(&self, key: &Key) -> Result<Option<Holder>> {
         self.0.holder(key).await
+    }
+
+    fn notifications(&self) -> Option<Notifications> {
+        self.0.notifications()
     }
 
     async fn reseal(&self, options: ResealOptions) -> Result<u64> {

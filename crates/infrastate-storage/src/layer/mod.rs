@@ -50,6 +50,7 @@ pub use self::layered::Layered;
 pub use self::proposal::{Action, Proposal};
 use crate::fleet::Results;
 use crate::upkeep::{CheckOptions, Health, Repair, RepairOptions};
+use crate::watch::Notifications;
 use crate::{
     Capabilities, Document, HistoryOptions, Holder, Key, Limits, ListOptions, ListStream,
     LockOptions, PruneOptions, ReadOptions, RenewOptions, ResealOptions, Result, Revision,
@@ -155,6 +156,12 @@ pub trait Layer: Debug + Send + Sync {
     /// See [`StateStorage::holder`].
     async fn holder(&self, key: &Key) -> Result<Option<Holder>> {
         self.inner().holder(key).await
+    }
+
+    /// See [`StateStorage::notifications`]. A watch learns what has changed through `list`, `history`,
+    /// `read` and `holder`.
+    fn notifications(&self) -> Option<Notifications> {
+        self.inner().notifications()
     }
 
     /// See [`StateStorage::reseal`].

@@ -10,6 +10,7 @@ mod sealing;
 mod silence;
 mod tables;
 mod tls;
+mod watching;
 
 use std::sync::Arc;
 

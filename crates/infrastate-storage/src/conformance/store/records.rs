@@ -6,7 +6,7 @@ use super::Scratch;
 use crate::conformance::case::{Case, RIVALS, cases, race};
 use crate::conformance::expect::{Check, ensure, equal, present, same_bytes};
 use crate::conformance::samples::{awkward_values, noise};
-use crate::record::{DEFAULT_MAX_VALUE_SIZE, LEAST_MAX_VALUE_SIZE};
+use crate::record::{Committed, DEFAULT_MAX_VALUE_SIZE, LEAST_MAX_VALUE_SIZE};
 use crate::{ErrorKind, Result, Version};
 
 pub(super) const CASES: &[Case<Scratch>] = cases! { "records":
@@ -20,6 +20,7 @@ pub(super) const CASES: &[Case<Scratch>] = cases! { "records":
     delete_removes_one_record [],
     other_handles_see_each_change [],
     create_then_put [],
+    commit_tells_the_truth [],
     racing_creates_have_one_winner [],
     racing_replacements_have_one_winner [],
     readers_never_see_part_of_a_value [],
@@ -134,6 +135,27 @@ async fn create_then_put(store: Scratch) -> Check {
         ensure(!stored, "it returned true, though its condition did not hold")?;
     }
     store.version_of(&head, b"second", "the value after a refused put").await.map(drop)
+}
+
+async fn commit_tells_the_truth(store: Scratch) -> Check {
+    let [head, body, orphan] = ["head", "body", "orphan"].map(|name| store.key(name));
+    let first = store.store(&head, "first".into(), None).await?;
+    let creates = [(body.clone(), "created".into())];
+    let committed = store.commit(&creates, &head, "second".into(), Some(&first)).await?;
+    ensure(committed.is_stored(), "it refused the current version")?;
+    store.version_of(&body, b"created", "a record to create").await?;
+    // The version that it tells must serve as the next condition.
+    let second = match committed {
+        Committed::Stored(Some(told)) => told,
+        _ => store.version_of(&head, b"second", "the record to put").await?,
+    };
+    store.store(&head, "third".into(), Some(&second)).await?;
+
+    let creates = [(orphan.clone(), "created".into())];
+    let committed = store.commit(&creates, &head, "fourth".into(), Some(&second)).await?;
+    ensure(!committed.is_stored(), "it stored, though its condition did not hold")?;
+    let is_whole = store.max_transaction_size() == 0 || store.get(&orphan).await?.is_none();
+    ensure(is_whole, "it created a record for a refused put, though it claims transactions")
 }
 
 async fn racing_creates_have_one_winner(store: Scratch) -> Check {

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use super::referee::Referee;
 use super::scripted::timeout;
 use super::variants::Variant;
-use crate::record::{Page, PageRequest, Record, RecordStore};
+use crate::record::{self, Committed, Page, PageRequest, Record, RecordStore};
 use crate::{Result, Version};
 
 /// Longer than any delay: once this has passed, nothing more can land.
@@ -133,6 +133,19 @@ impl RecordStore for Faulty {
         };
         // A variant's page may be there already under the key that it was given.
         Ok(self.deliver(land).await? || (is_page && self.variant == Some(Variant::SharedPages)))
+    }
+
+    /// It tells the new version, so that holders build on their last head without getting it.
+    async fn commit(
+        &self,
+        creates: &[(String, Bytes)],
+        key: &str,
+        value: Bytes,
+        expected: Option<&Version>,
+    ) -> Result<Committed> {
+        record::create_all(self, creates).await?;
+        let stored = Committed::Stored(Some(Version::of_content(&value)));
+        Ok(if self.put(key, value, expected).await? { stored } else { Committed::Conflict })
     }
 
     async fn delete(&self, key: &str) -> Result<()> {
