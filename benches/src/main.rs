@@ -5,9 +5,11 @@
 
 mod measure;
 mod programs;
+mod relay;
 mod states;
 mod suites;
 mod table;
+mod timing;
 
 use std::process::ExitCode;
 use std::time::Instant;

@@ -2,19 +2,16 @@
 
 use std::fs;
 use std::process::Command;
-use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 
 use crate::programs;
 use crate::table::Figure;
+use crate::timing::seconds_per_call;
+pub(crate) use crate::timing::{MANY_SAMPLES, batch, median};
 
 /// How often a command runs.
 pub(crate) const SAMPLES: usize = 5;
-/// How often it runs if it takes only some milliseconds, and how many batches of calls are timed.
-pub(crate) const MANY_SAMPLES: usize = 21;
-
-const SHORTEST_BATCH: Duration = Duration::from_millis(2);
 
 /// What a command took and printed.
 pub(crate) struct Run {
@@ -80,23 +77,6 @@ pub(crate) fn typical(mut runs: Vec<Run>) -> Run {
     }
 }
 
-/// The median time of `call`, over batches that are long enough for the clock.
-pub(crate) fn calls(mut call: impl FnMut()) -> Figure {
-    let mut count = 1;
-    while batch(count, &mut call).min(batch(count, &mut call)) < SHORTEST_BATCH {
-        count *= 2;
-    }
-    let samples = (0..MANY_SAMPLES).map(|_| batch(count, &mut call).as_secs_f64());
-    Figure::Seconds(median(samples.collect()) / f64::from(count))
-}
-
-pub(crate) fn batch(count: u32, mut call: impl FnMut()) -> Duration {
-    let start = Instant::now();
-    (0..count).for_each(|_| call());
-    start.elapsed()
-}
-
-pub(crate) fn median(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
+pub(crate) fn calls(call: impl FnMut()) -> Figure {
+    Figure::Seconds(seconds_per_call(call))
 }

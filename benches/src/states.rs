@@ -121,8 +121,7 @@ impl Database {
     }
 
     pub(crate) fn open(&self) -> Session {
-        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-        Session { storage: runtime.block_on(infrastate::open(&self.url())).unwrap(), runtime }
+        Session::open(&self.url())
     }
 
     fn url(&self) -> String {
@@ -130,13 +129,18 @@ impl Database {
     }
 }
 
-/// A [`Database`], open in this process.
+/// A storage, open in this process.
 pub(crate) struct Session {
     pub(crate) storage: Arc<dyn StateStorage>,
     pub(crate) runtime: Runtime,
 }
 
 impl Session {
+    pub(crate) fn open(url: &str) -> Self {
+        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+        Self { storage: runtime.block_on(infrastate::open(url)).unwrap(), runtime }
+    }
+
     pub(crate) fn write(&self, stack: &str, state: &str) {
         let (key, bytes) = (key(stack), state.to_owned().into());
         self.runtime.block_on(self.storage.write(&key, bytes, WriteOptions::new())).unwrap();

@@ -6,6 +6,7 @@ use std::fmt;
 pub(crate) enum Figure {
     Seconds(f64),
     Bytes(f64),
+    Count(u32),
 }
 
 pub(crate) struct Table {
@@ -70,8 +71,10 @@ impl fmt::Display for Table {
 
 impl Figure {
     fn amount(self) -> f64 {
-        let (Self::Seconds(amount) | Self::Bytes(amount)) = self;
-        amount
+        match self {
+            Self::Seconds(amount) | Self::Bytes(amount) => amount,
+            Self::Count(count) => count.into(),
+        }
     }
 }
 
@@ -80,6 +83,7 @@ impl fmt::Display for Figure {
         let units = match self {
             Self::Seconds(_) => [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
             Self::Bytes(_) => [(1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B")],
+            Self::Count(count) => return count.fmt(f),
         };
         let (size, unit) = units.into_iter().find(|it| self.amount() >= it.0).unwrap_or(units[3]);
         write!(f, "{} {unit}", rounded(self.amount() / size))

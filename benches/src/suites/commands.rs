@@ -19,16 +19,19 @@ pub(crate) fn run() -> Vec<Table> {
     let file = database.file(state.text());
     let mut table = Table::faster("Command", "tofu");
 
-    for (verb, options, peer) in
-        [("outputs", &["--json"][..], ["output", "-json"]), ("resources", &[], ["state", "list"])]
-    {
+    for (verb, options, peer, from_store) in [
+        ("outputs", &["--json"][..], ["output", "-json"], Some(70.0)),
+        ("resources", &[], ["state", "list"], Some(30.0)),
+    ] {
         let ours = |source: [&str; 2]| database.command(&[&[verb], &source[..], options].concat());
         let rivals = [ours([PROJECT, STACK]), ours(["--file", &file]), module.command(&peer)];
         let [stored, from_file, tofu] = measure::commands(2 * SAMPLES + 1, rivals);
-        for (name, ours) in [(format!("`{verb}`"), stored), (format!("`{verb} --file`"), from_file)]
-        {
+        for (name, ours, target) in [
+            (format!("`{verb}`"), stored, from_store),
+            (format!("`{verb} --file`"), from_file, TARGET),
+        ] {
             assert!(ours.stdout == tofu.stdout, "{name} does not print what tofu does");
-            table.row(&name, ours.time(), tofu.time(), TARGET);
+            table.row(&name, ours.time(), tofu.time(), target);
         }
     }
 

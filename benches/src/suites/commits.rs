@@ -42,7 +42,7 @@ pub(crate) fn run() -> Vec<Table> {
     vec![table]
 }
 
-fn lock_write_unlock(Session { storage, runtime }: &Session, state: &str) {
+pub(super) fn lock_write_unlock(Session { storage, runtime }: &Session, state: &str) {
     let (key, lock) = (states::key(STACK), Lock::new("OperationTypeApply"));
     runtime.block_on(async {
         storage.lock(&key, &lock, LockOptions::new()).await.unwrap();

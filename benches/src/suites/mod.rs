@@ -4,6 +4,7 @@ mod check;
 mod clouds;
 mod commands;
 mod commits;
+mod distant;
 mod edits;
 mod fleet;
 mod graph;
@@ -23,7 +24,7 @@ pub(crate) struct Suite {
     pub(crate) run: fn() -> Vec<Table>,
 }
 
-pub(crate) const SUITES: [Suite; 16] = [
+pub(crate) const SUITES: [Suite; 17] = [
     Suite { name: "commands", title: "Commands on 10 MB", run: commands::run },
     Suite { name: "edits", title: "Edits on 10 MB", run: edits::run },
     Suite { name: "size", title: "A state of 100 MB", run: scaling::size },
@@ -33,6 +34,7 @@ pub(crate) const SUITES: [Suite; 16] = [
     Suite { name: "history", title: "The size of a history", run: history::run },
     Suite { name: "check", title: "Checking a store", run: check::run },
     Suite { name: "commits", title: "Lock, write and unlock", run: commits::run },
+    Suite { name: "distant", title: "A distant store", run: distant::run },
     Suite { name: "serve", title: "A push through the server", run: serve::run },
     Suite { name: "fleet", title: "A fleet", run: fleet::run },
     Suite { name: "clouds", title: "The cloud backends", run: clouds::run },

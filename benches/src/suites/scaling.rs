@@ -31,7 +31,14 @@ pub(crate) fn size() -> Vec<Table> {
     }
     report("`pull`", &measure::commands(SAMPLES, databases.each_ref().map(Database::pull)), 4.0);
     report("`push`", &pushes(SAMPLES, &databases, &mut states), 4.0);
-    vec![memory, growth]
+
+    let small = Database::with_history(&mut Evolving::new(0.05));
+    let outputs = [&databases[0], &small].map(|it| it.command(&["outputs", PROJECT, STACK]));
+    let [large, small] = measure::commands(MANY_SAMPLES, outputs);
+    assert!(!large.stdout.is_empty() && !small.stdout.is_empty());
+    let mut constant = Table::cost(["Command", "100 MB", "50 kB"]);
+    constant.row("`outputs`: time", large.time(), small.time(), Some(1.5));
+    vec![memory, growth, constant]
 }
 
 pub(crate) fn states() -> Vec<Table> {

@@ -1,4 +1,4 @@
-//! Checking a graph, on the workloads that Highstate 0.20 was timed on in another run.
+//! Checking a graph, beside one with a tenth of the units.
 
 mod wirings;
 
@@ -6,20 +6,17 @@ use std::hint::black_box;
 
 use infrastate::resolve::{Graph, Wiring};
 
-use super::resolver::HIGHSTATE;
 use crate::measure;
 use crate::table::{Figure, Table};
 
 pub(crate) fn run() -> Vec<Table> {
-    let mut table = Table::faster("Graph", HIGHSTATE);
-    for (name, units, has_hubs, edges, highstate) in [
-        ("1,000 units and 2,995 edges", 1_000, false, 2_995, 0.014),
-        ("10,000 units and 29,995 edges", 10_000, false, 29_995, 0.209),
-        ("1,000 units with hubs, 11,995 edges", 1_000, true, 11_995, 0.053),
-        ("10,000 units with hubs, 119,995 edges", 10_000, true, 119_995, 0.459),
+    let mut table = Table::cost(["Graph", "Time", "A tenth of the units"]);
+    for (name, has_hubs, edges) in [
+        ("10,000 units and 29,995 edges", false, [29_995, 2_995]),
+        ("10,000 units with hubs, 119,995 edges", true, [119_995, 11_995]),
     ] {
-        let (ours, _) = time_check(&wirings::mesh(units, has_hubs), edges);
-        table.row(name, ours, Figure::Seconds(highstate), Some(20.0));
+        let time = |units, edges| time_check(&wirings::mesh(units, has_hubs), edges).0;
+        table.row(name, time(10_000, edges[0]), time(1_000, edges[1]), None);
     }
 
     let [short, long, longest] = [1_000, 10_000, 100_000].map(|units| {
@@ -28,11 +25,9 @@ pub(crate) fn run() -> Vec<Table> {
         assert_eq!(last.ty().to_string(), wirings::FORWARDED);
         ours
     });
-    table.row("A forwarding chain of 1,000 units", short, Figure::Seconds(0.247), None);
-    let mut growth = Table::cost(["Forwarding chain", "Time", "A tenth of the units"]);
-    growth.row("10,000 units", long, short, None);
-    growth.row("100,000 units", longest, long, None);
-    vec![table, growth]
+    table.row("A forwarding chain of 10,000 units", long, short, None);
+    table.row("A forwarding chain of 100,000 units", longest, long, None);
+    vec![table]
 }
 
 /// Times checking `wiring`, ordering it and freeing the result.

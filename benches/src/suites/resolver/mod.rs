@@ -1,38 +1,40 @@
-//! One connection, on the workloads that Highstate 0.20 was timed on in another run.
+//! One connection, beside the resolver of an earlier commit.
 
+mod earlier;
 mod workloads;
 
 use std::hint::black_box;
 
-use infrastate::resolve::{Captured, Connection, resolve_unit_input_values};
+use infrastate::resolve::Connection;
 
 use self::workloads::Workload;
-use crate::measure;
+use crate::measure::{self, SAMPLES};
+use crate::programs;
 use crate::table::{Figure, Table};
 
-pub(super) const HIGHSTATE: &str = "Highstate, from another run";
+const TARGETS: [f64; 3] = [2.4, 1.1, 1.3];
 
 pub(crate) fn run() -> Vec<Table> {
-    let mut checked = Table::faster("`Connection::apply`", HIGHSTATE);
-    let mut one_shot = Table::faster("`resolve_unit_input_values`", HIGHSTATE);
-    for (workload, highstate, target) in [
-        (workloads::direct(), 39e-9, 1.0),
-        (workloads::fan_out(), 29.6e-6, 5.0),
-        (workloads::implicit(), 2.8e-6, 1.0),
-    ] {
-        let Workload { name, library, request, outputs, results } = &workload;
+    let peer = earlier::build();
+    let mut one_shot = Table::faster("`resolve_unit_input_values`", "Commit 287f627");
+    let titles = ["Work", "`Connection::apply`", "`resolve_unit_input_values`", "Times as fast"];
+    let mut checked = Table::gain(titles);
+    for (index, (workload, target)) in workloads::all().iter().zip(TARGETS).enumerate() {
+        let sample = |_| {
+            let theirs = programs::output(programs::command(&peer).arg(index.to_string()));
+            (workload.seconds_to_resolve(), theirs.trim().parse::<f64>().unwrap())
+        };
+        let samples: (Vec<_>, Vec<_>) = (0..SAMPLES).map(sample).unzip();
+        let [ours, theirs] = [samples.0, samples.1].map(measure::median).map(Figure::Seconds);
+        let Workload { name, library, request, outputs, results } = workload;
+        one_shot.row(name, ours, theirs, Some(target));
+
         let connection = Connection::new(library, request).unwrap();
         assert_eq!(connection.apply(outputs).unwrap().len(), *results);
         let applied = measure::calls(|| {
             black_box(black_box(&connection).apply(black_box(outputs)).unwrap().values());
         });
-        checked.row(name, applied, Figure::Seconds(highstate), Some(target));
-
-        let captured: Vec<Captured> = outputs.iter().cloned().map(Captured::from).collect();
-        let resolve = || resolve_unit_input_values(black_box(library), request, &captured).unwrap();
-        assert_eq!(resolve().len(), *results);
-        let resolved = measure::calls(|| drop(black_box(resolve())));
-        one_shot.row(name, resolved, Figure::Seconds(highstate), None);
+        checked.row(name, applied, ours, None);
     }
-    vec![checked, one_shot]
+    vec![one_shot, checked]
 }

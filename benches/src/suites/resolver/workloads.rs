@@ -1,7 +1,16 @@
 //! Single connections, with the values that they are applied to.
+//!
+//! This file is also compiled against the resolver of an earlier commit.
+
+use std::hint::black_box;
 
 use infrastate::cty::Value;
-use infrastate::resolve::{Component, Entity, Inclusion, Library, Port, Request, Source};
+use infrastate::resolve::{
+    Captured, Component, Entity, Inclusion, Library, Port, Request, Source,
+    resolve_unit_input_values,
+};
+
+use crate::timing::seconds_per_call;
 
 pub(super) struct Workload {
     pub(super) name: &'static str,
@@ -11,15 +20,30 @@ pub(super) struct Workload {
     pub(super) results: usize,
 }
 
+impl Workload {
+    /// What a call of `resolve_unit_input_values` takes, with freeing its results.
+    pub(super) fn seconds_to_resolve(&self) -> f64 {
+        let Self { library, request, outputs, results, .. } = self;
+        let captured: Vec<Captured> = outputs.iter().cloned().map(Captured::from).collect();
+        let resolve = || resolve_unit_input_values(black_box(library), request, &captured).unwrap();
+        assert_eq!(resolve().len(), *results);
+        seconds_per_call(|| drop(black_box(resolve())))
+    }
+}
+
+pub(super) fn all() -> [Workload; 3] {
+    [direct(), fan_out(), implicit()]
+}
+
 /// One value that passes whole.
-pub(super) fn direct() -> Workload {
+fn direct() -> Workload {
     let (library, request) = connection("t.addr.v1", "", "t.addr.v1");
     let outputs = vec![Value::object([("ip", "192.0.2.1")])];
     Workload { name: "One value", library, request, outputs, results: 1 }
 }
 
 /// One value that fans out to 10 x 10 x 10.
-pub(super) fn fan_out() -> Workload {
+fn fan_out() -> Workload {
     let (library, request) = connection("t.rack.v1", "hosts.nics.aliases", "t.addr.v1");
     let ten = |make: &dyn Fn(u8) -> Value| Value::tuple((0..10).map(make));
     let hosts = ten(&|host| {
@@ -40,7 +64,7 @@ pub(super) fn fan_out() -> Workload {
 }
 
 /// A hundred values that each give up one implicit inclusion.
-pub(super) fn implicit() -> Workload {
+fn implicit() -> Workload {
     let (library, request) = connection("t.host.v1", "", "t.key.v1");
     let host = |index| {
         let key = Value::object([("fp", format!("k{index}"))]);
