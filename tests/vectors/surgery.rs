@@ -90,9 +90,7 @@ fn run(case: &Value) -> Result<([Value; 2], Vec<String>)> {
     let step = step.with_allow_missing(flags.contains(&"-allow-missing"));
     let prepared = if case["op"] == "mv-across" {
         let migration = Migration::new([step.with_state("0").with_to_state("1")]);
-        let prepared = migration.prepare([("0", state), ("1", other)])?;
-        // Where tofu fails for want of a source, a second run of a move has nothing to do.
-        Some(prepared).filter(|it| it.writes().len() > 0).ok_or("it has been applied")?
+        migration.prepare([("0", state), ("1", other)])?
     } else {
         let mut editor = Editor::named("0", state.unwrap())?;
         editor.apply(&step)?;

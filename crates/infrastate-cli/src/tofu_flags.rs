@@ -5,14 +5,16 @@ use std::ffi::OsString;
 use clap::Command;
 
 /// Tofu's flag and ours. An empty one asks for what these verbs do anyway.
-const FLAGS: [(&str, &str); 10] = [
+const FLAGS: [(&str, &str); 12] = [
     ("-allow-missing", "--allow-missing"),
     ("-auto-approve", ""),
+    ("-backup", "--backup"),
     ("-dry-run", "--dry-run"),
     ("-id", "--id"),
     ("-ignore-remote-version", ""),
     ("-lock-timeout", "--wait"),
     ("-lock=true", ""),
+    ("-lock", "--lock"),
     ("-no-color", ""),
     ("-state", "--file"),
     ("-state-out", "--to-file"),

@@ -63,11 +63,16 @@ pub enum ErrorKind {
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 
+/// What to do about a damaged state of which there is no copy.
+pub(crate) const FORCE_ADVICE: &str = "force a write to replace it";
+
 #[derive(Clone)]
 struct Details {
     kind: ErrorKind,
     message: String,
     key: Option<Key>,
+    /// What the text calls the state, in place of its key.
+    name: Option<String>,
     holder: Option<Holder>,
     current: Option<Revision>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
@@ -80,6 +85,7 @@ impl Error {
             kind,
             message: message.into(),
             key: None,
+            name: None,
             holder: None,
             current: None,
             source: None,
@@ -158,6 +164,16 @@ impl Error {
         self
     }
 
+    pub(crate) fn replace_advice(mut self, old: &str, new: &str) -> Self {
+        self.0.message = self.0.message.replace(old, new);
+        self
+    }
+
+    pub(crate) fn with_name(mut self, name: &str) -> Self {
+        self.0.name = Some(name.to_owned());
+        self
+    }
+
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -193,7 +209,9 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(key) = &self.0.key {
+        if let Some(name) = &self.0.name {
+            write!(formatter, "{}: ", printable(name))?;
+        } else if let Some(key) = &self.0.key {
             write!(formatter, "{key}: ")?;
         }
         formatter.write_str(&printable(&self.0.message))?;

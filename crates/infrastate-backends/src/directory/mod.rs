@@ -111,6 +111,12 @@ pub async fn open(
     opened.map_err(|cause| Error::new(cause.kind(), context).with_source(cause))
 }
 
+/// The workspace that is selected in `directory`. This does not reach its backend.
+pub async fn selected_workspace(directory: impl AsRef<Path>) -> Result<String> {
+    let directory = directory.as_ref().to_owned();
+    blocking(move || record::selected_workspace(&directory, &Environment::default())).await
+}
+
 async fn open_absolute(
     registry: &Registry,
     directory: Box<Path>,

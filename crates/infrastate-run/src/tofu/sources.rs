@@ -289,7 +289,8 @@ fn fixed_directory(path: &str) -> Option<&str> {
 
 fn is_state(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.ends_with(".tfstate") || (name.contains(".tfstate.") && name.ends_with(".backup"))
+    let is_left_by_edit = name.ends_with(".backup") || name.ends_with(".receipt");
+    name.ends_with(".tfstate") || (name.contains(".tfstate.") && is_left_by_edit)
 }
 
 fn hash(path: &Path) -> io::Result<blake3::Hash> {

@@ -9,19 +9,26 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
+use super::Site;
 use crate::task::blocking;
-use crate::{Error, Result};
+use crate::{Capability, Error, Result};
 
 #[derive(Clone)]
 pub(super) struct Backup {
     stem: PathBuf,
     unfinished: PathBuf,
+    /// Whether the stem is itself the name that was asked for.
+    is_named: bool,
 }
 
 impl Backup {
-    pub(super) fn new(stem: &Path, tag: &str) -> Self {
+    /// `None` if the backend has a history, and no backup was asked for.
+    pub(super) fn of(site: &Site, tag: &str) -> Option<Self> {
+        let is_named = site.backup_file.is_some();
+        let stem = site.backup_file.as_ref().unwrap_or(&site.backup).clone();
         let unfinished = stem.with_added_extension(format!("unfinished-{tag}.backup"));
-        Self { stem: stem.to_owned(), unfinished }
+        let is_wanted = is_named || !site.storage.capabilities().has(Capability::History);
+        is_wanted.then_some(Self { stem, unfinished, is_named })
     }
 
     /// What an interrupted run of this edit was replacing. It is empty if that was nothing.
@@ -54,21 +61,7 @@ impl Backup {
 
     fn write(&self, bytes: &[u8]) -> io::Result<()> {
         self.retire()?;
-        // A copy that is cut off must never pass for the state.
-        let partial = self.unfinished.with_added_extension("partial");
-        let _ = fs::remove_file(&partial);
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file = options.write(true).create_new(true).open(&partial)?;
-        let written = file.write_all(bytes).and_then(|()| file.sync_all());
-        written.and_then(|()| fs::rename(&partial, &self.unfinished)).inspect_err(|_| {
-            let _ = fs::remove_file(&partial);
-        })?;
-        match std::path::absolute(&partial)?.parent() {
-            Some(directory) if cfg!(unix) => fs::File::open(directory)?.sync_all(),
-            _ => Ok(()),
-        }
+        put(&self.unfinished, bytes)
     }
 
     fn retire(&self) -> io::Result<Option<PathBuf>> {
@@ -80,16 +73,37 @@ impl Backup {
             found => found?,
         };
         let times = chrono::Utc::now().timestamp()..;
-        let mut names = times.map(|time| self.stem.with_added_extension(format!("{time}.backup")));
+        let dated = times.map(|time| self.stem.with_added_extension(format!("{time}.backup")));
+        let mut names = self.is_named.then(|| self.stem.clone()).into_iter().chain(dated);
         let free = names.find(|path| fs::symlink_metadata(path).is_err()).unwrap_or_default();
         fs::rename(&self.unfinished, &free).map(|()| Some(free))
     }
 
     fn failure(&self, cause: io::Error) -> Error {
         let stem = self.stem.display();
-        Error::io(
-            format!("the backend has no history, and the backup {stem}.* cannot be made"),
-            cause,
-        )
+        let message = match self.is_named {
+            true => format!("the backup {stem} cannot be made"),
+            false => format!("the backend has no history, and the backup {stem}.* cannot be made"),
+        };
+        Error::io(message, cause)
+    }
+}
+
+/// Writes a private file, whole or not at all, that survives a power cut.
+pub(super) fn put(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // A copy that is cut off must never pass for the state.
+    let partial = path.with_added_extension("partial");
+    let _ = fs::remove_file(&partial);
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let mut file = options.write(true).create_new(true).open(&partial)?;
+    let written = file.write_all(bytes).and_then(|()| file.sync_all());
+    written.and_then(|()| fs::rename(&partial, path)).inspect_err(|_| {
+        let _ = fs::remove_file(&partial);
+    })?;
+    match std::path::absolute(&partial)?.parent() {
+        Some(directory) if cfg!(unix) => fs::File::open(directory)?.sync_all(),
+        _ => Ok(()),
     }
 }

@@ -6,12 +6,14 @@ use infrastate_model::StateFormat;
 use super::backup::Backup;
 use super::{EditOptions, Site, Written};
 use crate::encryption::{OpenState, StateKey};
-use crate::{Capability, Error, ErrorKind, LockGuard, Precondition, Result, StateStorageExt};
+use crate::error::FORCE_ADVICE;
+use crate::{Error, ErrorKind, LockGuard, Precondition, Result, StateStorageExt};
 
 /// A site, and what it holds.
 pub(super) struct Loaded<'a> {
     pub(super) site: &'a Site,
     pub(super) stored: Option<Bytes>,
+    pub(super) lineage: Option<String>,
     /// `None` if a crash tore the state, and `stored` is from its backup.
     pub(super) precondition: Option<Precondition>,
     /// Only for an encrypted state.
@@ -25,17 +27,19 @@ pub(super) struct Loaded<'a> {
 impl<'a> Loaded<'a> {
     pub(super) async fn read(site: &'a Site, tag: &str) -> Result<Self> {
         let Site { storage, key, encryption, .. } = site;
-        let has_history = storage.capabilities().has(Capability::History);
-        let backup = (!has_history).then(|| Backup::new(&site.backup, tag));
+        let (backup, mut lineage) = (Backup::of(site, tag), None);
         storage.check_current(key).await?;
         let (stored, precondition, format) = match (storage.get(key).await, &backup) {
             (Err(error), Some(backup)) if error.kind() == ErrorKind::Damaged => {
+                let error =
+                    error.replace_advice(FORCE_ADVICE, "check that this is the state's name");
                 let bytes = backup.left_behind().await.ok_or(error)?;
                 (Some(bytes).filter(|bytes| !bytes.is_empty()), None, None)
             }
             (found, _) => {
                 let found = found?;
                 let unchanged = Precondition::unchanged(found.as_ref().map(|it| it.version()));
+                lineage = found.as_ref().and_then(|it| it.revision().lineage()).map(str::to_owned);
                 let format = found.as_ref().and_then(|it| it.revision().format());
                 (found.map(|it| it.into_bytes()), Some(unchanged), format)
             }
@@ -48,7 +52,7 @@ impl<'a> Loaded<'a> {
             Some(bytes) => Some(encryption.open(bytes).await?),
             None => None,
         };
-        Ok(Self { site, stored, precondition, opened, backup, has_spare_backup: false })
+        Ok(Self { site, stored, lineage, precondition, opened, backup, has_spare_backup: false })
     }
 
     pub(super) fn clear(&self) -> Option<Bytes> {
@@ -105,6 +109,7 @@ impl<'a> Loaded<'a> {
             self.precondition.is_some() && revision.as_ref().is_err_and(is_refusal);
         let revision = revision?;
 
+        self.lineage = revision.lineage().map(str::to_owned);
         let is_new = self.stored.replace(bytes).is_none();
         self.precondition = Some(Precondition::Version(revision.version().clone()));
         let backup = match &self.backup {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use infrastate_model::Lock;
 
+use super::trail::Trail;
 use super::{EditOptions, Site, same_state};
 use crate::{Capability, ErrorKind, LockGuard, Result, StateStorageExt};
 
@@ -16,6 +17,7 @@ pub(super) async fn take(
     sites: &[Site],
     wanted: Vec<usize>,
     tag: &str,
+    trail: Option<&Trail>,
     options: &EditOptions,
     guards: &mut Vec<(usize, LockGuard)>,
 ) -> Result<()> {
@@ -30,6 +32,13 @@ pub(super) async fn take(
         let acquire = |guard_options| {
             let lock = Lock::new(OPERATION).with_info(format!("{owner}{}", std::process::id()));
             let lock = options.operator.iter().fold(lock, Lock::with_who);
+            let lock = match trail.and_then(|trail| trail.lock_mark(site)) {
+                Some(mark) => {
+                    let id = format!("{}{mark}", lock.id());
+                    lock.with_id(id)
+                }
+                None => lock,
+            };
             site.storage.acquire(&site.key, lock, guard_options)
         };
         let guard = match acquire(options.guard.clone().with_wait(Duration::ZERO)).await {

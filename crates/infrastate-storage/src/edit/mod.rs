@@ -41,15 +41,18 @@ mod loaded;
 mod locks;
 mod options;
 mod outcome;
+mod receipt;
 mod session;
 mod site;
+mod trail;
 
 use bytes::Bytes;
-use infrastate_model::tofu::edit::{Editor, Migration, Step};
+use infrastate_model::tofu::edit::{Editor, Evidence, Migration, Step};
 
 pub use self::options::{EditOptions, Proposed, Review};
 pub use self::outcome::{Edited, Written};
 pub use self::site::Site;
+use self::trail::Trail;
 use crate::{Error, ErrorKind, Result};
 
 /// Applies all of `steps` to one state, or none, and writes one revision.
@@ -64,19 +67,20 @@ pub async fn apply(
 ) -> Result<Edited> {
     let steps: Vec<Step> = steps.into_iter().collect();
     let description = format!("{steps:?}");
-    let prepare = move |mut states: Vec<(String, Option<Bytes>)>| {
+    let prepare = move |mut states: Vec<(String, Option<Bytes>)>, _: Evidence| {
         let (name, bytes) = states.pop().unwrap_or_default();
         let missing = || Error::new(ErrorKind::NotFound, format!("{name}: there is no state"));
         let mut editor = Editor::named(&name, bytes.ok_or_else(missing)?).map_err(unreadable)?;
         steps.iter().try_for_each(|step| editor.apply(step)).map_err(refusal)?;
         editor.finish().map_err(unreadable)
     };
-    session::run(std::slice::from_ref(site), &description, prepare, &options).await
+    session::run(std::slice::from_ref(site), &description, None, prepare, &options).await
 }
 
 /// Makes each of `moves` go from one state to another, which is created if it does not exist.
 ///
-/// It is a [migration](migrate) of these steps, and fails as one does.
+/// It is a [migration](migrate) of these steps, and fails as one does. Unlike a migration, it moves
+/// again whatever has since come to the addresses of its sources.
 pub async fn move_between(
     source: &Site,
     destination: &Site,
@@ -89,11 +93,15 @@ pub async fn move_between(
     }
     let across = |step: Step| step.with_state(&source.name).with_to_state(&destination.name);
     let migration = Migration::new(moves.into_iter().map(across));
-    migrate(&[source.clone(), destination], &migration, options).await
+    run(&[source.clone(), destination], &migration, false, options).await
 }
 
-/// Applies `migration` to the states that its steps [name](Site::with_name), unless they show
-/// that it has been applied.
+/// Applies `migration` to the states that its steps [name](Site::with_name), unless it has
+/// been applied.
+///
+/// A run leaves a mark in a state's history or, where there is none, a receipt beside its
+/// [backups](Site::with_backup_stem). With neither, a source that is missing is an error, unless an
+/// earlier revision of its state holds it.
 ///
 /// Fails as [`apply`] does. It also fails with [`ErrorKind::InvalidInput`] if two sites are one
 /// state, and with [`ErrorKind::WouldExpose`] if objects would [leave their encryption](EditOptions::with_allow_clear).
@@ -102,12 +110,22 @@ pub async fn migrate(
     migration: &Migration,
     options: EditOptions,
 ) -> Result<Edited> {
+    run(sites, migration, true, options).await
+}
+
+async fn run(
+    sites: &[Site],
+    migration: &Migration,
+    is_once: bool,
+    options: EditOptions,
+) -> Result<Edited> {
     let (description, migration) = (format!("{:?}", migration.steps()), migration.clone());
-    let prepare = move |states: Vec<(String, Option<Bytes>)>| {
+    let trail = Trail::new(&migration, is_once);
+    let prepare = move |states: Vec<(String, Option<Bytes>)>, evidence: Evidence| {
         let states = states.iter().map(|(name, bytes)| (name.as_str(), bytes.clone()));
-        migration.prepare(states).map_err(refusal)
+        migration.resume(states, evidence).map_err(refusal)
     };
-    session::run(sites, &description, prepare, &options).await
+    session::run(sites, &description, Some(&trail), prepare, &options).await
 }
 
 fn refusal(cause: infrastate_model::Error) -> Error {

@@ -56,8 +56,8 @@ impl EditOptions {
     }
 }
 
-/// Looks over an edit that has something to write, under its locks and before its first write.
-/// A dry run is reviewed too.
+/// Looks over an edit under its locks and before its first write. A dry run is reviewed too, but a
+/// migration that has been applied is not.
 #[async_trait]
 pub trait Review: Debug + Send + Sync {
     /// An error refuses the edit and goes to its caller.

@@ -11,12 +11,18 @@ use crate::Revision;
 pub struct Edited {
     pub(super) report: Report,
     pub(super) written: Vec<Written>,
+    pub(super) new_states: Vec<String>,
 }
 
 impl Edited {
     /// What the steps did or, in a dry run, would do.
     pub fn report(&self) -> &Report {
         &self.report
+    }
+
+    /// The names of the states that the edit created or, in a dry run, would create.
+    pub fn new_states(&self) -> &[String] {
+        &self.new_states
     }
 
     /// The writes in the order in which they were made. A dry run has none.

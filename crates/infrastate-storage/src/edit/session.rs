@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::{join, join_all};
-use infrastate_model::tofu::edit::Prepared;
+use infrastate_model::tofu::edit::{Evidence, Prepared, Progress};
 use infrastate_model::{StateFormat, StateHeader};
 
 use super::loaded::Loaded;
+use super::trail::Trail;
 use super::{EditOptions, Edited, Proposed, Site, Written, locks, same_state};
 use crate::document::checksum;
 use crate::task::compute;
@@ -16,30 +17,32 @@ use crate::{Capability, Error, ErrorKind, LockGuard, Result, StateStorageExt};
 
 /// Works out the edit from each state's name and its content in clear.
 pub(super) trait Prepare:
-    Fn(Vec<(String, Option<Bytes>)>) -> Result<Prepared> + Send + Sync + 'static
+    Fn(Vec<(String, Option<Bytes>)>, Evidence) -> Result<Prepared> + Send + Sync + 'static
 {
 }
 
 impl<F> Prepare for F where
-    F: Fn(Vec<(String, Option<Bytes>)>) -> Result<Prepared> + Send + Sync + 'static
+    F: Fn(Vec<(String, Option<Bytes>)>, Evidence) -> Result<Prepared> + Send + Sync + 'static
 {
 }
 
-/// `description` tells this edit from any other on the same sites.
+/// `description` tells this edit from any other on the same sites. Only a migration has a `trail`.
 pub(super) async fn run(
     sites: &[Site],
     description: &str,
+    trail: Option<&Trail>,
     prepare: impl Prepare,
     options: &EditOptions,
 ) -> Result<Edited> {
     let names: Vec<_> = sites.iter().map(|site| (&site.name, site.key.to_string())).collect();
     let tag = &checksum(format!("{names:?} {description}").as_bytes())[..12];
-    let session = Session { sites, tag, prepare: Arc::new(prepare), options };
+    let session = Session { sites, tag, trail, prepare: Arc::new(prepare), options };
     if options.is_dry_run {
         let loaded = session.load().await?;
         let (prepared, writes) = session.work_out(&loaded).await?;
-        session.review(&loaded, &writes).await?;
-        return Ok(Edited { report: prepared.report().clone(), written: Vec::new() });
+        session.review(&loaded, &prepared, &writes).await?;
+        let (report, new_states) = (prepared.report().clone(), new_states(&loaded, &writes));
+        return Ok(Edited { report, written: Vec::new(), new_states });
     }
     for site in sites {
         site.storage.capabilities().require(Capability::Write).map_err(|it| site.about(it))?;
@@ -55,7 +58,7 @@ pub(super) async fn run(
     }
 
     let mut guards = Vec::new();
-    let mut result = match locks::take(sites, existing, tag, options, &mut guards).await {
+    let mut result = match locks::take(sites, existing, tag, trail, options, &mut guards).await {
         Ok(()) => session.edit(missing, &mut guards).await,
         Err(error) => Err(error),
     };
@@ -76,6 +79,7 @@ pub(super) async fn run(
 struct Session<'a, P> {
     sites: &'a [Site],
     tag: &'a str,
+    trail: Option<&'a Trail>,
     prepare: Arc<P>,
     options: &'a EditOptions,
 }
@@ -100,11 +104,21 @@ impl<'a, P: Prepare> Session<'a, P> {
         let result = async {
             let (prepared, writes) = worked_out?;
             writes.iter().try_for_each(|(number, _)| backups[*number].clone())?;
-            self.review(&loaded, &writes).await?;
+            self.review(&loaded, &prepared, &writes).await?;
             unlocked.retain(|number| writes.iter().any(|(at, _)| at == number));
-            locks::take(self.sites, unlocked, self.tag, self.options, guards).await?;
+            locks::take(self.sites, unlocked, self.tag, self.trail, self.options, guards).await?;
+            let (report, new_states) = (prepared.report().clone(), new_states(&loaded, &writes));
+            if let Some(trail) = self.trail {
+                let changed: BTreeSet<usize> = writes.iter().map(|(at, _)| *at).collect();
+                for number in changed {
+                    trail.begin(&loaded[number], report.progress()).await?;
+                }
+            }
             let written = self.write_all(&mut loaded, writes, guards).await?;
-            Ok(Edited { report: prepared.report().clone(), written })
+            if let Some(trail) = self.trail {
+                trail.finish(&loaded).await?;
+            }
+            Ok(Edited { report, written, new_states })
         };
         let result = result.await;
         for state in loaded.iter().filter(|state| state.has_spare_backup) {
@@ -131,11 +145,25 @@ impl<'a, P: Prepare> Session<'a, P> {
         Ok(all)
     }
 
-    async fn work_out(&self, loaded: &[Loaded<'_>]) -> Result<(Prepared, Vec<Write>)> {
+    async fn prepare(&self, loaded: &[Loaded<'_>], evidence: Evidence) -> Result<Prepared> {
         let states: Vec<_> = loaded.iter().map(|it| (it.site.name.clone(), it.clear())).collect();
         let size = states.iter().flat_map(|(_, bytes)| bytes).map(|it| it.len() as u64).sum();
         let prepare = self.prepare.clone();
-        let prepared = compute(size, move || prepare(states)).await?;
+        compute(size, move || prepare(states, evidence)).await
+    }
+
+    async fn prepare_rest(&self, loaded: &[Loaded<'_>]) -> Result<Prepared> {
+        let Some(trail) = self.trail else { return self.prepare(loaded, Evidence::Nothing).await };
+        let evidence = trail.evidence(loaded).await?;
+        let prepared = self.prepare(loaded, evidence).await;
+        if prepared.is_err() && evidence == Evidence::Nothing && trail.had_sources(loaded).await {
+            return self.prepare(loaded, Evidence::Begun).await;
+        }
+        prepared
+    }
+
+    async fn work_out(&self, loaded: &[Loaded<'_>]) -> Result<(Prepared, Vec<Write>)> {
+        let prepared = self.prepare_rest(loaded).await?;
 
         let number =
             |name: &str| self.sites.iter().position(|it| it.name == name).unwrap_or_default();
@@ -162,14 +190,22 @@ impl<'a, P: Prepare> Session<'a, P> {
         Ok((prepared, writes))
     }
 
-    async fn review(&self, loaded: &[Loaded<'_>], writes: &[Write]) -> Result<()> {
+    async fn review(
+        &self,
+        loaded: &[Loaded<'_>],
+        prepared: &Prepared,
+        writes: &[Write],
+    ) -> Result<()> {
+        if prepared.report().progress() == Progress::AlreadyApplied {
+            return Ok(());
+        }
         let proposed = loaded.iter().enumerate().map(|(number, state)| {
             let last = writes.iter().rfind(|(at, _)| *at == number).map(|(_, bytes)| bytes);
             let bytes = last.or(state.stored.as_ref()).cloned();
             Proposed { name: state.site.name.clone(), bytes, is_changed: last.is_some() }
         });
         let proposed: Vec<_> = proposed.collect();
-        for review in self.options.reviews.iter().filter(|_| !writes.is_empty()) {
+        for review in &self.options.reviews {
             review.review(&proposed).await?;
         }
         Ok(())
@@ -197,6 +233,12 @@ impl<'a, P: Prepare> Session<'a, P> {
         }
         Ok(written)
     }
+}
+
+fn new_states(loaded: &[Loaded<'_>], writes: &[Write]) -> Vec<String> {
+    let is_written = |number: usize| writes.iter().any(|(at, _)| *at == number);
+    let new = loaded.iter().enumerate().filter(|(at, it)| it.stored.is_none() && is_written(*at));
+    new.map(|(_, state)| state.site.name.clone()).collect()
 }
 
 /// Fails if what moves from `source` would be less well kept in `destination`, once that holds

@@ -16,6 +16,7 @@ pub struct Site {
     pub(super) inherits_key: bool,
     pub(super) is_sealed: bool,
     pub(super) backup: PathBuf,
+    pub(super) backup_file: Option<PathBuf>,
     pub(super) write: WriteOptions,
 }
 
@@ -28,6 +29,7 @@ impl Site {
         Self {
             name: key.to_string(),
             backup: format!("{stem}.tfstate").into(),
+            backup_file: None,
             storage,
             key,
             encryption: Encryption::default(),
@@ -65,9 +67,17 @@ impl Site {
 
     /// Sets where backups go if the backend keeps no history: to `stem`, followed by the time and
     /// `.backup`. By default the stem is `PROJECT-STACK.tfstate` in the working directory.
+    /// The receipt of a migration goes there too.
     #[must_use]
     pub fn with_backup_stem(self, stem: impl Into<PathBuf>) -> Self {
         Self { backup: stem.into(), ..self }
+    }
+
+    /// Asks for a backup at `path`, even if the backend has a history. A file that is there already
+    /// stays, and the backup's name then gets the time and `.backup` added.
+    #[must_use]
+    pub fn with_backup_file(self, path: impl Into<PathBuf>) -> Self {
+        Self { backup_file: Some(path.into()), ..self }
     }
 
     /// Writes with `options`. If they name a lock, the edit acts as its holder and takes none.
@@ -91,11 +101,8 @@ impl Site {
         &self.key
     }
 
-    /// `error`, with the state's name unless its key is that name.
+    /// `error`, with the state's name in place of its key.
     pub(super) fn about(&self, error: crate::Error) -> crate::Error {
-        match error.key() {
-            Some(key) if key.to_string() == self.name => error,
-            _ => error.with_context(&self.name),
-        }
+        error.with_name(&self.name)
     }
 }

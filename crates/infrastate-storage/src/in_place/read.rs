@@ -48,7 +48,7 @@ impl Examined {
         let is_foreign = header.as_ref().is_err_and(|fault| fault.kind() != Fault::CutOff);
         // A state of a format version that we cannot read is still a state to its client.
         if let Some(fault) = header.err().filter(|fault| fault.kind() != Fault::Unsupported) {
-            let advice = stored.advice.as_deref().unwrap_or("force a write to replace it");
+            let advice = stored.advice.as_deref().unwrap_or(crate::error::FORCE_ADVICE);
             let message = format!("what is stored is no whole state ({fault}); {advice}");
             stored.damage.get_or_insert(Error::new(ErrorKind::Damaged, message));
         }

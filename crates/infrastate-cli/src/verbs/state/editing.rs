@@ -35,8 +35,18 @@ pub(super) struct Editing {
     /// or else in the working directory]
     #[arg(long, value_name = "DIR")]
     backup_dir: Option<PathBuf>,
+    /// Tofu's flag, which can only be true
+    #[arg(long = "lock", hide = true, value_name = "BOOL", value_parser = lock)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    _lock: Option<bool>,
     #[command(flatten)]
     passphrase: Passphrase,
+}
+
+fn lock(text: &str) -> std::result::Result<bool, &'static str> {
+    let refusal = "an edit always takes the state's lock; wait for a busy one with --wait, or \
+                   release a stale one with `infrastate unlock`";
+    if text == "true" { Ok(true) } else { Err(refusal) }
 }
 
 /// Seconds, or a number with the unit that tofu's `-lock-timeout` wants.
@@ -139,6 +149,9 @@ pub(crate) struct OneState {
     state: StateOrFile,
     #[command(flatten)]
     pub(super) editing: Editing,
+    /// Copy the old state to this file, even if the backend has a history
+    #[arg(long, value_name = "FILE")]
+    backup: Option<PathBuf>,
     #[command(flatten)]
     writer: Writer,
 }
@@ -154,7 +167,9 @@ impl OneState {
         };
         let site = self.editing.site(&place)?;
         let site = site.with_write_options(self.writer.options(&place.state));
-        Ok((place, site))
+        // For tofu, `-` stands for the usual name.
+        let backup = self.backup.iter().filter(|path| path.as_os_str() != "-");
+        Ok((place, backup.fold(site, Site::with_backup_file)))
     }
 
     pub(super) async fn apply(&self, globals: &Globals, step: Step) -> Result {

@@ -16,7 +16,7 @@ use crate::globals::{self, Globals};
 /// Far more than the most steps that a migration may have can need.
 const LARGEST_FILE: u64 = 16 << 20;
 
-/// Apply a migration file, unless the states show that it has been applied
+/// Apply a migration file, unless it has been applied
 #[derive(Args)]
 pub(crate) struct Migrate {
     /// The migration file, in YAML or JSON

@@ -84,7 +84,7 @@ impl State {
             Self::Taint(verb) => verb.run(globals, Step::taint).await,
             Self::Untaint(verb) => verb.run(globals, Step::untaint).await,
             Self::Migrate(verb) => verb.run(globals).await,
-            Self::Moves(verb) => verb.run(globals),
+            Self::Moves(verb) => verb.run(globals).await,
         }
     }
 }

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use infrastate::backends::directory;
 use infrastate::model::tofu::Plan;
 use infrastate::model::tofu::edit::{Match, Pairing};
 
@@ -18,13 +19,17 @@ pub(crate) struct Moves {
     /// Print a migration file instead of `moved` blocks. That is the default for several plans
     #[arg(long)]
     migration: bool,
+    /// The folder in which the migration file will be saved. Its paths start from there [default:
+    /// the working directory]
+    #[arg(long, value_name = "DIR", conflicts_with = "json")]
+    relative_to: Option<PathBuf>,
     /// Print the moves, the ambiguous matches and the near misses as JSON
     #[arg(long, conflicts_with = "migration")]
     json: bool,
 }
 
 impl Moves {
-    pub(super) fn run(self, globals: &Globals) -> Result {
+    pub(super) async fn run(self, globals: &Globals) -> Result {
         let mut plans: Vec<(String, Plan)> = Vec::new();
         for argument in &self.plans {
             let (directory, file) = directory_and_file(argument);
@@ -59,16 +64,41 @@ impl Moves {
         }
         for miss in pairing.near_misses() {
             let ((from, to), attributes) = (ends(miss.pair()), miss.attributes().join(", "));
-            output::note(format!("near miss: {from} differs from {to} in {attributes}"));
+            output::note(match miss.is_unknown() {
+                true => format!(
+                    "near miss: {from} cannot be compared with {to}, whose {attributes} will not \
+                     be known until it is applied"
+                ),
+                false => format!("near miss: {from} differs from {to} in {attributes}"),
+            });
         }
         if pairing.moves().is_empty() {
             output::note("No moves were found.");
         }
-        output::raw(match self.migration || plans.len() > 1 {
-            true => pairing.to_migration_file(plans.iter().map(|(name, _)| (&**name, &**name))),
-            false => pairing.to_moved_blocks(),
-        })
+        if !self.migration && self.relative_to.is_none() && plans.len() == 1 {
+            return output::raw(pairing.to_moved_blocks());
+        }
+        let mut states = Vec::new();
+        for (name, _) in &plans {
+            let path = match &self.relative_to {
+                Some(base) => relative(Path::new(name), base)?,
+                None => name.clone(),
+            };
+            states.push((name.as_str(), path, directory::selected_workspace(name).await?));
+        }
+        let states = states.iter().map(|(name, path, workspace)| (*name, &**path, &**workspace));
+        output::raw(pairing.to_migration_file(states))
     }
+}
+
+/// The way from the directory `base` to `path`.
+fn relative(path: &Path, base: &Path) -> Result<String> {
+    let [path, base] = [path, base].map(|it| it.canonicalize().at(it.display()));
+    let (path, base) = (path?, base?);
+    let shared = path.iter().zip(&base).take_while(|(a, b)| a == b).count();
+    let mut way: PathBuf = base.iter().skip(shared).map(|_| "..").collect();
+    way.extend(path.iter().skip(shared));
+    Ok(if way.as_os_str().is_empty() { ".".to_owned() } else { way.display().to_string() })
 }
 
 fn directory_and_file(argument: &Path) -> (String, &Path) {

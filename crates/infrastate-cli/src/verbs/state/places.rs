@@ -7,7 +7,7 @@ use std::sync::Arc;
 use infrastate::backends::directory::{self, DirectoryOptions};
 use infrastate::storage::backend::OpenOptions;
 use infrastate::storage::edit::Site;
-use infrastate::storage::{Engine, ErrorKind, MemoryStore};
+use infrastate::storage::{Engine, ErrorKind, MemoryStore, StateStorageExt};
 use infrastate::{Key, StateQuery};
 
 use crate::failure::{At, Failure, Result};
@@ -52,6 +52,12 @@ impl Place {
         let options = DirectoryOptions::new().with_read_only(access == Access::Read);
         let options = workspace.into_iter().fold(options, DirectoryOptions::with_workspace);
         let (storage, key) = directory::open(&globals::registry(), dir, options).await?;
+        // A mistyped name must not get a state that tofu will never read.
+        if let Some(fault) = why_unused(dir, key.query().stack()).await?
+            && matches!(storage.get(&key).await, Ok(None))
+        {
+            return Err(Failure::new(format!("{} {fault}", dir.display())));
+        }
         Ok(Self::named(NamedState { storage, key, dir: Some(dir.to_owned()) }, false))
     }
 
@@ -123,4 +129,22 @@ impl Place {
         };
         site.with_name(&self.name).with_sealed(self.is_sealed).with_backup_stem(stem)
     }
+}
+
+/// Why tofu would not use a new state in `workspace` of `dir`.
+async fn why_unused(dir: &Path, workspace: &str) -> Result<Option<String>> {
+    let is_configuration = |entry: std::fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        [".tf", ".tf.json", ".tofu", ".tofu.json"].iter().any(|ending| name.ends_with(ending))
+    };
+    if !dir.read_dir().at(dir.display())?.flatten().any(is_configuration) {
+        return Ok(Some("has no state, and no .tf file that would use one".to_owned()));
+    }
+    // A new workspace of the local backend is an empty directory. The others store an empty state.
+    let exists = workspace == DEFAULT_WORKSPACE
+        || dir.join("terraform.tfstate.d").join(workspace).is_dir()
+        || directory::selected_workspace(dir).await? == workspace;
+    Ok((!exists).then(|| {
+        format!("has no workspace {workspace:?}; check the name, or run `tofu workspace new` there")
+    }))
 }

@@ -14,6 +14,7 @@ struct Json<'a> {
     dry_run: bool,
     #[serde(flatten)]
     report: &'a Report,
+    new_states: &'a [String],
     written: Vec<WrittenRow<'a>>,
 }
 
@@ -36,6 +37,9 @@ pub(super) fn print(
     for address in report.missing() {
         output::note(format!("warning: there is no {address}"));
     }
+    for warning in report.warnings() {
+        output::note(format!("warning: {warning}"));
+    }
     for write in edited.written().iter().filter(|write| !write.was_locked()) {
         output::note(format!(
             "warning: {} was not locked, since its backend has no locks",
@@ -50,12 +54,13 @@ pub(super) fn print(
             revision: write.revision().number(),
             backup: write.backup().map(|path| path.display().to_string()),
         });
-        return output::json(&Json { dry_run: is_dry_run, report, written: rows.collect() });
+        let (new_states, written) = (edited.new_states(), rows.collect());
+        return output::json(&Json { dry_run: is_dry_run, report, new_states, written });
     }
 
     match report.progress() {
         Progress::AlreadyApplied => {
-            output::note("Nothing to do: the states are already as these steps leave them.");
+            output::note("Nothing to do: these steps have been applied.");
         }
         Progress::Interrupted => output::note("An earlier run stopped halfway. This is the rest."),
         _ if report.changes().is_empty() => output::note("Nothing to do."),
@@ -72,6 +77,9 @@ pub(super) fn print(
         )
     });
     output::lines(changes.chain(crossings))?;
+    for state in edited.new_states().iter().filter(|_| is_dry_run) {
+        output::note(format!("Would create {state}, where there is no state yet."));
+    }
     for write in edited.written() {
         let backup =
             write.backup().map(Path::display).map(|it| format!(" The old state is in {it}."));

@@ -3,6 +3,7 @@
 
 mod deployed;
 mod killing;
+mod mistakes;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -133,7 +134,9 @@ fn secrets_leave_an_encrypted_or_sealed_state_only_when_that_is_allowed() {
 
     // A new state takes the key of the old one, and the backups are what was stored.
     sandbox.ok(&words(&moving("--to-file secret2.tfstate")));
-    let secret = files(sandbox.path()).into_iter().filter(|(name, _)| name.starts_with("secret"));
+    let secret = files(sandbox.path())
+        .into_iter()
+        .filter(|(name, _)| name.starts_with("secret") && !name.ends_with(".receipt"));
     let is_encrypted =
         |bytes: Vec<u8>| String::from_utf8(bytes).unwrap().contains("encrypted_data");
     assert_eq!(secret.map(|(_, bytes)| is_encrypted(bytes)).collect::<Vec<_>>(), [true; 4]);

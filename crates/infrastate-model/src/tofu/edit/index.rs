@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
@@ -268,6 +268,7 @@ fn read_entry(
             deposed,
             dependencies: object::dependencies(own_text, members),
             origin: (state, address),
+            id: OnceLock::new(),
         };
         siblings.insert(at, object);
     }

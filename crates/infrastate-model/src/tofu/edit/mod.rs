@@ -48,7 +48,7 @@ mod step;
 
 pub use editor::{Editor, Prepared};
 pub use glob::Glob;
-pub use migration::{Declaration, Location, Migration};
+pub use migration::{Declaration, Evidence, Location, Migration};
 pub use pairing::{Match, NearMiss, Pairing};
 pub use providers::ProviderSource;
 pub use report::{Change, ChangeKind, Crossing, Progress, Report};

@@ -10,7 +10,7 @@ use super::{Selector, refused};
 use crate::Result;
 use crate::tofu::address_parser::check_modules;
 use crate::tofu::provider::ProviderAddress;
-use crate::tofu::{Address, ModuleAddress, Target};
+use crate::tofu::{Address, Mode, ModuleAddress, Target};
 
 /// All that one step moves. Everything leaves before anything arrives.
 #[derive(Default)]
@@ -154,6 +154,39 @@ impl Route {
                     "cannot move {from} to {to}: its provider is {ours}, but that resource's is \
                      {theirs}"
                 )));
+            }
+        }
+        if is_same { Ok(()) } else { self.check_twins(source, destination) }
+    }
+
+    /// Fails if another state holds one of the objects already. With two addresses for one object,
+    /// a plan would destroy it under one of them.
+    fn check_twins(&self, source: &Index, destination: &Index) -> Result<()> {
+        let mut sent: HashMap<&str, HashMap<&str, Vec<_>>> = HashMap::new();
+        for (from, _) in self.instances.iter().filter(|(from, _)| from.mode() == Mode::Managed) {
+            for object in source.objects(from) {
+                let Some(id) = object.id() else { continue };
+                let by_id = sent.entry(from.resource_type()).or_default();
+                by_id.entry(id).or_default().push((from, object));
+            }
+        }
+        for resource in destination.resources().filter(|it| it.name.mode == Mode::Managed) {
+            let Some(by_id) = sent.get(&*resource.name.resource_type) else { continue };
+            for (key, resident) in resource.objects() {
+                let mut namesakes =
+                    resident.id().and_then(|id| by_id.get(id)).into_iter().flatten();
+                // Two equal records that one state held may stay together.
+                let twin = namesakes.find(|(_, object)| {
+                    object.origin.0 != resident.origin.0
+                        && object.is_like(resident, &["dependencies", "index_key", "status"])
+                });
+                if let Some((from, _)) = twin {
+                    let address = resource.address(key.clone());
+                    return Err(refused(format_args!(
+                        "the object of {from} is here already, as {address}; move it to that \
+                         address, or remove that record first"
+                    )));
+                }
             }
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! The record of one object, kept as the text that it was read from.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use infrastate_cty::Value;
@@ -18,6 +19,8 @@ pub(super) struct Object {
     pub(super) dependencies: Option<Range<usize>>,
     /// The number of the state that it was read from, and its address there.
     pub(super) origin: (usize, Address),
+    /// Read when it is first needed.
+    pub(super) id: OnceLock<Option<String>>,
 }
 
 impl Object {
@@ -34,11 +37,17 @@ impl Object {
         self.string("status").is_some_and(|status| status == "tainted")
     }
 
+    /// The `id` attribute, unless it is missing or empty.
+    pub(super) fn id(&self) -> Option<&str> {
+        let read = || {
+            let members = self.members().ok()?;
+            id(members.get("attributes").or_else(|| members.get("attributes_flat"))?)
+        };
+        self.id.get_or_init(read).as_deref()
+    }
+
     pub(super) fn has_id(&self, id: &str) -> bool {
-        self.members().is_ok_and(|members| {
-            let attributes = members.get("attributes").or_else(|| members.get("attributes_flat"));
-            attributes.is_some_and(|attributes| has_id(attributes, id))
-        })
+        self.id() == Some(id)
     }
 
     pub(super) fn change(&mut self, changes: Changes<'_>) -> Result<()> {
@@ -73,10 +82,13 @@ pub(super) fn string(members: &Members<'_>, name: &str) -> Option<String> {
     serde_json::from_str(members.get(name)?).ok().filter(|text: &String| !text.is_empty())
 }
 
-/// Whether the JSON object `attributes` has this `id`, as a string or as a number.
-pub(super) fn has_id(attributes: &str, id: &str) -> bool {
-    splice::members(attributes).is_ok_and(|members| match string(&members, "id") {
-        Some(text) => text == id,
-        None => members.get("id") == Some(id),
-    })
+/// The `id` in the JSON object `attributes`, be it a string or a number.
+fn id(attributes: &str) -> Option<String> {
+    let members = splice::members(attributes).ok()?;
+    let number = || members.get("id").filter(|it| it.parse::<f64>().is_ok()).map(str::to_owned);
+    string(&members, "id").or_else(number)
+}
+
+pub(super) fn has_id(attributes: &str, wanted: &str) -> bool {
+    id(attributes).is_some_and(|id| id == wanted)
 }

@@ -13,8 +13,9 @@ use crate::{json, value};
 /// What one or more plans would destroy, paired with what they would create.
 ///
 /// Two objects match if they have the same type and provider, and all that is known of the new one
-/// equals the old one. A pair is made only if neither has another match. Nothing here holds a value
-/// from a plan.
+/// equals the old one. Unknown values prove nothing, so a new object whose arguments are all unknown
+/// is only a near miss. A pair is made only if neither has another match. Nothing here holds a
+/// value from a plan.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Pairing {
     moves: Vec<Match>,
@@ -40,6 +41,8 @@ pub struct NearMiss {
     #[serde(flatten)]
     pair: Match,
     attributes: Vec<String>,
+    #[serde(rename = "unknown")]
+    is_unknown: bool,
 }
 
 /// A change, and the name of its plan.
@@ -74,9 +77,12 @@ impl Pairing {
 
     fn add(&mut self, old: &[Named<'_>], new: &[Named<'_>]) {
         let mut suitors = vec![0_usize; new.len()];
+        let unknown: Vec<_> = new.iter().map(|(_, change)| unknown_arguments(change)).collect();
         let mut matches = Vec::new();
         for gone in old {
-            let fits = |at: &usize| differences(gone, &new[*at]).next().is_none();
+            let fits = |at: &usize| {
+                unknown[*at].is_empty() && differences(gone, &new[*at]).next().is_none()
+            };
             let mut found: Vec<usize> = (0..new.len()).filter(fits).collect();
             found.iter().for_each(|at| suitors[*at] += 1);
             found.truncate(MOST_CANDIDATES);
@@ -88,10 +94,8 @@ impl Pairing {
                 [] => {
                     let free = new.iter().zip(&suitors).filter(|(_, suitors)| **suitors == 0);
                     let best = free.min_by_key(|(other, _)| differences(gone, other).count());
-                    self.near_misses.extend(best.map(|(other, _)| NearMiss {
-                        pair: Match::new(gone, other),
-                        attributes: differences(gone, other).map(str::to_owned).collect(),
-                    }));
+                    let best = best.map(|(other, _)| NearMiss::new(gone, other));
+                    self.near_misses.extend(best);
                 }
                 _ => self.ambiguous.extend(found.iter().map(|at| Match::new(gone, &new[*at]))),
             }
@@ -130,14 +134,16 @@ impl Pairing {
         }))
     }
 
-    /// The moves as a migration file, given each state's name and directory.
+    /// The moves as a migration file, given each state's name, directory and workspace.
     pub fn to_migration_file<'a>(
         &self,
-        directories: impl IntoIterator<Item = (&'a str, &'a str)>,
+        directories: impl IntoIterator<Item = (&'a str, &'a str, &'a str)>,
     ) -> String {
-        let mut file = String::from("states:\n");
-        for (name, directory) in directories {
-            let _ = writeln!(file, "  {}:\n    dir: {}", scalar(name), scalar(directory));
+        let mut file =
+            String::from("# Each `dir` starts from the folder that holds this file.\nstates:\n");
+        for (name, directory, workspace) in directories {
+            let [name, directory, workspace] = [name, directory, workspace].map(scalar);
+            let _ = writeln!(file, "  {name}:\n    dir: {directory}\n    workspace: {workspace}");
         }
         file.push_str(if self.moves.is_empty() { "steps: []\n" } else { "steps:\n" });
         for Match { state, from, to_state, to, .. } in &self.moves {
@@ -187,6 +193,20 @@ impl Match {
 }
 
 impl NearMiss {
+    fn new(gone: &Named<'_>, new: &Named<'_>) -> Self {
+        let differing: Vec<_> = differences(gone, new).collect();
+        let is_unknown = differing.is_empty();
+        let names = if is_unknown { unknown_arguments(new.1) } else { differing };
+        let attributes = names.into_iter().map(str::to_owned).collect();
+        Self { pair: Match::new(gone, new), attributes, is_unknown }
+    }
+
+    /// Whether nothing is known to differ, but the new object's [`attributes`](Self::attributes)
+    /// are unknown until it is applied, and it has no other argument to compare.
+    pub fn is_unknown(&self) -> bool {
+        self.is_unknown
+    }
+
     /// The two objects.
     pub fn pair(&self) -> &Match {
         &self.pair
@@ -195,6 +215,27 @@ impl NearMiss {
     /// The names of the attributes in which they differ.
     pub fn attributes(&self) -> &[String] {
         &self.attributes
+    }
+}
+
+/// The arguments of a new object that are unknown, if no argument says anything about it.
+fn unknown_arguments(new: &ResourceChange) -> Vec<&str> {
+    let is_argument = |name: &str| match &new.arguments {
+        Some(names) => names.iter().any(|it| it == name),
+        None => name != "id",
+    };
+    let arguments = || new.change().after().entries().filter(|(name, _)| is_argument(name));
+    if arguments().any(|(_, value)| says_something(value)) {
+        return Vec::new();
+    }
+    arguments().filter(|(_, value)| value.contains_unknown()).map(|(name, _)| name).collect()
+}
+
+fn says_something(value: &Value) -> bool {
+    match value.as_slice() {
+        Some(items) => items.iter().any(says_something),
+        None if value.as_entries().is_some() => value.entries().any(|(_, it)| says_something(it)),
+        None => !value.is_unknown() && !is_blank(value),
     }
 }
 

@@ -1,8 +1,11 @@
 //! Replacing one provider by another.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
+
+use infrastate_cty::text::nearest;
 
 use super::index::{Index, Resource};
 use crate::tofu::Address;
@@ -70,6 +73,26 @@ impl fmt::Display for ProviderSource {
 fn source_of(resource: &Resource) -> Option<ProviderSource> {
     let address = resource.provider().or_else(|| resource.objects().next()?.1.string("provider"));
     Some(ProviderSource::within(&address?)?.1)
+}
+
+/// A warning that names the nearest provider, if no resource has `wanted`.
+pub(super) fn unused(index: &Index, wanted: &ProviderSource) -> Option<String> {
+    let (mut sources, mut names) = (BTreeSet::new(), BTreeSet::new());
+    for source in index.resources().filter_map(|resource| source_of(resource)) {
+        if wanted.matches(&source) {
+            return None;
+        }
+        sources.insert(source.to_string());
+        names.insert(source.name);
+    }
+    let near = nearest(&wanted.name, names.iter().map(String::as_str))
+        .and_then(|name| sources.iter().find(|source| source.ends_with(&format!("/{name}"))));
+    let hint = match near {
+        Some(source) => format!("; the nearest provider is {source}"),
+        None if sources.is_empty() => String::new(),
+        None => format!("; the state uses {}", Vec::from_iter(sources.clone()).join(", ")),
+    };
+    Some(format!("no resource has the provider {wanted}{hint}"))
 }
 
 /// Returns the instances whose provider has changed.

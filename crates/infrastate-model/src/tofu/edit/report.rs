@@ -10,6 +10,7 @@ pub struct Report {
     pub(super) progress: Progress,
     pub(super) changes: Vec<Change>,
     pub(super) missing: Vec<String>,
+    pub(super) warnings: Vec<String>,
     pub(super) crossings: Vec<Crossing>,
 }
 
@@ -27,6 +28,11 @@ impl Report {
     /// The addresses that selected nothing, where that is no error.
     pub fn missing(&self) -> &[String] {
         &self.missing
+    }
+
+    /// A sentence on each other step that found nothing to change, such as a misspelt provider.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// The dependencies whose two ends are now in different states.

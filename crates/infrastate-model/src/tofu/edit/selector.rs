@@ -77,7 +77,10 @@ impl Selector {
             wanted.strip_prefix(*name).is_none_or(|rest| rest.starts_with(|c| c != '['))
         };
         let candidates = || names.iter().map(String::as_str).filter(|name| **name != wanted);
-        let closest = nearest(&wanted, candidates().filter(is_help))
+        let with_key = format!("{wanted}[");
+        let closest = candidates()
+            .find(|name| name.starts_with(&with_key))
+            .or_else(|| nearest(&wanted, candidates().filter(is_help)))
             .or_else(|| nearest(&wanted, candidates()));
         let hint = closest.map(|name| format!("; the nearest address is {name}"));
         Error::new(ErrorKind::NotFound, what + &hint.unwrap_or_default())

@@ -73,6 +73,7 @@ impl States {
                 (ChangeKind::Remove, remove(index, step, selectors, report))
             }
             Operation::ReplaceProvider { from, to } => {
+                report.warnings.extend(providers::unused(index, from));
                 (ChangeKind::ReplaceProvider, providers::replace(index, from, to))
             }
             Operation::Taint { selector, is_tainted } => {

@@ -1,5 +1,7 @@
 //! What an edit is asked to do.
 
+use std::fmt;
+
 use super::glob::Template;
 use super::{Glob, ProviderSource, Selector};
 use crate::Result;
@@ -118,5 +120,27 @@ impl Step {
     #[must_use]
     pub fn with_to_state(self, name: impl Into<String>) -> Self {
         Self { to_state: Some(name.into()), ..self }
+    }
+}
+
+/// Stored receipts know a migration by this text, so it must not change.
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.operation {
+            Operation::Move(what) => {
+                let (from, to) = what.ends();
+                write!(f, "mv {from} {to}")?;
+            }
+            Operation::Remove(all) => {
+                f.write_str("rm")?;
+                all.iter().try_for_each(|selector| write!(f, " {selector}"))?;
+            }
+            Operation::ReplaceProvider { from, to } => write!(f, "replace-provider {from} {to}")?,
+            Operation::Taint { selector, is_tainted: true } => write!(f, "taint {selector}")?,
+            Operation::Taint { selector, is_tainted: false } => write!(f, "untaint {selector}")?,
+        }
+        let parts = [("with id", &self.id), ("in", &self.state), ("into", &self.to_state)];
+        let mut given = parts.into_iter().filter_map(|(label, it)| Some((label, it.as_ref()?)));
+        given.try_for_each(|(label, text)| write!(f, " {label} {text}"))
     }
 }

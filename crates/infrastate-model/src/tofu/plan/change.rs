@@ -9,6 +9,8 @@ use crate::tofu::Address;
 /// A change to one resource instance.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ResourceChange {
+    /// For a new object, the arguments that its block sets, if the plan says.
+    pub(crate) arguments: Option<Vec<String>>,
     pub(super) address: Address,
     pub(super) previous_address: Option<Address>,
     pub(super) deposed: Option<String>,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use infrastate_cty::{Path, Type, Value};
 use serde::Deserialize;
 
-use super::{Change, Plan, ResourceChange};
+use super::{Action, Change, Plan, ResourceChange};
 use crate::json::{self, Members};
 use crate::secrets::{SecretTexts, Secrets, mark_by_name};
 use crate::tofu::Address;
@@ -66,8 +66,15 @@ impl Plan {
             output_changes: outputs.collect::<Result<_>>()?,
         };
 
+        let configuration = value::read(text, top.get("configuration").unwrap_or("null"))?;
+        for resource in &mut plan.resource_changes {
+            if resource.change.action() == Action::Create {
+                resource.arguments = arguments(&configuration, &resource.address);
+            }
+        }
+
         let mut texts = SecretTexts::default();
-        collect_elsewhere(text, &top, &mut texts)?;
+        collect_elsewhere(text, &top, &configuration, &mut texts)?;
         plan.changes().for_each(|change| change.collect(&mut texts));
         let secrets = texts.into_secrets()?;
         plan.changes().for_each(|change| change.mark_copies(&secrets));
@@ -80,13 +87,30 @@ impl Plan {
     }
 }
 
+/// The names of the arguments that the block of the resource at `address` sets.
+fn arguments(configuration: &Value, address: &Address) -> Option<Vec<String>> {
+    let mut module = configuration.get("root_module")?;
+    for step in address.module() {
+        module = module.get("module_calls")?.get(&step.name)?.get("module")?;
+    }
+    let own = format!("{}.{}", address.resource_type(), address.name());
+    let is_own = |it: &&Value| it.get("address").and_then(Value::as_str) == Some(own.as_str());
+    let expressions = items(module.get("resources")?).iter().find(is_own)?.get("expressions");
+    Some(expressions.into_iter().flat_map(Value::entries).map(|(it, _)| it.to_owned()).collect())
+}
+
 /// Sensitive variables, and data sources that were read already, have no change of their own.
-fn collect_elsewhere(text: &str, top: &Members<'_>, texts: &mut SecretTexts) -> Result<()> {
+fn collect_elsewhere(
+    text: &str,
+    top: &Members<'_>,
+    configuration: &Value,
+    texts: &mut SecretTexts,
+) -> Result<()> {
     let part = |name| value::read(text, top.get(name).unwrap_or("null"));
     let at = |value: &Value, path: &[&str]| {
         value.get_path(&path.iter().copied().collect()).cloned().unwrap_or_default()
     };
-    let declared = at(&part("configuration")?, &["root_module", "variables"]);
+    let declared = at(configuration, &["root_module", "variables"]);
     let given = part("variables")?;
     for (name, _) in
         declared.entries().filter(|(_, each)| at(each, &["sensitive"]).as_bool() == Some(true))
@@ -116,6 +140,7 @@ impl RawResourceChange<'_> {
             deposed: self.deposed,
             provider_name: self.provider_name,
             reason: self.action_reason,
+            arguments: None,
             change: Change {
                 before: mark_by_name(&change.before),
                 after: mark_by_name(&change.after),

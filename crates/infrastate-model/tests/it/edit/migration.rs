@@ -1,6 +1,6 @@
 use bytes::Bytes;
 use infrastate_model::Result;
-use infrastate_model::tofu::edit::{Migration, Prepared, Progress, Step};
+use infrastate_model::tofu::edit::{Evidence, Migration, Prepared, Progress, Step};
 
 use super::{lines, mv, state};
 
@@ -10,6 +10,11 @@ type States = Vec<Option<Bytes>>;
 
 pub(super) fn prepare(migration: &Migration, states: &States) -> Result<Prepared> {
     migration.prepare(NAMES.into_iter().zip(states.iter().cloned()))
+}
+
+/// A later run, which knows of the first.
+pub(super) fn resume(migration: &Migration, states: &States) -> Result<Prepared> {
+    migration.resume(NAMES.into_iter().zip(states.iter().cloned()), Evidence::Begun)
 }
 
 /// `states` after the first `count` writes of `prepared`.
@@ -39,10 +44,10 @@ fn survives(steps: &[Step], states: &States) -> Vec<Vec<String>> {
     let done = after(&prepared, count, states);
     for written in 1..count {
         let halfway = after(&prepared, written, states);
-        let rest = prepare(&migration, &halfway).unwrap();
+        let rest = resume(&migration, &halfway).unwrap();
         assert_eq!(addresses(&after(&rest, count, &halfway)), addresses(&done), "{written}");
     }
-    let again = prepare(&migration, &done).unwrap();
+    let again = resume(&migration, &done).unwrap();
     assert_eq!((again.writes().len(), again.report().progress()), (0, Progress::AlreadyApplied));
     addresses(&done)
 }
@@ -57,6 +62,32 @@ fn a_chain_over_three_states_is_applied_once() {
         Step::remove(["x.old".parse().unwrap()]).with_state("a"),
     ];
     assert_eq!(survives(&steps, &states), [["x.q"], ["x.r"], ["x.r"]]);
+}
+
+#[test]
+fn a_missing_source_is_an_error_without_evidence_of_a_run() {
+    let states = vec![Some(state("a", &["x.one", "x.two"])), Some(state("b", &["x.two"]))];
+    let remove = |address: &str| Step::remove([address.parse().unwrap()]).with_state("a");
+    for (steps, expected) in [
+        (vec![remove("x.onee")], "a: there is no x.onee; the nearest address is x.one"),
+        (vec![remove("x.one").with_id("wrong")], "has the id that it gives"),
+        (vec![across("x.onee", "x.two", ["a", "a"])], "a has the destination x.two"),
+        (vec![across("y.*", "x.$1", ["a", "b"])], "the pattern y.* matches nothing"),
+        (vec![remove("x.onee"), across("x.two", "x.z", ["b", "b"])], "step 1: a: there is no"),
+    ] {
+        let migration = Migration::new(steps);
+        let refusal = prepare(&migration, &states).unwrap_err().to_string();
+        assert!(refusal.contains(expected), "{refusal}");
+        assert!(!migration.finds_sources("a", states[0].clone()).unwrap());
+    }
+}
+
+#[test]
+fn a_state_does_not_get_one_object_twice() {
+    let states = vec![Some(state("a", &["x.p", "x.q"])), Some(state("a", &["x.p"]))];
+    let refusal = prepare(&Migration::new([across("x.p", "x.new", ["a", "b"])]), &states);
+    assert!(refusal.unwrap_err().to_string().contains("is here already, as x.p"));
+    assert_eq!(survives(&[across("x.q", "x.new", ["a", "b"])], &states)[1], ["x.new", "x.p"]);
 }
 
 #[test]
@@ -93,9 +124,8 @@ fn a_taint_is_applied_to_one_object_only() {
     let taint = Step::taint("x.p".parse().unwrap());
     assert!(prepare(&Migration::new([taint.clone()]), &vec![Some(state("a", &["x.p"]))]).is_err());
     let migration = Migration::new([taint.with_id("a:x.p")]);
-    let writes = |lineage| {
-        prepare(&migration, &vec![Some(state(lineage, &["x.p"]))]).unwrap().writes().len()
-    };
+    let writes =
+        |lineage| resume(&migration, &vec![Some(state(lineage, &["x.p"]))]).unwrap().writes().len();
     assert_eq!([writes("a"), writes("replaced")], [1, 0]);
 }
 

@@ -50,8 +50,30 @@ fn moves_between_plans_make_a_migration_file_that_reads_back() {
     let new = plan(&[create(odd, json!({"size": 1})), create("vm.c", json!({"size": 2}))]);
     let pairing = Pairing::of([("1", &old), ("no", &new)]);
     assert_eq!((pairing.moves().len(), pairing.to_moved_blocks().as_str()), (2, ""));
-    let read =
-        Migration::from_bytes(pairing.to_migration_file([("1", "."), ("no", "a: b")])).unwrap();
+    let read = Migration::from_bytes(
+        pairing.to_migration_file([("1", ".", "default"), ("no", "a: b", "prod")]),
+    )
+    .unwrap();
     assert_eq!(read.steps(), pairing.to_migration().steps());
     assert_eq!(read.declarations()[1].configuration(), Some("a: b"));
+}
+
+#[test]
+fn unknown_arguments_prove_nothing_unless_there_are_none() {
+    let pairing = |expressions: Value| {
+        let mut new = create("vm.new", json!({"tier": "default"}));
+        new["change"]["after_unknown"]["size"] = true.into();
+        let block = json!({"address": "vm.new", "expressions": expressions});
+        let plan = json!({
+            "format_version": "1.2",
+            "resource_changes": [delete("vm.old", json!({"size": 1, "tier": "default"})), new],
+            "configuration": {"root_module": {"resources": [block]}},
+        });
+        Pairing::of([("app", &Plan::from_bytes(plan.to_string()).unwrap())])
+    };
+    assert_eq!(pairing(json!({})).moves().len(), 1);
+    assert_eq!(pairing(json!({"size": {}, "tier": {}})).moves().len(), 1);
+    let unproven = pairing(json!({"size": {}}));
+    let ([], [miss]) = (unproven.moves(), unproven.near_misses()) else { panic!("{unproven:?}") };
+    assert!(miss.is_unknown() && miss.attributes() == ["size"]);
 }

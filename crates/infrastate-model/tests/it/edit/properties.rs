@@ -169,7 +169,7 @@ proptest! {
         for count in 0..=prepared.writes().len() {
             let halfway = after(&prepared, count, &states);
             prop_assert_eq!(ids(&halfway), ids(&states));
-            let rest = prepare(&migration, &halfway);
+            let rest = super::migration::resume(&migration, &halfway);
             // Once all is done, a refusal changes nothing either.
             if rest.is_err() && count == prepared.writes().len() {
                 continue;

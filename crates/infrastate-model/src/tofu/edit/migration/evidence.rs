@@ -1,11 +1,23 @@
 //! Telling from the states whether a step has been applied.
 
-use crate::Result;
 use crate::tofu::edit::index::Index;
 use crate::tofu::edit::object::Object;
 use crate::tofu::edit::states::{Ends, Leaver, States, about_state, has_id};
-use crate::tofu::edit::step::Operation;
+use crate::tofu::edit::step::{Move, Operation};
 use crate::tofu::edit::{Selector, Step, providers, refused};
+use crate::{Error, ErrorKind, Result};
+
+/// What is known of an earlier run of a migration, apart from what its states hold now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Evidence {
+    /// Nothing. A step whose source is missing is an error.
+    Nothing,
+    /// Its steps once found their sources. Those that the states show to be done are skipped.
+    Begun,
+    /// It made its last write, and is not applied again, whatever the states hold now.
+    Finished,
+}
 
 /// A step, with the numbers of its states.
 #[derive(Clone, Copy)]
@@ -66,6 +78,55 @@ impl Later {
 fn touches(regions: &[Region], state: usize, selector: &Selector) -> bool {
     let region = Region::new(state, selector);
     regions.iter().any(|other| other.overlaps(&region))
+}
+
+/// Whether `index` holds all that `steps` take from the state `name` and do not put there.
+pub(super) fn finds_sources(steps: &[Step], name: &str, index: &Index) -> bool {
+    let is_here = |state: Option<&str>| state.is_none_or(|state| state == name);
+    let mut filled = Vec::new();
+    steps.iter().all(|step| {
+        let finds = |source: &Selector| {
+            let is_meant = |it: &_| step.id.as_ref().is_none_or(|id| has_id(index, it, id));
+            touches(&filled, 0, source) || source.select(index).iter().any(is_meant)
+        };
+        let is_found = !is_here(step.state.as_deref())
+            || match &step.operation {
+                Operation::Move(what) => finds(&what.ends().0),
+                Operation::Remove(all) => all.iter().any(finds),
+                Operation::Taint { selector, .. } => step.allows_missing || finds(selector),
+                Operation::ReplaceProvider { .. } => true,
+            };
+        if let Operation::Move(what) = &step.operation
+            && is_here(step.to_state.as_deref().or(step.state.as_deref()))
+        {
+            filled.push(Region::new(0, &what.ends().1));
+        }
+        is_found
+    })
+}
+
+/// Adds to the `error` of a step that finds no source what else the states show of that step.
+pub(super) fn explain(error: Error, placed: &Placed<'_>, states: &States, is_last: bool) -> Error {
+    if error.kind() != ErrorKind::NotFound {
+        return error;
+    }
+    let destination = placed.ends[1];
+    let mut message = error.to_string();
+    if let Operation::Move(Move::One { to, .. }) = &placed.step.operation {
+        let to = Selector::from(to.clone());
+        if to.select(&states.indexes[destination]).is_empty() {
+            return error;
+        }
+        message += &format!(
+            "; {} has the destination {to}, so the step looks applied, but nothing shows that \
+             this edit has run",
+            states.names[destination]
+        );
+    }
+    if !is_last {
+        message += "; if the step was applied before, put new steps in a migration of their own";
+    }
+    Error::new(ErrorKind::NotFound, message)
 }
 
 /// Whether `states`, on which all other steps have run, show the steps numbered `skipped` too.

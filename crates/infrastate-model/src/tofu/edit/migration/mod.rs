@@ -8,12 +8,13 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
+pub use self::evidence::Evidence;
 pub use self::file::{Declaration, Location};
 use self::schedule::Schedule;
 use super::render::render;
 use super::states::States;
 use super::step::Operation;
-use super::{Prepared, Step, refused};
+use super::{Prepared, Progress, Report, Step, refused};
 use crate::{Error, Result};
 
 /// The most steps in a migration. Telling whether it was applied compares each with each.
@@ -21,8 +22,8 @@ const MOST_STEPS: usize = 10_000;
 
 /// Steps over one or more named states that are applied once, however often they are run.
 ///
-/// Nothing is noted anywhere about a run. The states themselves show whether the migration is
-/// new, was interrupted between two writes, or has been applied.
+/// A source that is missing may have been moved, or be misspelt. So a step counts as applied only
+/// with [`Evidence`] that the migration has run. The states then show how far it got.
 ///
 /// ```
 /// use infrastate_model::tofu::edit::{Migration, Progress, Step};
@@ -67,7 +68,8 @@ impl Migration {
 
     /// Works out what is left to do on `states`: each one's name, and its file if it exists.
     ///
-    /// An object counts as already moved only if the destination holds an equal record of it.
+    /// Every step must find its source. An object that its destination holds too, with an equal
+    /// record, only leaves the source.
     ///
     /// Fails as [`Editor`](super::Editor) does, naming the step. It also refuses a migration that
     /// would change its own result again, such as a swap, until a step has an
@@ -76,11 +78,24 @@ impl Migration {
         &self,
         states: impl IntoIterator<Item = (&'a str, Option<Bytes>)>,
     ) -> Result<Prepared> {
+        self.resume(states, Evidence::Nothing)
+    }
+
+    /// As [`prepare`](Self::prepare), given what is known of an earlier run.
+    pub fn resume<'a>(
+        &self,
+        states: impl IntoIterator<Item = (&'a str, Option<Bytes>)>,
+        evidence: Evidence,
+    ) -> Result<Prepared> {
         self.check()?;
+        if evidence == Evidence::Finished {
+            let report = Report { progress: Progress::AlreadyApplied, ..Report::default() };
+            return Ok(Prepared { report, writes: Vec::new() });
+        }
         let states = states.into_iter().map(|(name, bytes)| (name.to_owned(), bytes));
         let states = States::read(states.collect())?;
-        let schedule = Schedule::new(&self.steps, &states)?;
-        let mut run = schedule.resume(&states)?;
+        let schedule = Schedule::new(&self.steps, &states.names)?;
+        let mut run = schedule.resume(&states, evidence == Evidence::Begun)?;
         schedule.rehearse(&states, &run)?;
 
         let (mut writes, mut crossings) = (Vec::new(), BTreeMap::new());
@@ -93,6 +108,21 @@ impl Migration {
         }
         run.report.crossings = crossings.into_values().flatten().collect();
         Ok(Prepared { report: run.report, writes })
+    }
+
+    /// How often a whole run writes each of the states `names`, at most.
+    pub fn most_writes(&self, names: &[String]) -> Result<Vec<usize>> {
+        let schedule = Schedule::new(&self.steps, names)?;
+        Ok((0..names.len()).map(|state| schedule.most_writes(state)).collect())
+    }
+
+    /// Whether `bytes`, as the state `name`, hold the source of each step on that state, apart from
+    /// what the steps themselves put there.
+    ///
+    /// A missing source that an earlier revision holds is not misspelt: see [`Evidence::Begun`].
+    pub fn finds_sources(&self, name: &str, bytes: Option<Bytes>) -> Result<bool> {
+        let states = States::read(vec![(name.to_owned(), bytes)])?;
+        Ok(evidence::finds_sources(&self.steps, name, &states.indexes[0]))
     }
 
     fn check(&self) -> Result<()> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::evidence::{self, Placed};
 use crate::tofu::edit::index::Index;
-use crate::tofu::edit::states::{Ends, States, about_state};
+use crate::tofu::edit::states::{Ends, States, about_state, ends};
 use crate::tofu::edit::step::Operation;
 use crate::tofu::edit::{Progress, Report, Step, refused};
 use crate::{Error, ErrorKind, Result};
@@ -28,16 +28,18 @@ pub(super) struct Schedule<'a> {
 #[derive(Default)]
 pub(super) struct Run {
     pub(super) report: Report,
+    /// Whether a step was taken for done because its source is gone.
+    has_skipped: bool,
     /// The states after each stage, and which of them to write.
     pub(super) stages: Vec<(States, Vec<usize>)>,
 }
 
 impl<'a> Schedule<'a> {
-    pub(super) fn new(steps: &'a [Step], states: &States) -> Result<Self> {
+    pub(super) fn new(steps: &'a [Step], names: &[String]) -> Result<Self> {
         let mut schedule = Self { steps: Vec::new(), stages: Vec::new() };
         let mut routes: Vec<Ends> = Vec::new();
         for (at, step) in steps.iter().enumerate() {
-            let ends = states.ends(step).map_err(|error| about_step(error, at, steps.len()))?;
+            let ends = ends(names, step).map_err(|error| about_step(error, at, steps.len()))?;
             schedule.steps.push(Placed { step, ends });
             let is_known = routes.contains(&ends);
             routes.extend((!is_known).then_some(ends));
@@ -56,6 +58,10 @@ impl<'a> Schedule<'a> {
         Ok(schedule)
     }
 
+    pub(super) fn most_writes(&self, state: usize) -> usize {
+        self.stages.iter().filter(|stage| stage.order.contains(&state)).count()
+    }
+
     /// Every point at which something is left to do, from the start on.
     fn points(&self) -> impl Iterator<Item = Point> {
         let stages = self.stages.iter().enumerate();
@@ -63,11 +69,12 @@ impl<'a> Schedule<'a> {
     }
 
     /// Runs from the first point that `states` can be at. If there is none, the error is that of
-    /// a run from the start.
-    pub(super) fn resume(&self, states: &States) -> Result<Run> {
+    /// a run from the start. No step is skipped unless the migration is known to have begun.
+    pub(super) fn resume(&self, states: &States, has_begun: bool) -> Result<Run> {
         self.run(states, (0, 0)).or_else(|error| {
-            let mut later = self.points().skip(1).chain([(self.stages.len(), 0)]);
-            let mut run = later.find_map(|point| self.run(states, point).ok()).ok_or(error)?;
+            let later = self.points().skip(1).chain([(self.stages.len(), 0)]);
+            let mut runs = later.filter_map(|point| self.run(states, point).ok());
+            let mut run = runs.find(|run| has_begun || !run.has_skipped).ok_or(error)?;
             let is_applied = run.stages.iter().all(|(_, written)| written.is_empty());
             run.report.progress =
                 if is_applied { Progress::AlreadyApplied } else { Progress::Interrupted };
@@ -133,7 +140,9 @@ impl<'a> Schedule<'a> {
                     _ => evidence::check_not_nested(&self.steps[at], &states)
                         .and_then(|()| states.apply(step, [from, to], &mut run.report)),
                 };
-                result.map_err(|error| about_step(error, at, count))?;
+                let explain =
+                    |error| evidence::explain(error, &self.steps[at], &states, at + 1 == count);
+                result.map_err(|error| about_step(explain(error), at, count))?;
             }
             let mut changed = Vec::new();
             for &state in rest {
@@ -141,6 +150,7 @@ impl<'a> Schedule<'a> {
             }
             run.stages.push((states.clone(), changed));
         }
+        run.has_skipped = !skipped.is_empty();
         match evidence::are_done(&self.steps, &skipped, &states) {
             true => Ok(run),
             false => Err(refused("the earlier steps have not been applied")),
