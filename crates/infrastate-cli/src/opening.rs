@@ -13,7 +13,7 @@ use infrastate_kubernetes::KubernetesRunner;
 
 use crate::failure::{Failure, Result};
 use crate::globals::{self, Globals};
-use crate::passphrase::Passphrase;
+use crate::passphrase::PassphraseFile;
 use crate::{identity, output, project_store};
 
 /// What a verb does if the project's store does not exist yet.
@@ -31,7 +31,7 @@ pub(crate) struct ProjectFile {
     /// The project file
     file: PathBuf,
     #[command(flatten)]
-    passphrase: Passphrase,
+    passphrase: PassphraseFile,
 }
 
 /// Reads and checks `file` with every runner that the command knows, and opens nothing.

@@ -31,15 +31,16 @@ impl Workspace {
         Some(Self { directory: state.dir.clone()?, name: state.key.query().stack().to_owned() })
     }
 
-    fn encryption(&self) -> Result<Encryption> {
+    fn encryption(&self, var_files: &[PathBuf]) -> Result<Encryption> {
         let options = DirectoryOptions::new().with_workspace(&self.name);
+        let options = var_files.iter().fold(options, DirectoryOptions::with_var_file);
         Ok(directory::encryption(&self.directory, options)?)
     }
 }
 
 /// There is no option for the passphrase itself, since other users can read a command line.
 #[derive(Args)]
-pub(crate) struct Passphrase {
+pub(crate) struct PassphraseFile {
     /// A file with the passphrase of an encrypted state. $INFRASTATE_PASSPHRASE can hold it instead
     #[arg(long, value_name = "FILE", env = "INFRASTATE_PASSPHRASE_FILE")]
     passphrase_file: Option<PathBuf>,
@@ -48,7 +49,18 @@ pub(crate) struct Passphrase {
     known: OnceLock<Option<Secret>>,
 }
 
-impl Passphrase {
+/// The options of a verb whose keys can also come from a directory.
+#[derive(Args)]
+pub(crate) struct Passphrase {
+    #[command(flatten)]
+    given: PassphraseFile,
+    /// With --dir, a file of variables for the encryption block, as tofu's -var-file. A relative path
+    /// starts from that directory
+    #[arg(long = "var-file", value_name = "FILE")]
+    var_files: Vec<PathBuf>,
+}
+
+impl PassphraseFile {
     pub(crate) fn read(&self) -> Result<Option<Secret>> {
         if let Some(known) = self.known.get() {
             return Ok(known.clone());
@@ -57,18 +69,13 @@ impl Passphrase {
         Ok(self.known.get_or_init(|| found).clone())
     }
 
-    /// What opens and encrypts `state`.
-    pub(crate) fn encryption_of(&self, state: &NamedState) -> Result<Encryption> {
-        self.encryption(Workspace::of(state).as_ref())
+    /// The keys of a state that has no directory.
+    pub(crate) fn encryption(&self) -> Result<Encryption> {
+        self.after(Encryption::default(), "name its directory with --dir")
     }
 
-    /// The keys of the directory, if the verb names one, and then the passphrase.
-    pub(crate) fn encryption(&self, workspace: Option<&Workspace>) -> Result<Encryption> {
+    fn after(&self, own: Encryption, advice: &str) -> Result<Encryption> {
         let given = self.read()?.map(|passphrase| Encryption::passphrase(passphrase.expose()));
-        let (own, advice) = match workspace {
-            Some(workspace) => (workspace.encryption()?, "set $TF_ENCRYPTION"),
-            None => (Encryption::default(), "name its directory with --dir"),
-        };
         Ok(own.or(given.unwrap_or_default()).with_advice(&format!("{ADVICE}, or {advice}")))
     }
 
@@ -90,6 +97,21 @@ impl Passphrase {
             text => Ok(Some(Secret::new(text))),
         }
     }
+}
+
+impl Passphrase {
+    /// What opens and encrypts `state`.
+    pub(crate) fn encryption_of(&self, state: &NamedState) -> Result<Encryption> {
+        self.encryption(Workspace::of(state).as_ref())
+    }
+
+    /// The keys of the directory, if the verb names one, and then the passphrase.
+    pub(crate) fn encryption(&self, workspace: Option<&Workspace>) -> Result<Encryption> {
+        match workspace {
+            Some(it) => self.given.after(it.encryption(&self.var_files)?, "set $TF_ENCRYPTION"),
+            None => self.given.encryption(),
+        }
+    }
 
     /// What `read` makes of `state` in clear. A plain state is read only once.
     pub(crate) async fn open<T>(
@@ -103,7 +125,7 @@ impl Passphrase {
         }
         // An earlier revision may be from before the directory encrypted its state.
         if let Some(workspace) = state.workspace.as_ref().filter(|_| state.is_latest) {
-            workspace.encryption()?.check_clear().await.at(&state.place)?;
+            workspace.encryption(&self.var_files)?.check_clear().await.at(&state.place)?;
         }
         result
     }

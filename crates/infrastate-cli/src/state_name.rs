@@ -10,8 +10,8 @@ use infrastate::backends::directory::{self, DirectoryOptions};
 use infrastate::{Key, StateStorage};
 
 use crate::failure::{Failure, Result};
-use crate::files;
 use crate::globals::{self, Globals};
+use crate::{files, output};
 
 /// The arguments that take the place of `PROJECT STACK`.
 const ALTERNATIVES: [&str; 2] = ["dir", "state_file"];
@@ -98,7 +98,14 @@ impl StateName {
         }
         let options = DirectoryOptions::new().with_read_only(access == Access::Read);
         let options = self.workspace.iter().fold(options, DirectoryOptions::with_workspace);
-        let (storage, key) = directory::open(&globals::registry(), dir, options).await?;
+        let options =
+            options.with_existing_workspace(self.workspace.is_some() && access == Access::Create);
+        let (storage, key) = directory::open(&globals::registry(), dir, options.clone()).await?;
+        if access != Access::Read
+            && let Some(location) = directory::location(dir, options).await?
+        {
+            output::note(format!("{} uses {location}", files::name(dir)));
+        }
         Ok(NamedState { storage, key, dir: Some(dir.to_owned()) })
     }
 }

@@ -62,8 +62,8 @@ pub trait StateStorageExt: StateStorage {
     /// Stores a state file that a person or a program supplied, as `tofu state push` does.
     ///
     /// Fails as [`check_current`](StateStorage::check_current) and [`write`](StateStorage::write) do.
-    /// Unless it is forced, it also fails with
-    /// [`ErrorKind::Conflict`] if the stored state is encrypted and this one is not.
+    /// Even if it is forced, it fails with [`ErrorKind::Conflict`] if the stored state is encrypted
+    /// and this one is not, unless the options [allow that](WriteOptions::with_replace_encrypted).
     fn push(
         &self,
         key: &Key,

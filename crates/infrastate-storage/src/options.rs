@@ -57,6 +57,7 @@ pub struct WriteOptions {
     precondition: Option<Precondition>,
     force: bool,
     first_write_exempt: bool,
+    pub(crate) replaces_encrypted: bool,
     /// Set by a push, since a client's own write may be a migration away from encryption.
     pub(crate) keeps_encryption: bool,
     /// Set by a copy: the highest serial that the state had in its source.
@@ -89,6 +90,14 @@ impl WriteOptions {
     #[must_use]
     pub fn with_force(mut self, force: bool) -> Self {
         self.force = force;
+        self
+    }
+
+    /// Lets a [push](crate::StateStorageExt::push) replace an encrypted state without its key. The
+    /// new state is then stored in clear, or under a key that others may not have.
+    #[must_use]
+    pub fn with_replace_encrypted(mut self, replace: bool) -> Self {
+        self.replaces_encrypted = replace;
         self
     }
 

@@ -176,12 +176,12 @@ pub fn check(
     }
     let is_encrypted = |state: &StateFacts| state.format == StateFormat::Encrypted;
     if options.keeps_encryption
-        && !options.is_forced()
+        && !options.replaces_encrypted
         && stored.state().is_some_and(is_encrypted)
         && !draft.content.state.as_ref().is_some_and(is_encrypted)
     {
         let message = "the stored state is encrypted and this one is not, so its secrets would be \
-                       stored in clear; give the stored state's key, or force the write";
+                       stored in clear; give the stored state's key";
         return Err(conflict(key, message, Some(stored)));
     }
     if let Some(state) = &draft.content.state

@@ -14,9 +14,12 @@
 
 mod declared;
 #[cfg(feature = "tofu-encryption")]
+mod edited;
+#[cfg(feature = "tofu-encryption")]
 mod encryption;
 mod record;
 mod target;
+mod workspace;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -26,7 +29,7 @@ use std::sync::Arc;
 use infrastate_cty::Value;
 use infrastate_storage::backend::Registry;
 use infrastate_storage::task::blocking;
-use infrastate_storage::{Error, ErrorKind, Key, ReadOnly, Result, StateStorage};
+use infrastate_storage::{Error, ErrorKind, Key, ReadOnly, ReadOptions, Result, StateStorage};
 
 #[cfg(feature = "tofu-encryption")]
 pub use self::encryption::encryption;
@@ -39,7 +42,10 @@ use crate::private_fs;
 pub struct DirectoryOptions {
     workspace: Option<String>,
     read_only: bool,
+    needs_workspace: bool,
     environment: Environment,
+    #[cfg(feature = "tofu-encryption")]
+    var_files: Vec<std::path::PathBuf>,
 }
 
 impl DirectoryOptions {
@@ -52,6 +58,23 @@ impl DirectoryOptions {
     #[must_use]
     pub fn with_workspace(mut self, workspace: impl Into<String>) -> Self {
         self.workspace = Some(workspace.into());
+        self
+    }
+
+    /// Refuses a workspace that `tofu workspace select` would not find, where a lock or a write
+    /// would otherwise create it. The error's kind is [`ErrorKind::NotFound`].
+    #[must_use]
+    pub fn with_existing_workspace(mut self, must_exist: bool) -> Self {
+        self.needs_workspace = must_exist;
+        self
+    }
+
+    /// Gives [`encryption()`] the variables in a file, as tofu's `-var-file` does. A later file wins,
+    /// and a relative `path` starts from the directory.
+    #[cfg(feature = "tofu-encryption")]
+    #[must_use]
+    pub fn with_var_file(mut self, path: impl Into<std::path::PathBuf>) -> Self {
+        self.var_files.push(path.into());
         self
     }
 
@@ -100,6 +123,9 @@ impl fmt::Debug for Environment {
 /// [`ErrorKind::Config`] if the directory has a backend block that has not been initialised, or if
 /// its backend type or one of its settings is not supported. The error names which. Otherwise it
 /// fails as [`Registry::open`] does.
+///
+/// With the feature `tofu-encryption`, which brings the parser for it, a directory whose block has
+/// been edited since `init` opens only for reading.
 pub async fn open(
     registry: &Registry,
     directory: impl AsRef<Path>,
@@ -122,13 +148,19 @@ async fn open_absolute(
     directory: Box<Path>,
     options: DirectoryOptions,
 ) -> Result<(Arc<dyn StateStorage>, Key)> {
-    let DirectoryOptions { workspace, read_only, environment } = options;
-    let Target { backend_type, scheme, key, mut settings } = blocking(move || {
+    let DirectoryOptions { workspace, read_only, needs_workspace, environment, .. } = options;
+    let (target, needs_state) = blocking(move || {
         let mut record = Record::read(&directory, &environment)?;
+        #[cfg(feature = "tofu-encryption")]
+        if !read_only {
+            edited::check(&directory, &record.entry)?;
+        }
         record.workspace = workspace.unwrap_or(record.workspace);
-        Target::new(record, &directory, &environment)
+        let needs_state = needs_workspace && !workspace::require(&mut record, &directory)?;
+        Ok((Target::new(record, &directory, &environment)?, needs_state))
     })
     .await?;
+    let Target { backend_type, scheme, key, mut settings } = target;
 
     let mut backend = registry.backend(scheme)?;
     let schema = backend.config_schema();
@@ -143,7 +175,22 @@ async fn open_absolute(
     }
     backend.configure(Value::object(settings)).await?;
     let storage = backend.state_storage()?;
+    if needs_state && matches!(storage.read(&key, ReadOptions::new()).await, Ok(None)) {
+        return Err(workspace::missing(key.query().stack()));
+    }
     Ok((if needs_wrapping { Arc::new(ReadOnly::new(storage)) } else { storage }, key))
+}
+
+/// Where `init` recorded that `directory` keeps its states, in words for a person, such as `the s3
+/// backend with bucket "states", key "app"`. `None` if no setting names a place. It holds no secret.
+///
+/// Fails as [`open`] does for a directory that has not been initialised.
+pub async fn location(
+    directory: impl AsRef<Path>,
+    options: DirectoryOptions,
+) -> Result<Option<String>> {
+    let directory = private_fs::absolute(directory.as_ref())?;
+    blocking(move || Ok(Record::read(&directory, &options.environment)?.location())).await
 }
 
 fn refusal(message: impl Into<String>) -> Error {

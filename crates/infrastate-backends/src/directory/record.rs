@@ -15,11 +15,18 @@ use crate::private_fs::cannot;
 
 const LARGEST_FILE: u64 = 64 << 20;
 
+/// The attributes that say where states are. An address is left out, as it can hold a password.
+const PLACES: &str = "hostname organization storage_account_name container_name bucket key prefix \
+                      path schema_name table_name namespace secret_suffix";
+
 pub(super) struct Record {
     pub(super) backend_type: String,
     /// The attributes of the backend block that are set.
     pub(super) settings: BTreeMap<String, Value>,
     pub(super) workspace: String,
+    /// The backend's entry as `init` wrote it.
+    #[cfg(feature = "tofu-encryption")]
+    pub(super) entry: Value,
 }
 
 impl Record {
@@ -55,7 +62,16 @@ impl Record {
                 .map(|(name, value)| (name.to_owned(), value.clone()))
                 .collect(),
             workspace: selected_workspace(directory, environment)?,
+            #[cfg(feature = "tofu-encryption")]
+            entry: backend.cloned().unwrap_or_else(Value::null),
         })
+    }
+
+    pub(super) fn location(&self) -> Option<String> {
+        let part = |name: &str| Some(format!("{name} {:?}", self.settings.get(name)?.as_str()?));
+        let parts: Vec<String> = PLACES.split(' ').filter_map(part).collect();
+        let words = format!("the {} backend with {}", self.backend_type, parts.join(", "));
+        (!parts.is_empty()).then_some(words)
     }
 }
 

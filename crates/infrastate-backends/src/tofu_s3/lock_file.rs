@@ -14,6 +14,9 @@ use crate::remote::ignores_conditions;
 /// How often a lock may vanish between a refused put and the read that follows.
 pub(super) const ATTEMPTS: usize = 4;
 
+/// The ID that breaks a lock whose document gives none.
+const UNNAMED: &str = "unnamed";
+
 impl TofuS3 {
     pub(super) async fn create_lock_file(&self, key: &Key, lock: &Lock) -> Result<()> {
         let (path, body) = (self.keys.lock(key)?, Bytes::from(lock.to_json()));
@@ -72,7 +75,7 @@ impl TofuS3 {
         let path = self.keys.lock(key)?;
         match self.read_lock_file(key).await? {
             None => Ok(false),
-            Some(holder) if holder.id() == Some(lock_id) => {
+            Some(holder) if holder.has_id(lock_id) => {
                 self.bucket.delete(&path).await.map(|()| true)
             }
             Some(holder) => Err(locked(key, holder, &path)),
@@ -84,7 +87,7 @@ impl TofuS3 {
         match self.bucket.get(self.bucket.read(&path, self.limits.lock_size(), None), TO_READ).await
         {
             Ok(found) => Ok(found.map(|found| holder_in(found.bytes()))),
-            Err(error) if error.kind() == ErrorKind::TooLarge => Ok(Some(Holder::unknown())),
+            Err(error) if error.kind() == ErrorKind::TooLarge => Ok(Some(holder_in(""))),
             Err(error) if is_access_denied(&error) => match self.hides_absence(key).await? {
                 true => Ok(None),
                 false => Err(error),
@@ -108,12 +111,14 @@ impl TofuS3 {
 }
 
 pub(super) fn holder_in(document: impl AsRef<[u8]>) -> Holder {
-    Lock::from_bytes(document).map_or_else(|_| Holder::unknown(), Holder::new)
+    let holder = Lock::from_bytes(document).map_or_else(|_| Holder::unknown(), Holder::new);
+    if holder.id().is_none_or(str::is_empty) { holder.with_store_id(UNNAMED) } else { holder }
 }
 
 pub(super) fn locked(key: &Key, holder: Holder, path: &str) -> Error {
     if holder.id().is_some_and(|id| !id.is_empty()) {
         return Error::locked(key, holder);
     }
-    Error::locked(key, holder).with_source(format!("{path} names no lock ID; delete it to unlock"))
+    let advice = format!("{path} names no lock ID; if nobody is at work, unlock by force");
+    Error::locked(key, holder).with_source(advice)
 }

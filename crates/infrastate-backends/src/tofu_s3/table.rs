@@ -50,9 +50,10 @@ impl Table {
         if !holder.has_id(lock_id) {
             return Err(locked(key, holder, &self.place(&id)));
         }
+        let or_absent = if info.is_empty() { " OR attribute_not_exists(Info)" } else { "" };
         let request = json!({
             "Key": {"LockID": {"S": id}},
-            "ConditionExpression": "Info = :info",
+            "ConditionExpression": format!("Info = :info{or_absent}"),
             "ExpressionAttributeValues": {":info": {"S": info}},
         });
         Ok(self.call("DeleteItem", request).await?.is_some())

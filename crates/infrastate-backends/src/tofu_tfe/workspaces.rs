@@ -5,7 +5,7 @@ use std::future::ready;
 use futures_util::{Stream, StreamExt, TryFutureExt, TryStreamExt, stream};
 use infrastate_model::StateQuery;
 use infrastate_storage::in_place::{Candidate, Candidates};
-use infrastate_storage::{ErrorKind, Key, Result};
+use infrastate_storage::{Error, ErrorKind, Key, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -33,6 +33,8 @@ pub(super) struct Selection {
     tags: Vec<String>,
     /// The server's own project that listed workspaces are in and new ones join.
     project: Option<String>,
+    /// Whether a lock or a write creates a workspace that does not exist. True by default.
+    create_workspaces: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -103,6 +105,13 @@ impl TofuTfe {
             return Ok((workspace, false));
         }
         let (organization, name) = (key.query().project(), self.selection.workspace_name(key)?);
+        if self.selection.create_workspaces == Some(false) {
+            self.check_organization(key).await?;
+            let message = format!(
+                "{organization} has no workspace {name:?}; `tofu workspace new` creates one"
+            );
+            return Err(Error::new(ErrorKind::NotFound, message));
+        }
         let relationships = self.new_relationships(organization).await?;
         let data = json!({
             "type": "workspaces", "attributes": {"name": name}, "relationships": relationships,

@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::failure::{Failure, Result};
 use crate::globals::Globals;
 use crate::output::{self, cell, counted};
-use crate::passphrase::Passphrase;
+use crate::passphrase::PassphraseFile;
 
 /// Find the states, resources and attributes that hold a value, such as an id
 #[derive(Args)]
@@ -36,7 +36,7 @@ pub(crate) struct Find {
     #[arg(long)]
     show_sensitive: bool,
     #[command(flatten)]
-    passphrase: Passphrase,
+    passphrase: PassphraseFile,
 }
 
 /// A place that holds the value in some revisions.
@@ -83,7 +83,7 @@ impl Find {
             .with_substrings(self.substring)
             .with_sensitive_paths(self.show_sensitive);
         let finder = Finder::new(search)
-            .with_encryption(self.passphrase.encryption(None)?)
+            .with_encryption(self.passphrase.encryption()?)
             .with_history(self.history);
         let storage = globals.open_read_only().await?;
         let options = self.project.iter().fold(globals.list_options(), ListOptions::with_project);

@@ -18,10 +18,12 @@ pub(crate) struct Push {
     state: StateName,
     /// A tofu or Kusion state file, or - for stdin
     file: PathBuf,
-    /// Allow another lineage, a serial that does not rise, or a clear state over an encrypted one whose
-    /// key is not given. A lock still refuses the write
+    /// Allow another lineage, or a serial that does not rise. A lock still refuses the write
     #[arg(long)]
     force: bool,
+    /// Replace an encrypted state without its key: with the directory's key, or else in clear
+    #[arg(long)]
+    replace_encrypted: bool,
     #[command(flatten)]
     passphrase: Passphrase,
     #[command(flatten)]
@@ -35,6 +37,7 @@ impl Push {
         // Only now, so that a wrong file leaves no new storage behind.
         let state = self.state.open(globals, Access::Create).await?;
         let options = self.writer.options(&state).with_force(self.force);
+        let options = options.with_replace_encrypted(self.replace_encrypted);
         let encryption = self.passphrase.encryption_of(&state)?;
         let revision = encryption.push(&state.storage, &state.key, checked, options).await?;
         report_stored(&state, &revision);

@@ -10,7 +10,7 @@ use serde::{Serialize, Serializer};
 use crate::failure::{Failure, Result};
 use crate::globals::Globals;
 use crate::output;
-use crate::passphrase::Passphrase;
+use crate::passphrase::PassphraseFile;
 
 /// A table's columns are as wide as this many rows need. The others are printed as they come.
 const MEASURED_ROWS: usize = 1_000;
@@ -39,7 +39,7 @@ pub(crate) struct Query {
     #[arg(long)]
     show_sensitive: bool,
     #[command(flatten)]
-    passphrase: Passphrase,
+    passphrase: PassphraseFile,
 }
 
 struct RowJson<'a>(&'a [String], &'a [Cell]);
@@ -51,7 +51,7 @@ impl Query {
         let options = TableOptions::new()
             .with_listing(listing)
             .with_sensitive_values(self.show_sensitive)
-            .with_encryption(self.passphrase.encryption(None)?);
+            .with_encryption(self.passphrase.encryption()?);
         let options = self.index.iter().fold(options, TableOptions::with_index);
         let mut tables = Tables::load(&globals.open_read_only().await?, options).await?;
         tables.failures().iter().for_each(output::error);

@@ -26,7 +26,10 @@ impl Remove {
         let keeps_history = storage.capabilities().has(Capability::History);
         if !keeps_history && !self.force {
             let risk = match storage.capabilities().has(Capability::NativeHistory) {
-                true => "a removal is final unless the store keeps versions",
+                true => {
+                    "a removal can be final: the backends remote and cloud delete the workspace \
+                     with all its versions, and a bucket keeps versions only if it is set to"
+                }
                 false => "this backend keeps no history, so a removal is final",
             };
             return Err(Failure::new(format!("{state}: {risk}; pass --force")));

@@ -23,7 +23,9 @@ impl Unlock {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         let state = self.state.open(globals, Access::Change).await?;
         let NamedState { storage, key, .. } = &state;
-        if self.force && !storage.capabilities().has(Capability::Locks) {
+        if !storage.capabilities().has(Capability::Locks)
+            && (self.force || !matches!(storage.holder(key).await, Ok(Some(_))))
+        {
             // It may see no lock where there is one. Its own refusal to unlock says why.
             storage.unlock(key, "any").await?;
             storage.capabilities().require(Capability::Locks)?;

@@ -38,6 +38,9 @@ fn with_a_directory_a_verb_takes_only_its_own_arguments() {
     sandbox.write("two.json", state(2));
 
     sandbox.ok(&["push", "one.json", "--dir=app"]);
+    let refusal = sandbox.refused(&["lock", "--dir", "app", "--workspace", "blue", "--", "true"]);
+    assert!(refusal.contains("has no workspace \"blue\""), "{refusal}");
+    fs::create_dir_all(sandbox.path().join("app/terraform.tfstate.d/blue")).unwrap();
     sandbox.ok(&["push", "--dir", "app", "--workspace", "blue", "two.json"]);
     assert_eq!(sandbox.ok(&["pull", "--dir", "app"]), state(1));
     assert_eq!(sandbox.ok(&["pull", "--dir", "app", "--workspace", "blue"]), state(2));
@@ -122,4 +125,44 @@ fn a_recorded_kubernetes_backend_is_followed() {
         let outputs = Sandbox::new().ok(&["outputs", "--dir", module.path().to_str().unwrap()]);
         assert_eq!(outputs, "space = \"blue\"\n");
     }
+}
+
+#[test]
+#[ignore = "needs tofu and terraform"]
+fn an_edited_block_stops_a_write_and_an_overridden_one_does_not() {
+    for client in Client::BOTH {
+        let (sandbox, module) = (Sandbox::new(), Module::new(client));
+        let block = |path| format!("terraform {{\nbackend \"local\" {{ path = \"{path}\" }}\n}}\n");
+        let push = ["push", "--force", "--dir", module.path().to_str().unwrap(), "one.json"];
+        sandbox.write("one.json", state(1));
+        module.write("main.tf", block("unused"));
+        module.ok(&["init", "-backend-config=path=prod"]);
+        let output = sandbox.command(&push).output().unwrap();
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success() && said.contains("with path \"prod\""), "{said}");
+
+        module.write("main.tf", block("staging"));
+        sandbox.write("one.json", state(2));
+        let refusal = sandbox.refused(&push);
+        assert!(refusal.contains("path in its backend block is not what init"), "{refusal}");
+        assert_eq!(fs::read_to_string(module.path().join("prod")).unwrap(), state(1));
+    }
+}
+
+#[test]
+fn unlock_gives_no_all_clear_where_it_cannot_see_the_lock() {
+    use std::io::{BufRead, BufReader, Write};
+    let bucket = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = bucket.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for mut stream in bucket.incoming().flatten() {
+            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+            let answer = "HTTP/1.1 404 Not Found\r\nconnection: close\r\n\r\n\
+                          <Error><Code>NoSuchKey</Code></Error>";
+            stream.write_all(answer.as_bytes()).unwrap();
+        }
+    });
+    let url = format!("tofu+s3://b?endpoint=http://{address}&access_key=a&secret_key=s");
+    let refusal = Sandbox::new().refused(&["--backend", &url, "unlock", "app", "default"]);
+    assert!(refusal.contains("how the clients lock"), "{refusal}");
 }

@@ -52,9 +52,9 @@ fn an_encrypted_state_is_neither_wound_back_nor_replaced_in_clear_unasked() {
     let (sandbox, sealed) = (Sandbox::new(), sample("tofu-encrypted"));
     sandbox.write("clear.json", state(99));
     sandbox.ok(&["push", "shop", "prod", &sealed]);
-    let refusal = sandbox.refused(&["push", "shop", "prod", "clear.json"]);
+    let refusal = sandbox.refused(&["push", "shop", "prod", "clear.json", "--force"]);
     assert!(refusal.contains("would be stored in clear"), "{refusal}");
-    sandbox.ok(&["push", "shop", "prod", "clear.json", "--force"]);
+    sandbox.ok(&["push", "shop", "prod", "clear.json", "--force", "--replace-encrypted"]);
 
     insta::assert_snapshot!(sandbox.refused(&["restore", "shop", "prod", "1"]), @"error: state shop/prod: cannot restore revision 1: OpenTofu encrypted it, and its serial cannot be raised to 100 without the passphrase; give that in $INFRASTATE_PASSPHRASE or with --passphrase-file, or else delete every saved plan of this state and restore with --keep-serial");
     sandbox.ok(&["restore", "shop", "prod", "1", "--keep-serial"]);

@@ -14,7 +14,8 @@ impl Encryption {
     /// [Pushes](StateStorageExt::push) `state`, [encrypted](Self::encrypt) to replace the stored
     /// one. A state that is encrypted already is pushed as it is.
     ///
-    /// Fails as those two do. A forced push needs no key for the stored state if there is a new key.
+    /// Fails as those two do. Even a forced push needs the key of the stored state, unless the
+    /// options [waive that](WriteOptions::with_replace_encrypted).
     pub async fn push<S: StateStorage + ?Sized>(
         &self,
         storage: &S,
@@ -47,7 +48,7 @@ impl Encryption {
             Ok(replaced) => replaced,
             // With no key at all, the rules of a push decide.
             Err(error) if error.kind() == ErrorKind::Encrypted => return Ok(clear),
-            Err(error) if options.is_forced() => {
+            Err(error) if options.replaces_encrypted => {
                 return self.new_key().await?.ok_or(error)?.encrypt(clear).await;
             }
             Err(error) => return Err(error),

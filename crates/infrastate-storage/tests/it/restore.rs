@@ -64,11 +64,12 @@ async fn an_encrypted_revision_comes_back_without_its_key_only_if_no_serial_is_u
 }
 
 #[tokio::test]
-async fn only_a_push_needs_force_to_put_a_clear_state_over_an_encrypted_one() {
+async fn only_a_push_needs_leave_to_put_a_clear_state_over_an_encrypted_one() {
     let (storage, key) = (holding(&[clear(1, "")]).await, key());
-    let push = async |bytes, force| {
+    let push = async |bytes, replace| {
         let state = CheckedState::from_bytes(bytes).unwrap();
-        let pushed = storage.push(&key, state, WriteOptions::new().with_force(force)).await;
+        let options = WriteOptions::new().with_force(true).with_replace_encrypted(replace);
+        let pushed = storage.push(&key, state, options).await;
         pushed.map(drop).map_err(|error| error.kind())
     };
     assert_eq!(push(encrypted(2), false).await, Ok(()));

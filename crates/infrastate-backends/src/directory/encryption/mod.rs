@@ -45,9 +45,13 @@ use crate::private_fs;
 /// the commands** that the configuration names, so use it only for a directory in which you would
 /// run tofu. This function itself fails only if the path cannot be made absolute.
 pub fn encryption(directory: impl AsRef<Path>, options: DirectoryOptions) -> Result<Encryption> {
-    let DirectoryOptions { workspace, environment, .. } = options;
-    let site =
-        Site { directory: private_fs::absolute(directory.as_ref())?, workspace, environment };
+    let DirectoryOptions { workspace, environment, var_files, .. } = options;
+    let site = Site {
+        directory: private_fs::absolute(directory.as_ref())?,
+        workspace,
+        environment,
+        var_files,
+    };
     Ok(Encryption::new(Configured { site: Arc::new(site), methods: OnceCell::new() }))
 }
 
@@ -57,6 +61,7 @@ struct Site {
     directory: PathBuf,
     workspace: Option<String>,
     environment: Environment,
+    var_files: Vec<PathBuf>,
 }
 
 impl Site {
@@ -110,7 +115,10 @@ impl KeySource for Configured {
         let mut kinds = failures.iter().map(Error::kind);
         let kind = kinds.find(|kind| *kind != ErrorKind::InvalidState);
         let reasons = Vec::from_iter(failures.iter().map(Error::to_string)).join("; then ");
-        let message = format!("cannot decrypt it: {reasons}");
+        let mut message = format!("cannot decrypt it: {reasons}");
+        if kind.is_none() && !methods.origins.is_empty() {
+            message += &format!(" ({})", methods.origins.join(", "));
+        }
         match failures.is_empty() {
             true => Ok(None),
             false => Err(Error::new(kind.unwrap_or(ErrorKind::InvalidState), message)),
@@ -126,7 +134,7 @@ impl KeySource for Configured {
 
     /// Whoever can write to the backend could otherwise replace the state without a key.
     async fn check_clear(&self) -> Result<()> {
-        let Some(Methods { place, in_order }) = self.methods().await? else { return Ok(()) };
+        let Some(Methods { place, in_order, .. }) = self.methods().await? else { return Ok(()) };
         if in_order.iter().flatten().any(Method::is_unencrypted) {
             return Ok(());
         }

@@ -62,7 +62,7 @@ impl Place {
 
 impl Target {
     pub(super) fn new(record: Record, directory: &Path, environment: &Environment) -> Result<Self> {
-        let Record { backend_type, mut settings, workspace } = record;
+        let Record { backend_type, mut settings, workspace, .. } = record;
         let Some((_, map)) = TYPES.iter().find(|(name, _)| *name == backend_type) else {
             let choices: Vec<&str> = TYPES.iter().map(|(name, _)| *name).collect();
             return Err(refusal(format!(

@@ -7,6 +7,7 @@ mod config;
 mod endpoints;
 mod profile;
 pub(crate) mod refusal;
+mod shared_text;
 mod sources;
 
 use std::fmt;

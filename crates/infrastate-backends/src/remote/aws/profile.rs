@@ -5,6 +5,7 @@ use reqsign_aws_v4::SharedConfig;
 use reqsign_core::Context;
 
 use super::config::{AwsConfig, List};
+use super::shared_text::lenient;
 use crate::remote::config_error;
 use crate::remote::surroundings::Surroundings;
 
@@ -28,7 +29,7 @@ impl SharedFiles {
             paths.iter().rev().map(|path| around.path(path).display().to_string()).collect()
         };
         Self {
-            context: around.context.clone(),
+            context: lenient(around.context.clone()),
             config: files(
                 &config.shared_config_files,
                 &["AWS_SHARED_CONFIG_FILE", "AWS_CONFIG_FILE"],

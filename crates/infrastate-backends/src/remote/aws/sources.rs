@@ -1,25 +1,28 @@
 //! Each source of credentials, set up from a provider of `reqsign`.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::request::Parts;
-use infrastate_storage::Result;
+use infrastate_storage::{Error, Result};
 use reqsign_aws_v4::{
     AssumeRoleCredentialProvider, AssumeRoleWithWebIdentityCredentialProvider, Credential,
     ECSCredentialProvider, IMDSv2CredentialProvider, ProcessCredentialProvider, RequestSigner,
     SSOCredentialProvider, StaticCredentialProvider,
 };
 use reqsign_core::{
-    CommandExecute, CommandOutput, Context, ProvideCredential, SignRequest, Signer,
+    CommandExecute, CommandOutput, Context, HttpSend, ProvideCredential, SignRequest, Signer,
 };
 
 use super::METADATA_DISABLED;
 use super::config::{Role, WebIdentity};
 use super::endpoints::{Endpoints, web_url};
+use super::shared_text::lenient;
 use crate::remote::api::escape;
 use crate::remote::surroundings::Surroundings;
-use crate::remote::{config_error, signing};
+use crate::remote::{config_error, find_cause, signing};
 
 const SESSION_NAME: &str = "infrastate";
 /// The shortest session that STS gives, and the clients' default.
@@ -32,6 +35,7 @@ pub(super) struct Source {
     signer: Signer<Credential>,
     /// The source whose credentials fetch these. `reqsign` would hide why that one failed.
     beneath: Option<Box<Source>>,
+    sender: Sender,
 }
 
 impl Source {
@@ -43,7 +47,34 @@ impl Source {
         if let Some(beneath) = &self.beneath {
             Box::pin(beneath.credential()).await?;
         }
-        Err(signing::failure(&format!("AWS from {}", self.name), &cause))
+        let service = format!("AWS from {}", self.name);
+        let unsent = self.sender.failure.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Err(match unsent {
+            Some(error) => {
+                Error::new(error.kind(), format!("cannot get credentials for {service}"))
+                    .with_source(error)
+            }
+            None => signing::failure(&service, &cause),
+        })
+    }
+}
+
+/// Keeps why the last request got no answer, which `reqsign` leaves out of its errors for STS.
+#[derive(Clone, Debug)]
+struct Sender {
+    context: Context,
+    failure: Arc<Mutex<Option<Error>>>,
+}
+
+impl HttpSend for Sender {
+    async fn http_send(
+        &self,
+        request: http::Request<Bytes>,
+    ) -> reqsign_core::Result<http::Response<Bytes>> {
+        let result = self.context.http_send(request).await;
+        let failure = result.as_ref().err().and_then(|it| find_cause::<Error>(it)).cloned();
+        *self.failure.lock().unwrap_or_else(PoisonError::into_inner) = failure;
+        result
     }
 }
 
@@ -64,7 +95,9 @@ impl Sources<'_> {
         provider: impl ProvideCredential<Credential = Credential>,
     ) -> Source {
         let signer = RequestSigner::new("sts", self.endpoints.region("sts"));
-        Source { name, signer: Signer::new(context, provider, signer), beneath: None }
+        let sender = Sender { context: context.clone(), failure: Arc::default() };
+        let signer = Signer::new(context.with_http_send(sender.clone()), provider, signer);
+        Source { name, signer, beneath: None, sender }
     }
 
     /// The context with the variable `name` changed.
@@ -131,7 +164,7 @@ impl Sources<'_> {
             provider = provider.with_endpoint(format!("{base}/federation/credentials"));
         }
         let name = format!("the session that `aws sso login --profile {profile}` starts");
-        Ok(self.source(name, self.context_with("AWS_CONFIG_FILE", file), provider))
+        Ok(self.source(name, lenient(self.context_with("AWS_CONFIG_FILE", file)), provider))
     }
 
     pub(super) fn process(&self, profile: &str, line: String) -> Source {

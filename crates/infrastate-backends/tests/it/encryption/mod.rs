@@ -5,6 +5,7 @@ mod faults;
 mod google;
 mod keys;
 mod language;
+mod variables;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

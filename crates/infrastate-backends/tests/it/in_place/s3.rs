@@ -100,7 +100,11 @@ async fn changes_behind_our_lock_are_noticed() {
     refused(storage.write(&key, state(2), held).await, ErrorKind::LockNotHeld, "usurper");
 
     bucket.put("app.tflock", "not JSON");
-    refused(lock(&storage, &key).await, ErrorKind::Locked, "delete it to unlock");
+    refused(lock(&storage, &key).await, ErrorKind::Locked, "unlock by force");
+    assert!(
+        infrastate_storage::StateStorageExt::force_unlock(&storage, &key).await.unwrap().is_some()
+    );
+    assert_eq!(storage.holder(&key).await.unwrap(), None);
 }
 
 #[tokio::test]

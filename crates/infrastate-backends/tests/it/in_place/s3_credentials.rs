@@ -244,3 +244,35 @@ async fn what_only_a_write_uses_stops_no_read() {
         assert_eq!(get.contains("customer-key-md5: KYvwGXoFFJ42a2u2GDWhwQ=="), is_sent, "{get}");
     }
 }
+
+#[tokio::test]
+async fn a_comment_may_follow_a_section_header() {
+    let site = Site::new();
+    site.write(".aws/credentials", CREDENTIALS.replace("[team]", "stray words\n[team] # ours"));
+    site.write(".aws/config", "[profile other] ; theirs\n");
+    assert_eq!(site.signers(r#""profile": "team""#, &[]).await, "team");
+}
+
+#[tokio::test]
+async fn an_sts_that_does_not_answer_is_named() {
+    // It is bound but does not listen, so it refuses connections and nobody else can have its port.
+    let stopped = tokio::net::TcpSocket::new_v4().unwrap();
+    stopped.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let (site, address) = (Site::new(), stopped.local_addr().unwrap().to_string());
+    site.write(
+        ".terraform/terraform.tfstate",
+        format!(
+            r#"{{"backend": {{"type": "s3", "config": {{"bucket": "b", "key": "k",
+            "region": "us-east-1", "access_key": "a", "secret_key": "s",
+            "assume_role": {{"role_arn": "{ROLE}"}},
+            "endpoints": {{"s3": "{}", "sts": "http://{address}"}}}}}}}}"#,
+            site.mock.endpoint
+        ),
+    );
+    let (registry, options) = (infrastate_backends::registry(), DirectoryOptions::new());
+    let result = match directory::open(&registry, site.home.path(), options).await {
+        Ok((storage, key)) => read(&storage, &key).await,
+        Err(error) => Err(error),
+    };
+    refused(result, ErrorKind::Unavailable, &address);
+}

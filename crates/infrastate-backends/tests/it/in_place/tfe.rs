@@ -185,3 +185,13 @@ async fn a_refusal_names_its_cause_and_not_the_token() {
     assert!(!owner.remove(&key(&organization, "typo"), WriteOptions::new()).await.unwrap());
     assert_eq!(workspace(&organization, "typo"), Value::Null);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the stand-in for the Enterprise API"]
+async fn a_lock_creates_no_workspace_when_told_not_to() {
+    let (storage, organization) =
+        (open(&url(TOKEN, "create_workspaces=false")).await, unique("typo"));
+    let locked = lock(&storage, &key(&organization, "prdo")).await;
+    refused(locked, ErrorKind::NotFound, "has no workspace");
+    assert_eq!(workspace(&organization, "prdo"), Value::Null);
+}

@@ -104,7 +104,7 @@ impl<'a> Evaluator<'a> {
             }
             Expression::UnaryOp(_) => Err(self.unsupported("the operator -")),
             Expression::BinaryOp(binary) => self.binary(binary),
-            Expression::Variable(name) => Err(self.unsupported(name.as_str())),
+            Expression::Variable(_) => Err(self.place.fault("a word needs quotes around it")),
             Expression::ForExpr(_) => Err(self.unsupported("a `for` expression")),
         }
     }
@@ -140,7 +140,7 @@ impl<'a> Evaluator<'a> {
         let name = call.name.name.as_str();
         let mut attempts = call.args.iter().map(|argument| self.expression(argument));
         match name {
-            _ if call.name.is_namespaced() => Err(self.unsupported(format!("the function {name}"))),
+            _ if call.name.is_namespaced() => Err(self.unsupported("a provider's function")),
             // Tofu passes over only a failed look-up. What we cannot evaluate, it may well use.
             "try" => attempts
                 .find(|attempt| !attempt.as_ref().is_err_and(is_failed_lookup))
@@ -196,7 +196,7 @@ impl<'a> Evaluator<'a> {
             ("path", "module" | "root") => Ok(".".into()),
             ("path", "cwd") => Ok((&*site.directory.to_string_lossy()).into()),
             ("terraform" | "tofu", "workspace") => Ok(site.workspace()?.into()),
-            _ => Err(self.unsupported(format!("{root}.{name}"))),
+            _ => Err(self.unsupported("this kind of reference")),
         }
     }
 
@@ -218,6 +218,7 @@ impl<'a> Evaluator<'a> {
         self.place.fault(FAILED_LOOKUP)
     }
 
+    /// `what` must quote nothing, since a passphrase without quotes can pass for an expression.
     pub(super) fn unsupported(&self, what: impl Display) -> Error {
         self.place.fault(format!(
             "infrastate cannot evaluate {what}; pass the value in a variable, or set the attribute \

@@ -6,6 +6,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use infrastate_cty::{Type, Value};
 use infrastate_storage::Result;
+use md5::{Digest, Md5};
+use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, SHA512, digest};
 
 use super::evaluate::Evaluator;
 use crate::directory::record::read_bytes;
@@ -55,6 +57,18 @@ pub(super) fn call(evaluator: &Evaluator<'_>, name: &str, arguments: &[Value]) -
             let decoded = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
             decoded.ok_or_else(|| fault("expected UTF-8 text in base64"))?.into()
         }
+        ("md5", [value]) => hex::encode(Md5::digest(text(value)?)).into(),
+        ("sha1", [value]) => {
+            hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, text(value)?.as_bytes())).into()
+        }
+        ("sha256", [value]) => hex::encode(digest(&SHA256, text(value)?.as_bytes())).into(),
+        ("sha512", [value]) => hex::encode(digest(&SHA512, text(value)?.as_bytes())).into(),
+        ("base64sha256", [value]) => {
+            STANDARD.encode(digest(&SHA256, text(value)?.as_bytes())).into()
+        }
+        ("base64sha512", [value]) => {
+            STANDARD.encode(digest(&SHA512, text(value)?.as_bytes())).into()
+        }
         ("jsondecode", [value]) => {
             Value::from_json(text(value)?).map_err(|_| fault("the JSON is not valid"))?
         }
@@ -68,7 +82,7 @@ pub(super) fn call(evaluator: &Evaluator<'_>, name: &str, arguments: &[Value]) -
         }
         ("fileexists", [value]) => locate(evaluator, text(value)?).is_file().into(),
         ("file", [value]) => file(evaluator, &locate(evaluator, text(value)?))?.into(),
-        _ => return Err(evaluator.unsupported(format!("this call of the function {name}"))),
+        _ => return Err(evaluator.unsupported("this call of a function")),
     })
 }
 
@@ -103,7 +117,9 @@ fn locate(evaluator: &Evaluator<'_>, path: String) -> PathBuf {
 
 /// Tofu takes a byte order mark and line ends as part of a passphrase, so they stay.
 fn file(evaluator: &Evaluator<'_>, path: &Path) -> Result<String> {
-    let fault = |problem: &str| evaluator.place.fault(format!("{} {problem}", path.display()));
-    let bytes = read_bytes(path)?.ok_or_else(|| fault("does not exist"))?;
+    // The path may be a passphrase that was meant to be used as it is.
+    let fault = |problem: &str| evaluator.place.fault(format!("the file that it names {problem}"));
+    let bytes = read_bytes(path).map_err(|_| fault("cannot be read, or is too large"))?;
+    let bytes = bytes.ok_or_else(|| fault("does not exist"))?;
     String::from_utf8(bytes).map_err(|_| fault("is not UTF-8"))
 }

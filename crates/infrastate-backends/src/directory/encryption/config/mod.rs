@@ -1,5 +1,6 @@
 //! What a directory's `encryption` block and `TF_ENCRYPTION` say about its state.
 
+mod assignments;
 mod evaluate;
 mod functions;
 mod module;
@@ -29,6 +30,8 @@ pub(super) struct Methods {
     pub(super) place: Place,
     /// A method that cannot be evaluated is a fault only for a state that needs it.
     pub(super) in_order: Vec<Result<Method>>,
+    /// Where the variables that they use got their values.
+    pub(super) origins: Vec<String>,
 }
 
 /// `None` if nothing encrypts the directory's state. This reads files, and runs no command.
@@ -103,7 +106,7 @@ impl Merged {
             }
             in_order.push(self.method(method, scope));
         }
-        Ok(Some(Methods { place: state.place.clone(), in_order }))
+        Ok(Some(Methods { place: state.place.clone(), in_order, origins: scope.origins() }))
     }
 
     fn referred(&self, attribute: &Attribute, kind: &str, scope: &Scope<'_>) -> Result<&Block> {

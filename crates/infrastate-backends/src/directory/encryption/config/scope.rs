@@ -5,15 +5,14 @@ use std::collections::BTreeMap;
 
 use hcl::edit::parser;
 use infrastate_cty::{Type, Value};
-use infrastate_model::tofu::config::Syntax;
 use infrastate_storage::Result;
 
+use super::assignments::{self, Assignment, Assignments};
 use super::evaluate::Evaluator;
 use super::module::Module;
 use super::syntax::{Attribute, Block, Source};
 use crate::directory::encryption::Site;
 use crate::directory::encryption::place::Place;
-use crate::directory::record::{file_names, read_text};
 
 /// Of expressions within expressions, through locals too.
 const DEEPEST: usize = 100;
@@ -23,14 +22,21 @@ pub(super) struct Scope<'a> {
     module: &'a Module,
     /// `None` while a value is being worked out.
     known: RefCell<BTreeMap<String, Option<Value>>>,
-    assigned: OnceCell<Result<BTreeMap<String, Attribute>>>,
+    assigned: OnceCell<Result<Assignments>>,
+    /// Where each variable that has been used got its value.
+    origins: RefCell<BTreeMap<String, Place>>,
     depth: Cell<usize>,
 }
 
 impl<'a> Scope<'a> {
     pub(super) fn new(site: &'a Site, module: &'a Module) -> Self {
-        let (known, assigned, depth) = Default::default();
-        Self { site, module, known, assigned, depth }
+        let (known, assigned, origins, depth) = Default::default();
+        Self { site, module, known, assigned, origins, depth }
+    }
+
+    /// For each variable that has been used, a clause that says where its value is from.
+    pub(super) fn origins(&self) -> Vec<String> {
+        self.origins.borrow().iter().map(|(name, at)| format!("var.{name} is from {at}")).collect()
     }
 
     /// The value of `attribute`, with its text normalised as tofu's is.
@@ -107,14 +113,9 @@ impl<'a> Scope<'a> {
         result
     }
 
-    /// A variables file beats the environment, which beats the default.
     fn declared(&self, name: &str, declaration: &Block, at: &Place) -> Result<Value> {
         let ty = declaration.attributes.get("type").map(type_of).transpose()?;
-        let assigned = self.assigned.get_or_init(|| self.assignments());
-        let given = match assigned.as_ref().map_err(Clone::clone)?.get(name) {
-            Some(attribute) => Some((self.constant(attribute)?, attribute.place.clone())),
-            None => self.exported(name, ty.as_ref())?,
-        };
+        let given = self.given(name, ty.as_ref())?;
         let nullable = declaration.attributes.get("nullable").map(|it| self.constant(it));
         let is_nullable = nullable.transpose()?.and_then(|it| it.as_bool()).unwrap_or(true);
         let given = given.filter(|(value, _)| is_nullable || !value.is_null());
@@ -123,27 +124,50 @@ impl<'a> Scope<'a> {
             (None, Some(default)) => (self.constant(default)?, default.place.clone()),
             (None, None) => {
                 return Err(at.fault(format!(
-                    "var.{name} has no value; set $TF_VAR_{name}, or assign it in terraform.tfvars"
+                    "var.{name} has no value; set $TF_VAR_{name}, or name its file with --var-file"
                 )));
             }
         };
+        self.origins.borrow_mut().insert(name.to_owned(), place.clone());
         let unfit = |_| place.fault(format!("the value does not fit the type of var.{name}"));
         value.convert(&ty.unwrap_or(Type::Dynamic)).map_err(unfit)
     }
 
-    /// The text itself, unless the variable's type calls for an expression.
-    fn exported(&self, name: &str, ty: Option<&Type>) -> Result<Option<(Value, Place)>> {
-        let Some(text) = self.site.environment.get(&format!("TF_VAR_{name}")) else {
-            return Ok(None);
+    /// An option or a variables file beats the environment.
+    fn given(&self, name: &str, ty: Option<&Type>) -> Result<Option<(Value, Place)>> {
+        let exported = || -> Result<Option<(Value, Place)>> {
+            let place = Place::new(&format!("$TF_VAR_{name}"));
+            let text = self.site.environment.get(&format!("TF_VAR_{name}"));
+            text.map(|text| self.typed(&text, place, ty)).transpose()
         };
-        let place = Place::new(&format!("$TF_VAR_{name}"));
+        let assigned = self.assigned.get_or_init(|| assignments::read(self.site));
+        let (attribute, rival) = match assigned.as_ref().map_err(Clone::clone)?.get(name) {
+            None => return exported(),
+            Some(Assignment::Text(text, at)) => return self.typed(text, at.clone(), ty).map(Some),
+            Some(Assignment::Named(attribute)) => (attribute, None),
+            Some(Assignment::Automatic(attribute)) => (attribute, exported()?),
+        };
+        let value = self.constant(attribute)?;
+        let plain = |value: &Value| value.convert(ty.unwrap_or(&Type::String)).ok();
+        // The variable may stand in for a `-var`, which would have beaten the file.
+        if rival.is_some_and(|(rival, _)| plain(&rival) != plain(&value)) {
+            return Err(attribute.place.fault(format!(
+                "this overrides another value in $TF_VAR_{name}, so the key is in doubt; unset \
+                 that, and name any file that you give to tofu with --var-file"
+            )));
+        }
+        Ok(Some((value, attribute.place.clone())))
+    }
+
+    /// The text itself, unless the variable's type calls for an expression.
+    fn typed(&self, text: &str, place: Place, ty: Option<&Type>) -> Result<(Value, Place)> {
         if ty.is_none_or(Type::is_primitive) {
-            return Ok(Some((text.into(), place)));
+            return Ok((text.to_owned().into(), place));
         }
         let invalid =
             |_| place.fault("the variable's type calls for an expression, and this is none");
         let expression = parser::parse_expr(text.trim()).map_err(invalid)?;
-        Ok(Some((Evaluator::new(self, &place).expression(&expression)?, place)))
+        Ok((Evaluator::new(self, &place).expression(&expression)?, place))
     }
 
     /// In a variables file or a default, a JSON string is no template.
@@ -152,28 +176,6 @@ impl<'a> Scope<'a> {
             Source::Json(value) => Ok(value.clone()),
             Source::Native(_) => self.value(attribute),
         }
-    }
-
-    /// What the files that tofu loads by itself assign. The last one wins.
-    fn assignments(&self) -> Result<BTreeMap<String, Attribute>> {
-        let directory = &self.site.directory;
-        let mut files = Vec::new();
-        for name in file_names(directory)? {
-            let (stem, syntax) = match name.strip_suffix(".json") {
-                Some(stem) => (stem, Syntax::Json),
-                None => (name.as_str(), Syntax::Native),
-            };
-            if stem == "terraform.tfvars" || stem.ends_with(".auto.tfvars") {
-                files.push((stem != "terraform.tfvars", directory.join(&name), syntax));
-            }
-        }
-        files.sort_by(|left, right| (left.0, &left.1).cmp(&(right.0, &right.1)));
-        let mut assigned = BTreeMap::new();
-        for (_, path, syntax) in files {
-            let (name, text) = (path.display().to_string(), read_text(&path)?.unwrap_or_default());
-            assigned.extend(Block::parse(&name, &text, syntax, "variables")?.attributes);
-        }
-        Ok(assigned)
     }
 }
 
