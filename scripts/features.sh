@@ -28,6 +28,11 @@ if grep -E '^(axum|http|hyper|k8s-openapi|kube|reqwest|ring|rustls) ' <<<"$tree"
   echo "features.sh: the default features bring in HTTP, TLS or Kubernetes" >&2
   exit 1
 fi
+crates=$(cut -d' ' -f1,2 <<<"$tree" | sort -u | wc -l)
+if [ "$crates" -gt 95 ]; then
+  echo "features.sh: the default features bring in $crates crates, and the limit is 95" >&2
+  exit 1
+fi
 
 tree=$(cargo tree --locked --workspace --all-features --edges normal --invert serde_json --depth 0 --format '{f}')
 if grep -E 'arbitrary_precision|preserve_order' <<<"$tree" >&2; then
