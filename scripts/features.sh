@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Checks each crate alone and each feature of the facade alone, with warnings denied.
+# Checks the facade with no features and with its defaults, and what those bring in. With --all it
+# also checks each crate alone and each feature of the facade alone. Warnings are denied.
 # `--workspace` cannot show these faults, because it turns on whatever any crate asks for.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -12,16 +13,19 @@ check() {
   fi
 }
 
-for folder in crates/*; do
-  check --package "${folder#crates/}"
-done
-
-check --package infrastate-backends --no-default-features
 check --package infrastate --no-default-features
-features=$(sed -n '/^\[features\]/,/^\[/s/^\([a-z][a-z0-9-]*\) = .*/\1/p' crates/infrastate/Cargo.toml)
-for feature in ${features:?}; do
-  check --package infrastate --no-default-features --features "$feature"
-done
+check --package infrastate
+
+if [ "${1:-}" = --all ]; then
+  for folder in crates/*; do
+    check --package "${folder#crates/}"
+  done
+  check --package infrastate-backends --no-default-features
+  features=$(sed -n '/^\[features\]/,/^\[/s/^\([a-z][a-z0-9-]*\) = .*/\1/p' crates/infrastate/Cargo.toml)
+  for feature in ${features:?}; do
+    check --package infrastate --no-default-features --features "$feature"
+  done
+fi
 
 tree=$(cargo tree --locked --package infrastate --edges normal --prefix none)
 if grep -E '^(axum|http|hyper|k8s-openapi|kube|reqwest|ring|rustls) ' <<<"$tree" >&2; then

@@ -101,7 +101,7 @@ pub struct Tables {
 }
 
 impl Tables {
-    /// Lists the states of `storage` and reads them, within the bounds of a [`scan`](super::scan).
+    /// Lists the states of `storage` and reads them, within the bounds of a [`scan`].
     ///
     /// A state that cannot be read has no rows, and is among the [failures](Self::failures). This
     /// fails only if the tables cannot be made.
