@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the real programs that tests and checks use, and prints their folder. They come from
-# conda-forge, except moto (PyPI) and Azurite (npm), which their makers publish only there.
+# conda-forge, except moto and Pulumi's Python SDK (PyPI) and Azurite (npm), which their makers
+# publish only there.
 # INFRASTATE_TEST_TOOLS chooses the folder. Needs micromamba.
 # With --benchmarks it adds the programs that benchmarks compare with.
 set -euo pipefail
@@ -10,11 +11,13 @@ packages=(
   postgresql=18 mysql-server=9.6 minio-server
   kubernetes-server=1.34 kubernetes-client=1.34 etcd temporalio-cli
   openssl cargo-deny shellcheck ruff
-  consul=1.7.3 vault=2.0.1
+  consul=1.7.3 vault=2.0.1 pulumi-core=3.125.0 pulumi-sdk-python=3.125.0
 )
 interpreters=(python=3.13 pip nodejs=22)
 moto=('moto[s3,dynamodb]==5.2.7' 'flask==3.*' 'flask-cors==6.*')
 azurite=azurite@3.35.0
+# The SDK asks for a grpcio that has no build for this Python, so what it needs is listed here.
+pulumi=(pulumi==3.125.0 grpcio==1.86.1 protobuf==6.33.6 dill==0.4.1 'semver==2.*' six pyyaml typing_extensions)
 
 case "${1:-}" in
   "") ;;
@@ -39,19 +42,22 @@ conda_install() {
   micromamba "$verb" --yes --quiet --prefix "$1" --override-channels -c conda-forge "${@:2}" >&2
 }
 
+pip_install() {
+  "$emulators/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action ignore "$@" >&2
+}
+
 if ! is_installed "$tools" "${packages[@]}"; then
   conda_install "$tools" "${packages[@]}"
   echo "${packages[*]}" >"$tools/.installed"
 fi
 
-if ! is_installed "$emulators" "${interpreters[@]}" "${moto[@]}" "$azurite"; then
+if ! is_installed "$emulators" "${interpreters[@]}" "${moto[@]}" "$azurite" "${pulumi[@]}"; then
   conda_install "$emulators" "${interpreters[@]}"
-  "$emulators/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check \
-    --root-user-action ignore "${moto[@]}" >&2 &
+  { pip_install --no-compile "${moto[@]}" && pip_install --no-deps "${pulumi[@]}"; } &
   pip=$!
   PATH=$emulators/bin:$PATH npm install --global --prefix "$emulators" --loglevel error \
     --ignore-scripts --no-audit --no-fund --no-update-notifier "$azurite" >&2
   wait "$pip"
-  echo "${interpreters[*]} ${moto[*]} $azurite" >"$emulators/.installed"
+  echo "${interpreters[*]} ${moto[*]} $azurite ${pulumi[*]}" >"$emulators/.installed"
 fi
 echo "$tools"
