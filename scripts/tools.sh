@@ -2,6 +2,7 @@
 # Installs the real programs that tests and checks use, and prints their folder. They come from
 # conda-forge, except moto and Pulumi's Python SDK (PyPI) and Azurite (npm), which their makers
 # publish only there.
+# Chromium and ChromeDriver are taken from PATH, or else installed with apt-get if this runs as root.
 # INFRASTATE_TEST_TOOLS chooses the folder. Needs micromamba.
 # With --benchmarks it adds the programs that benchmarks compare with.
 set -euo pipefail
@@ -59,5 +60,15 @@ if ! is_installed "$emulators" "${interpreters[@]}" "${moto[@]}" "$azurite" "${p
     --ignore-scripts --no-audit --no-fund --no-update-notifier "$azurite" >&2
   wait "$pip"
   echo "${interpreters[*]} ${moto[*]} $azurite ${pulumi[*]}" >"$emulators/.installed"
+fi
+
+apt_install() {
+  [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null && apt-get update -qq >&2 &&
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >&2
+}
+
+if ! command -v chromedriver >/dev/null && ! apt_install chromium chromium-driver; then
+  echo "tools.sh: the test of the pages needs Chromium and chromedriver on PATH;" \
+    "on Debian, install the packages chromium and chromium-driver" >&2
 fi
 echo "$tools"
