@@ -11,6 +11,8 @@ pub enum ErrorKind {
     InvalidToken,
     /// A certificate or its private key cannot be used.
     InvalidCertificate,
+    /// A setting is out of range, or the storage cannot honor it.
+    InvalidSetting,
     /// The address is beyond loopback, and the routes ask for no credentials.
     Unprotected,
     /// The operating system refused, as when the address is in use.

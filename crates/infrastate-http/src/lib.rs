@@ -52,6 +52,7 @@
 
 mod access;
 mod api;
+mod bounds;
 mod error;
 #[cfg(feature = "axum-08")]
 pub mod routes;

@@ -9,6 +9,8 @@ use super::{AccessRequest, Action};
 #[non_exhaustive]
 pub enum Role {
     /// [`Action::ReadOutputs`]: never the state, and never a sensitive output.
+    ///
+    /// Also [`Action::ReadMetrics`], however the grant is narrowed.
     ReadOutputs,
     /// Also [`Action::Read`] and [`Action::List`].
     Read,
@@ -24,7 +26,7 @@ impl Role {
     /// Whether the role covers `action`.
     pub fn allows(self, action: Action) -> bool {
         match action {
-            Action::ReadOutputs => true,
+            Action::ReadOutputs | Action::ReadMetrics => true,
             Action::Read | Action::List => self != Self::ReadOutputs,
             Action::Write | Action::Lock => matches!(self, Self::Write | Self::Run | Self::Admin),
             Action::Run => matches!(self, Self::Run | Self::Admin),
@@ -68,7 +70,8 @@ impl Grant {
 
     /// Whether it covers `request`, whatever that request's credentials.
     pub fn allows(&self, request: &AccessRequest<'_>) -> bool {
-        let is_narrowed = self.tenant.is_some() || self.project.is_some();
+        let is_narrowed = (self.tenant.is_some() || self.project.is_some())
+            && request.action() != Action::ReadMetrics;
         let is_in_project =
             |key: &Key| self.project.as_ref().is_none_or(|name| name == key.query().project());
         self.role.allows(request.action())

@@ -73,6 +73,8 @@ pub enum Action {
     Remove,
     /// Change a managed instance, start its tasks or see its secrets. This runs code on the server.
     Run,
+    /// Read the server's metrics, which name no tenant and no state.
+    ReadMetrics,
 }
 
 impl fmt::Display for Action {
@@ -86,6 +88,7 @@ impl fmt::Display for Action {
             Self::ForceUnlock => "force-unlock",
             Self::Remove => "remove",
             Self::Run => "run code for",
+            Self::ReadMetrics => "read the metrics of",
         })
     }
 }
@@ -127,6 +130,11 @@ impl<'a> AccessRequest<'a> {
         Self { action: Action::List, tenant, key: None, credentials: None, head: None }
     }
 
+    /// A request to read the server's metrics, with no credentials.
+    pub fn metrics() -> Self {
+        Self { action: Action::ReadMetrics, ..Self::listing(None) }
+    }
+
     /// Sets the caller's credentials.
     #[must_use]
     pub fn with_credentials(self, credentials: &'a Credentials) -> Self {
@@ -142,7 +150,7 @@ impl<'a> AccessRequest<'a> {
         self.action
     }
 
-    /// The key, for every action but [`Action::List`].
+    /// The key, for every action but [`Action::List`] and [`Action::ReadMetrics`].
     pub fn key(&self) -> Option<&'a Key> {
         self.key
     }

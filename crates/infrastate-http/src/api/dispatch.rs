@@ -1,115 +1,106 @@
-//! From a request to its route, its key, its authorization and its line in the log.
+//! From a request of the `http` protocol to its route, its key and its authorization.
 
+use async_trait::async_trait;
 use axum::body::Body;
-use axum::extract::Request;
-use axum::http::request::Parts;
-use axum::response::{IntoResponse, Response};
-use infrastate_model::StateQuery;
+use axum::response::Response;
 use infrastate_storage::Key;
-use tracing::field::{Empty, display};
-use tracing::{Instrument, Span};
 
-use super::caller::Caller;
+use super::caller::{Caller, Permit};
+use super::family::Family;
+use super::reports;
 use super::routes::{self, Operation, StateOperation, Target};
-use super::{StateApi, own_routes, reports};
+use crate::Action;
 use crate::wire::address::{Parameters, decode};
 use crate::wire::refusal::Refusal;
 use crate::wire::table::Matched;
-use crate::{AccessRequest, Action, Authorizer};
 
-/// What a request can reach.
-#[derive(Clone, Copy)]
-pub(super) enum Scope<'a> {
-    /// Whatever its address names.
-    AllStates,
-    /// The protocol for this key, under an authorizer of its own.
-    OneState(&'a Key, &'a dyn Authorizer),
-}
+/// The protocol for whichever state an address names, with the listing and the health check.
+pub(super) struct States;
+
+/// The protocol for one key, at an address of the embedder's.
+pub(super) struct OneState<'a>(pub(super) &'a Key);
 
 /// A request on one state, which the authorizer has allowed.
 pub(super) struct Call<'a> {
-    pub(super) api: &'a StateApi,
-    pub(super) caller: Caller<'a>,
-    pub(super) head: &'a Parts,
+    pub(super) caller: &'a Caller<'a>,
     pub(super) parameters: Parameters,
-    pub(super) key: Key,
-    pub(super) operator: Option<String>,
+    pub(super) permit: Permit,
 }
 
-pub(super) async fn answer(api: &StateApi, scope: Scope<'_>, request: Request) -> Response {
-    let (head, body) = request.into_parts();
-    // The address as sent stays out of the log, in case it holds a token.
-    let span = tracing::info_span!("request", route = Empty, key = Empty, operator = Empty);
-    let outcome = route(api, scope, &head, body).instrument(span.clone()).await;
-    let _entered = span.enter();
-    match &outcome {
-        Ok(response) if head.method.is_safe() => {
-            tracing::debug!(status = response.status().as_u16(), "answered");
+#[async_trait]
+impl Family for States {
+    fn paths(&self) -> &'static [&'static str] {
+        &["/health", "/states", "/states/", "/states/{*rest}"]
+    }
+
+    fn routes(&self) -> Vec<(&'static str, &'static str)> {
+        routes::all().map(|(method, path, _)| (method, path)).collect()
+    }
+
+    async fn answer(&self, caller: &Caller<'_>, body: Body) -> Result<Response, Refusal> {
+        let route = caller.route(&routes::TABLE)?.ok_or_else(no_route)?;
+        let (operation, known) = route.value;
+        let parameters = caller.parameters(known)?;
+        let operation = match operation {
+            Operation::Health => return caller.api.health.answer(&*caller.api.storage).await,
+            Operation::List => return reports::list(caller, &parameters).await,
+            Operation::OnState(operation) => operation,
+        };
+        let name = |name| decode(route.segment(name).unwrap_or_default());
+        let (tenant, cluster) = (parameters.get("tenant"), parameters.get("cluster"));
+        let key = caller.key(&name("project")?, &name("stack")?, tenant, cluster)?;
+        let permit = caller.authorize(action(operation, &parameters)?, &key).await?;
+        Call { caller, parameters, permit }.answer(operation, &route, body).await
+    }
+}
+
+#[async_trait]
+impl Family for OneState<'_> {
+    fn paths(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn routes(&self) -> Vec<(&'static str, &'static str)> {
+        Vec::new()
+    }
+
+    async fn answer(&self, caller: &Caller<'_>, body: Body) -> Result<Response, Refusal> {
+        let is_lock = caller.head.uri.path().ends_with("/lock");
+        let path = if is_lock { routes::LOCK } else { routes::STATE };
+        let route = caller.route_at(&routes::TABLE, path)?.ok_or_else(no_route)?;
+        let (Operation::OnState(operation), _) = route.value else { return Err(no_route()) };
+        let parameters = caller.parameters(&["ID"])?;
+        let permit = caller.authorize_chosen(action(operation, &parameters)?, self.0).await?;
+        Call { caller, parameters, permit }.answer(operation, &route, body).await
+    }
+}
+
+impl Call<'_> {
+    async fn answer(
+        &self,
+        operation: StateOperation,
+        route: &Matched<Target>,
+        body: Body,
+    ) -> Result<Response, Refusal> {
+        match operation {
+            StateOperation::Read => self.read(None).await,
+            StateOperation::Revision => self.read(Some(revision(route)?)).await,
+            StateOperation::Write => self.write(body).await,
+            StateOperation::Remove => self.remove().await,
+            StateOperation::Lock => self.lock(body).await,
+            StateOperation::Unlock => self.unlock(body).await,
+            StateOperation::Holder => self.holder().await,
+            StateOperation::History => self.history().await,
+            StateOperation::Outputs => self.outputs().await,
+            StateOperation::OutputsAsState => self.outputs_as_state().await,
         }
-        Ok(response) => tracing::info!(status = response.status().as_u16(), "answered"),
-        Err(refusal) => tracing::info!(status = refusal.status().as_u16(), "refused: {refusal}"),
     }
-    outcome.into_response()
 }
 
-async fn route(
-    api: &StateApi,
-    scope: Scope<'_>,
-    head: &Parts,
-    body: Body,
-) -> Result<Response, Refusal> {
-    let (path, authorizer) = match (scope, head.uri.path()) {
-        (Scope::AllStates, path) => (path, api.authorizer.as_deref()),
-        (Scope::OneState(_, own), path) if path.ends_with("/lock") => (routes::LOCK, Some(own)),
-        (Scope::OneState(_, own), _) => (routes::STATE, Some(own)),
-    };
-    let caller = Caller::new(authorizer, head)?;
-    // Not 404, which would tell a client with a mistyped address that it has no state yet.
-    let route = routes::TABLE.find(&head.method, path)?.ok_or_else(|| {
-        let state = routes::STATE;
-        Refusal::bad_request(format!(
-            "no such route; a state is at {state}, with `/` in a name as %2F"
-        ))
-    })?;
-    let (operation, known) = route.value;
-    Span::current().record("route", display(format_args!("{} {}", head.method, route.path)));
-
-    let known = if matches!(scope, Scope::AllStates) { known } else { &["ID"] };
-    let parameters = own_routes::parameters(api, head, known)?;
-    let operation = match operation {
-        Operation::Health => return api.health.answer(&*api.storage).await,
-        Operation::List => return reports::list(api, &caller, head, &parameters).await,
-        Operation::OnState(operation) => operation,
-    };
-    let key = match scope {
-        Scope::AllStates => key(&route, &parameters)?,
-        Scope::OneState(key, _) => key.clone(),
-    };
-    Span::current().record("key", display(key.query()));
-    let action = action(operation, &parameters)?;
-    let operator = caller.require(AccessRequest::new(action, &key)).await?;
-    // An instance's state has its secrets, and names the providers that its manager will run.
-    if key.query().project() == own_routes::INSTANCES_PROJECT
-        && matches!(scope, Scope::AllStates)
-        && action != Action::ReadOutputs
-    {
-        caller.require(AccessRequest::new(Action::Run, &key)).await?;
-    }
-    Span::current().record("operator", operator.as_deref());
-
-    let call = Call { api, caller, head, parameters, key, operator };
-    match operation {
-        StateOperation::Read => call.read(None).await,
-        StateOperation::Revision => call.read(Some(revision(&route)?)).await,
-        StateOperation::Write => call.write(body).await,
-        StateOperation::Remove => call.remove().await,
-        StateOperation::Lock => call.lock(body).await,
-        StateOperation::Unlock => call.unlock(body).await,
-        StateOperation::Holder => call.holder().await,
-        StateOperation::History => call.history().await,
-        StateOperation::Outputs => call.outputs().await,
-        StateOperation::OutputsAsState => call.outputs_as_state().await,
-    }
+/// Not 404, which would tell a client with a mistyped address that it has no state yet.
+fn no_route() -> Refusal {
+    let state = routes::STATE;
+    Refusal::bad_request(format!("no such route; a state is at {state}, with `/` in a name as %2F"))
 }
 
 fn action(operation: StateOperation, parameters: &Parameters) -> Result<Action, Refusal> {
@@ -121,18 +112,6 @@ fn action(operation: StateOperation, parameters: &Parameters) -> Result<Action, 
         Remove => Action::Remove,
         Lock | Unlock => Action::Lock,
     })
-}
-
-fn key(route: &Matched<Target>, parameters: &Parameters) -> Result<Key, Refusal> {
-    let name = |name| decode(route.segment(name).unwrap_or_default());
-    let mut query = StateQuery::new(name("project")?, name("stack")?);
-    if let Some(tenant) = parameters.get("tenant") {
-        query = query.and_then(|query| query.with_tenant(tenant));
-    }
-    if let Some(cluster) = parameters.get("cluster") {
-        query = query.and_then(|query| query.with_cluster(cluster));
-    }
-    query.map(Key::state).map_err(|error| Refusal::bad_request(error.to_string()))
 }
 
 fn revision(route: &Matched<Target>) -> Result<u64, Refusal> {

@@ -1,28 +1,37 @@
 //! The routes over one storage.
 
 mod caller;
+mod changes;
 mod dispatch;
+pub(crate) mod family;
 mod health;
+mod listing;
+mod metrics;
 mod outputs;
 #[cfg_attr(not(feature = "axum-08"), allow(dead_code, unreachable_pub))]
 pub(crate) mod own_routes;
 mod protocol;
+mod reads;
 mod reports;
 mod routes;
 pub(crate) mod rows;
-mod uploads;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{Request, State};
-use axum::routing::any;
-use infrastate_storage::StateStorage;
+use infrastate_storage::{Capability, StateStorage};
 
-use self::uploads::Uploads;
-use crate::Authorizer;
+use self::family::Mount;
+use self::metrics::Metrics;
+use self::reads::Readers;
+use crate::bounds::guesses::Guesses;
+use crate::bounds::read_memory;
+use crate::bounds::uploads::{self, Uploads};
+use crate::{Authorizer, Error, ErrorKind, Result};
+
+const LONGEST_LOCK_TTL: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 /// The `http` backend protocol over one storage, with routes for listing, history, outputs and health.
 ///
@@ -35,7 +44,11 @@ pub struct StateApi {
     require_lock: bool,
     tenant: Option<String>,
     cluster: Option<String>,
+    lock_ttl: Option<Duration>,
     uploads: Arc<Uploads>,
+    readers: Arc<Readers>,
+    pub(crate) guesses: Arc<Guesses>,
+    metrics: Arc<Metrics>,
     pub(crate) body_timeout: Duration,
     health: Arc<health::Probe>,
 }
@@ -61,6 +74,10 @@ impl StateApi {
             tenant: None,
             cluster: None,
             uploads: Arc::new(Uploads::new(uploads::USUAL_LIMIT)),
+            lock_ttl: None,
+            readers: Arc::new(Readers::new(read_memory::USUAL_BUDGET)),
+            guesses: Arc::default(),
+            metrics: Arc::new(Metrics::new()),
             body_timeout: Duration::from_secs(30),
             health: Arc::default(),
         }
@@ -70,6 +87,37 @@ impl StateApi {
     #[must_use]
     pub fn with_require_lock(self, require_lock: bool) -> Self {
         Self { require_lock, ..self }
+    }
+
+    /// Lets others take a lock over once its holder has neither locked nor written for `ttl`.
+    ///
+    /// The former holder's writes are refused from then on. Until someone takes the lock over, it
+    /// stays held however long that is. A lock that was taken with no end, as before this setting,
+    /// gets one when it first keeps someone from locking.
+    ///
+    /// Fails with [`ErrorKind::InvalidSetting`] if the storage has no
+    /// [leases](Capability::Leases), or if `ttl` is zero or over 100 years.
+    pub fn with_lock_ttl(self, ttl: Duration) -> Result<Self> {
+        let capabilities = self.storage.capabilities();
+        let fault = if ttl.is_zero() || ttl > LONGEST_LOCK_TTL {
+            "a lock's time to live must be above 0 and within 100 years"
+        } else if !capabilities.has(Capability::Leases) || !capabilities.has(Capability::Fencing) {
+            "locks cannot expire on this backend, which lacks leases or fencing"
+        } else {
+            return Ok(Self { lock_ttl: Some(ttl), ..self });
+        };
+        Err(Error::new(ErrorKind::InvalidSetting, fault))
+    }
+
+    /// Sets how many bytes all readers together hold at once: 256 MiB by default.
+    ///
+    /// A read waits for its part while the queue moves, and gets 503 once that has stood still for
+    /// the [body timeout](Self::with_body_timeout). A state that does not fit is still served, to one
+    /// reader of a tenant at a time and to two tenants at once. So the peak is `bytes` and two such
+    /// reads, and one tenant's readers never hold up another's.
+    #[must_use]
+    pub fn with_read_memory(self, bytes: u64) -> Self {
+        Self { readers: Arc::new(Readers::new(bytes)), ..self }
     }
 
     /// Serves only `tenant`, which addresses then need not name.
@@ -106,30 +154,32 @@ impl StateApi {
 
     /// The method and the path of every route, such as `GET` and `/states/{project}/{stack}`.
     pub fn routes() -> impl Iterator<Item = (&'static str, &'static str)> {
-        routes::all().map(|(method, path, _)| (method, path))
+        family::families().into_iter().flat_map(|(_, family)| family.routes())
     }
 
     pub(crate) fn is_protected(&self) -> bool {
         self.authorizer.is_some()
     }
 
-    /// The routes, to `nest` or `merge` in an axum service. They take `/states`, all below it, and
-    /// `/health`.
+    /// The routes, to `nest` or `merge` in an axum service. They take `/health`, `/states`,
+    /// `/infrastate/v1` and all below those two.
     ///
     /// Request bodies stay bounded. Connections and headers are then your server's to bound.
     #[cfg(feature = "axum-08")]
     pub fn into_router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
-        self.router()
+        self.router(&[Mount::Firmly, Mount::Always])
     }
 
-    pub(crate) fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
-        let answer = |State(api): State<Self>, request: Request| async move {
-            dispatch::answer(&api, dispatch::Scope::AllStates, request).await
-        };
-        ["/health", "/states", "/states/", "/states/{*rest}"]
-            .into_iter()
-            .fold(Router::new(), |router, path| router.route(path, any(answer)))
-            .with_state(self)
+    /// [`into_router`](Self::into_router) and all else that a [`Server`](crate::Server) serves:
+    /// `/metrics`, the pages below `/ui`, and `/.well-known/terraform.json` with `/api/v2` for the
+    /// `remote` and `cloud` blocks.
+    #[cfg(feature = "axum-08")]
+    pub fn into_full_router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
+        self.router(&[Mount::Firmly, Mount::Always, Mount::WithEverything])
+    }
+
+    pub(crate) fn router<S: Clone + Send + Sync + 'static>(&self, mounts: &[Mount]) -> Router<S> {
+        family::router(self, mounts)
     }
 }
 
@@ -140,6 +190,7 @@ impl fmt::Debug for StateApi {
             .field("storage", &self.storage)
             .field("is_protected", &self.is_protected())
             .field("require_lock", &self.require_lock)
+            .field("lock_ttl", &self.lock_ttl)
             .field("tenant", &self.tenant)
             .field("cluster", &self.cluster)
             .finish_non_exhaustive()

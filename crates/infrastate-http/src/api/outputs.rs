@@ -11,7 +11,6 @@ use serde_json::value::RawValue;
 
 use super::dispatch::Call;
 use crate::wire::refusal::Refusal;
-use crate::wire::reply;
 
 /// What `tofu output -json` prints, which the `outputs` of a state may hold too.
 type Shown = BTreeMap<String, Box<RawValue>>;
@@ -54,7 +53,9 @@ impl Call<'_> {
         render: fn(&StateHeader, &Shown) -> serde_json::Result<Vec<u8>>,
     ) -> Result<Response, Refusal> {
         let with_sensitive = self.parameters.flag("sensitive")?;
-        let bytes = self.document(None).await?.into_bytes();
+        let read = self.caller.read(&self.permit.key, None, 2).await?;
+        let (document, reservation) = read.ok_or_else(|| self.absent(None))?;
+        let bytes = document.into_bytes();
         let size = bytes.len() as u64;
         let extract = move || {
             let summary = StateSummary::from_bytes(&bytes).map_err(unreadable)?;
@@ -67,7 +68,7 @@ impl Call<'_> {
             render(summary.header(), &shown).map_err(Refusal::internal)
         };
         let body = compute(size, move || Ok(extract())).await??;
-        reply::compressed(&self.head.headers, body.into()).await
+        self.caller.send_json(body.into(), reservation).await
     }
 }
 

@@ -8,8 +8,10 @@ use bytes::Bytes;
 use infrastate_storage::Key;
 
 use super::StateApi;
-use super::caller::Caller;
-use super::dispatch::{self, Scope};
+use super::caller::{Caller, is_allowed};
+use super::dispatch::OneState;
+use super::family;
+use crate::bounds::connections::Party;
 use crate::wire::address::Parameters;
 use crate::wire::body::Upload;
 use crate::wire::refusal::Refusal;
@@ -44,7 +46,7 @@ pub async fn authorize(
     action: Action,
     key: &Key,
 ) -> Result<Option<String>, Refusal> {
-    Caller::new(api.authorizer.as_deref(), head)?.require(AccessRequest::new(action, key)).await
+    Ok(Caller::new(api, head)?.authorize_chosen(action, key).await?.operator)
 }
 
 /// Checks that whoever sent `head` may list `tenant`. Each entry must still pass [`may`].
@@ -53,13 +55,14 @@ pub async fn authorize_listing(
     head: &Parts,
     tenant: Option<&str>,
 ) -> Result<(), Refusal> {
-    let caller = Caller::new(api.authorizer.as_deref(), head)?;
-    caller.require(AccessRequest::listing(tenant)).await.map(drop)
+    let caller = Caller::new(api, head)?;
+    caller.ask(AccessRequest::listing(tenant)).await?;
+    caller.charge(Party::Tenant(tenant.map(str::to_owned)))
 }
 
 /// Whether the caller may do `action` to `key`. Only a caller who is not known is refused.
 pub async fn may(api: &StateApi, head: &Parts, action: Action, key: &Key) -> Result<bool, Refusal> {
-    Caller::new(api.authorizer.as_deref(), head)?.may(action, key).await
+    is_allowed(Caller::new(api, head)?.ask(AccessRequest::new(action, key)).await)
 }
 
 /// Reads and decompresses the request's body.
@@ -86,5 +89,7 @@ pub async fn serve_state(
     authorizer: &dyn Authorizer,
     request: Request,
 ) -> Response {
-    dispatch::answer(api, Scope::OneState(key, authorizer), request).await
+    let (head, body) = request.into_parts();
+    let caller = Caller::judged_by(Some(authorizer), api, &head);
+    family::answer(api, &OneState(key), &head, caller, body).await
 }

@@ -1,20 +1,33 @@
 //! One connection, from its handshake to its close.
 
+use std::convert::Infallible;
 use std::io;
 use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::HttpBody;
+use axum::http::header::{AUTHORIZATION, CONNECTION};
+use axum::http::{HeaderValue, Request};
+use axum::response::Response;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::sync::watch;
 use tokio::time::timeout;
 
+use crate::StateApi;
+use crate::bounds::connections::Seat;
+use crate::wire::held::hold;
 use crate::wire::pace::{Pace, TooSlow};
+
+/// An answer of this size stays unsent only if the peer has stopped reading altogether.
+const SHORT_ANSWER: u64 = 4096;
 
 /// How long a client may go on sending after its last answer.
 const LINGER: Duration = Duration::from_secs(2);
@@ -24,17 +37,17 @@ const LINGER: Duration = Duration::from_secs(2);
 pub(super) struct Connections {
     pub(super) router: Router,
     pub(super) header_timeout: Duration,
-    body_timeout: Duration,
+    api: StateApi,
     #[cfg(feature = "tls")]
     pub(super) tls: Option<super::tls::Tls>,
 }
 
 impl Connections {
-    pub(super) fn new(router: Router, body_timeout: Duration) -> Self {
+    pub(super) fn new(router: Router, api: StateApi) -> Self {
         Self {
             router,
             header_timeout: Duration::from_secs(10),
-            body_timeout,
+            api,
             #[cfg(feature = "tls")]
             tls: None,
         }
@@ -48,44 +61,44 @@ impl Connections {
         "http"
     }
 
-    /// Serves `stream`. The server is stopping once the sender of `stopping` is dropped.
-    pub(super) async fn serve(self, stream: TcpStream, mut stopping: watch::Receiver<()>) {
+    pub(super) async fn serve(self, stream: TcpStream, seat: Arc<Seat>) {
         // Without it, answers are only slower.
         let _ = stream.set_nodelay(true);
-        let mut stream = Paced { stream, pace: Pace::new(self.body_timeout) };
-        if let Err(cause) = self.converse(&mut stream, &mut stopping).await {
+        let mut stream = Paced { stream, pace: Pace::new(self.api.body_timeout) };
+        let outcome = tokio::select! {
+            biased;
+            outcome = self.converse(&mut stream, &seat) => outcome,
+            () = seat.wanted() => return tracing::debug!("closed an idle connection to make room"),
+        };
+        if let Err(cause) = outcome {
             tracing::debug!("the connection ended: {cause}");
         }
         // Closing with a refused body unread would reset the connection, and lose the refusal.
         let mut sink = tokio::io::sink();
         tokio::select! {
             _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut sink)) => {}
-            _ = stopping.changed() => {}
+            () = seat.seats().stopping() => {}
         }
     }
 
-    async fn converse(
-        &self,
-        stream: &mut Paced,
-        stopping: &mut watch::Receiver<()>,
-    ) -> io::Result<()> {
+    async fn converse(&self, stream: &mut Paced, seat: &Arc<Seat>) -> io::Result<()> {
         #[cfg(feature = "tls")]
         if let Some(tls) = &self.tls {
             let stream = tokio::select! {
                 handshake = timeout(self.header_timeout, tls.acceptor.accept(stream)) => handshake??,
-                _ = stopping.changed() => return Ok(()),
+                () = seat.seats().stopping() => return Ok(()),
             };
-            return self.speak_http(stream, stopping).await;
+            return self.speak_http(stream, seat).await;
         }
-        self.speak_http(stream, stopping).await
+        self.speak_http(stream, seat).await
     }
 
     async fn speak_http(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin,
-        stopping: &mut watch::Receiver<()>,
+        seat: &Arc<Seat>,
     ) -> io::Result<()> {
-        let service = TowerToHyperService::new(self.router.clone());
+        let service = service_fn(|request| self.answer(request, seat));
         // With half-close, a request outlives a client that hangs up, so a stop waits for its write.
         let mut connection = pin!(
             http1::Builder::new()
@@ -96,9 +109,30 @@ impl Connections {
         );
         tokio::select! {
             outcome = connection.as_mut() => return outcome.map_err(io::Error::other),
-            _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
+            () = seat.seats().stopping() => connection.as_mut().graceful_shutdown(),
         }
         connection.await.map_err(io::Error::other)
+    }
+
+    fn answer(
+        &self,
+        mut request: Request<Incoming>,
+        seat: &Arc<Seat>,
+    ) -> impl Future<Output = Result<Response, Infallible>> + Send + use<> {
+        let (visit, guesses) = (seat.visit(), self.api.guesses.clone());
+        let had_credentials = request.headers().contains_key(AUTHORIZATION);
+        request.extensions_mut().insert(visit.clone());
+        let response = TowerToHyperService::new(self.router.clone()).call(request);
+        async move {
+            let response = response.await?;
+            let mut response = guesses.slow(had_credentials, Some(visit.seats()), response).await;
+            if visit.seats().is_full() {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+            let size = response.body().size_hint().upper();
+            let is_short = size.is_some_and(|size| size <= SHORT_ANSWER);
+            Ok(if is_short { response } else { hold(response, visit) })
+        }
     }
 }
 

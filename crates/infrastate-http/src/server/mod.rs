@@ -8,12 +8,15 @@ use std::net::SocketAddr;
 use std::pin::pin;
 use std::time::Duration;
 
+use axum::Router;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
+use crate::api::family::Mount;
+use crate::bounds::connections::{self, Seats};
 use crate::wire::refusal::Refusal;
 use crate::{Error, ErrorKind, Result, StateApi};
 use connection::Connections;
@@ -39,17 +42,17 @@ impl Server {
                 format!("refusing to listen on {address}, beyond loopback, with no token");
             return Err(Error::new(ErrorKind::Unprotected, message));
         }
-        let body_timeout = api.body_timeout;
         let no_route = async || Refusal::not_found("no such route; states are below /states");
-        let router = api.router().fallback(no_route);
+        let yielding: Router = api.router(&[Mount::Always, Mount::WithEverything]);
+        let router = api.router(&[Mount::Firmly]).fallback_service(yielding.fallback(no_route));
         let failure =
             |cause| Error::new(ErrorKind::Io, format!("cannot listen on {address}: {cause}"));
         let listener = TcpListener::bind(address).await.map_err(failure)?;
         Ok(Self {
             address: listener.local_addr().map_err(failure)?,
             listener,
-            connections: Connections::new(router, body_timeout),
-            max_connections: 512,
+            connections: Connections::new(router, api),
+            max_connections: connections::USUAL_LIMIT,
             stop_timeout: Duration::from_secs(25),
         })
     }
@@ -62,19 +65,25 @@ impl Server {
         self
     }
 
-    /// Also serves `routes`, which do their own authorization.
+    /// Also serves `routes`, which do their own authorization. They take the place of the server's
+    /// own at the same paths, such as `/metrics` or `/ui`. Their 401s are slowed like the server's.
     ///
     /// # Panics
     ///
-    /// As axum's `merge` does: if `routes` has a fallback, or a path that is taken.
+    /// As axum's `merge` does: if `routes` has a fallback, takes `/health` or `/states`, or has a
+    /// path that an earlier call added.
     #[cfg(feature = "axum-08")]
     #[must_use]
-    pub fn with_routes(mut self, routes: axum::Router) -> Self {
+    pub fn with_routes(mut self, routes: Router) -> Self {
         self.connections.router = self.connections.router.merge(routes);
         self
     }
 
     /// Sets how many connections are served at once: 512 by default, and at least 1. More wait.
+    ///
+    /// One tenant's requests can hold three quarters of those that others leave, and get 503 beyond
+    /// that. While all are taken, a connection is closed after its answer, or two seconds without a
+    /// request.
     #[must_use]
     pub fn with_max_connections(self, connections: usize) -> Self {
         Self { max_connections: connections.max(1), ..self }
@@ -112,6 +121,7 @@ impl Server {
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
         let Self { listener, connections, max_connections, stop_timeout, .. } = self;
         let (running, stopping) = watch::channel(());
+        let seats = Seats::new(max_connections, stopping);
         let (mut stop, mut tasks) = (pin!(stop), JoinSet::new());
         loop {
             tokio::select! {
@@ -119,7 +129,7 @@ impl Server {
                 () = &mut stop => break,
                 Some(_) = tasks.join_next() => {}
                 (stream, peer) = accept(&listener), if tasks.len() < max_connections => {
-                    let connection = connections.clone().serve(stream, stopping.clone());
+                    let connection = connections.clone().serve(stream, seats.take());
                     tasks.spawn(connection.instrument(tracing::info_span!("connection", %peer)));
                 }
             }

@@ -23,6 +23,20 @@ pub(crate) fn decode(encoded: &str) -> Result<String, Refusal> {
     }
 }
 
+/// The value of `name`: what was `given`, which must be the `only` value if there is one.
+pub(crate) fn pinned<'a>(
+    name: &str,
+    given: Option<&'a str>,
+    only: Option<&'a str>,
+) -> Result<Option<&'a str>, Refusal> {
+    match (given, only) {
+        (Some(given), Some(only)) if given != only => {
+            Err(Refusal::forbidden(format!("that {name} is not served here")))
+        }
+        _ => Ok(given.or(only)),
+    }
+}
+
 /// The parameters of a query.
 #[derive(Debug)]
 pub struct Parameters(Vec<(&'static str, String)>);
@@ -51,12 +65,9 @@ impl Parameters {
 
     /// Gives `name` the `only` value that it may have, if there is one.
     pub(crate) fn pin(&mut self, name: &'static str, only: Option<&str>) -> Result<(), Refusal> {
-        match (only, self.get(name)) {
-            (Some(only), None) => self.0.push((name, only.to_owned())),
-            (Some(only), Some(other)) if only != other => {
-                return Err(Refusal::forbidden(format!("that {name} is not served here")));
-            }
-            _ => {}
+        pinned(name, self.get(name), only)?;
+        if let (Some(only), None) = (only, self.get(name)) {
+            self.0.push((name, only.to_owned()));
         }
         Ok(())
     }

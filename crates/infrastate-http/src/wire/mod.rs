@@ -2,6 +2,7 @@
 
 pub(crate) mod address;
 pub(crate) mod body;
+pub(crate) mod held;
 pub(crate) mod pace;
 pub(crate) mod refusal;
 pub(crate) mod reply;

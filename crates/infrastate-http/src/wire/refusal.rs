@@ -6,7 +6,7 @@
 use std::fmt;
 
 use axum::http::header::{ALLOW, RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use infrastate_cty::text::printable;
 use infrastate_model::Lock;
@@ -17,7 +17,6 @@ use super::reply::raw_json;
 /// An answer that is no success: a status, a code for programs and a message for people.
 ///
 /// Its body is `{"error": CODE, "message": MESSAGE}`. A storage error converts into one.
-#[derive(Debug)]
 pub struct Refusal {
     status: StatusCode,
     code: &'static str,
@@ -26,12 +25,15 @@ pub struct Refusal {
     holder: Option<Box<Lock>>,
     /// The value of the `Allow` header.
     allowed: Option<String>,
+    cause: Option<Error>,
+    is_for_wrong_secret: bool,
 }
 
 impl Refusal {
     /// A refusal with any status. Keep credentials and the content of states out of `message`.
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
-        Self { status, code, message: message.into(), holder: None, allowed: None }
+        let (message, holder, allowed, cause) = (message.into(), None, None, None);
+        Self { status, code, message, holder, allowed, cause, is_for_wrong_secret: false }
     }
 
     pub(crate) fn wrong_method(path: &str, allowed: String) -> Self {
@@ -76,6 +78,59 @@ impl Refusal {
     pub fn status(&self) -> StatusCode {
         self.status
     }
+
+    pub(crate) fn code(&self) -> &'static str {
+        self.code
+    }
+
+    pub(crate) fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The lock that is in the way.
+    pub(crate) fn holder(&self) -> Option<&Lock> {
+        self.holder.as_deref()
+    }
+
+    /// The storage's error. Behind a 5xx, its text is for the log only.
+    pub(crate) fn cause(&self) -> Option<&Error> {
+        self.cause.as_ref()
+    }
+
+    /// Makes it slow like a wrong token's, for a secret that came in no `Authorization` header.
+    pub(crate) fn for_wrong_secret(self) -> Self {
+        Self { is_for_wrong_secret: true, ..self }
+    }
+
+    pub(crate) fn is_for_wrong_secret(&self) -> bool {
+        self.is_for_wrong_secret
+    }
+
+    /// The headers that go with the status, whatever the form of the body.
+    pub(crate) fn headers(&self) -> HeaderMap {
+        let allowed = self.allowed.as_ref().and_then(|it| HeaderValue::try_from(it).ok());
+        let advice = match self.status {
+            StatusCode::UNAUTHORIZED => {
+                Some((WWW_AUTHENTICATE, r#"Basic realm="infrastate", Bearer realm="infrastate""#))
+            }
+            StatusCode::SERVICE_UNAVAILABLE => Some((RETRY_AFTER, "2")),
+            _ => None,
+        };
+        let advice = advice.map(|(name, value)| (name, HeaderValue::from_static(value)));
+        allowed.map(|allowed| (ALLOW, allowed)).into_iter().chain(advice).collect()
+    }
+}
+
+// The cause can name the store's hosts, users and paths.
+impl fmt::Debug for Refusal {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Refusal")
+            .field("status", &self.status)
+            .field("code", &self.code)
+            .field("message", &self.message)
+            .finish_non_exhaustive()
+    }
 }
 
 impl fmt::Display for Refusal {
@@ -97,10 +152,14 @@ impl From<Error> for Refusal {
             ErrorKind::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too-large"),
             ErrorKind::ReadOnly => (StatusCode::FORBIDDEN, "read-only"),
             ErrorKind::Unsupported => (StatusCode::NOT_IMPLEMENTED, "unsupported"),
-            _ => return failure(&error),
+            _ => {
+                let refusal = failure(&error);
+                return Self { cause: Some(error), ..refusal };
+            }
         };
         let holder = error.holder().map(|holder| Box::new(lock_of(holder)));
-        Self { holder, ..Self::new(status, code, error.to_string()) }
+        let refusal = Self::new(status, code, error.to_string());
+        Self { holder, cause: Some(error), ..refusal }
     }
 }
 
@@ -134,22 +193,12 @@ pub(crate) fn lock_of(holder: &Holder) -> Lock {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let body = match self.holder {
+        let body = match self.holder() {
             Some(lock) => lock.to_json(),
-            None => serde_json::json!({"error": self.code, "message": self.message}).to_string(),
-        };
-        let mut response = raw_json(self.status, body);
-        if let Some(allowed) = self.allowed.and_then(|it| HeaderValue::try_from(it).ok()) {
-            response.headers_mut().insert(ALLOW, allowed);
-        }
-        let (name, value) = match self.status {
-            StatusCode::UNAUTHORIZED => {
-                (WWW_AUTHENTICATE, r#"Basic realm="infrastate", Bearer realm="infrastate""#)
+            None => {
+                serde_json::json!({"error": self.code(), "message": self.message()}).to_string()
             }
-            StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "2"),
-            _ => return response,
         };
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
-        response
+        (self.headers(), raw_json(self.status, body)).into_response()
     }
 }

@@ -40,19 +40,36 @@ pub(crate) fn raw_json(status: StatusCode, body: impl Into<Bytes>) -> Response {
 
 /// A 200 with `body`, compressed if the `request` allows that.
 pub(crate) async fn compressed(request: &HeaderMap, body: Bytes) -> Result<Response, Refusal> {
-    if body.len() < SMALLEST_COMPRESSED || !accepts_gzip(request) {
-        return Ok(raw_json(StatusCode::OK, body));
-    }
-    let gzip = compute(body.len() as u64, move || {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-        let written = encoder.write_all(&body).and_then(|()| encoder.finish());
-        written.map_err(|cause| Error::io("cannot compress the answer", cause))
-    });
-    let headers = [(CONTENT_ENCODING, "gzip"), (VARY, "accept-encoding")];
-    Ok((headers, raw_json(StatusCode::OK, gzip.await?)).into_response())
+    Ok(Encoded::new(body, accepts_gzip(request)).await?.into_json())
 }
 
-fn accepts_gzip(request: &HeaderMap) -> bool {
+/// A body as it is sent.
+#[derive(Clone)]
+pub(crate) struct Encoded {
+    pub(crate) bytes: Bytes,
+    pub(crate) is_gzip: bool,
+}
+
+impl Encoded {
+    pub(crate) async fn new(bytes: Bytes, takes_gzip: bool) -> Result<Self, Refusal> {
+        if bytes.len() < SMALLEST_COMPRESSED || !takes_gzip {
+            return Ok(Self { bytes, is_gzip: false });
+        }
+        let gzip = compute(bytes.len() as u64, move || {
+            let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+            let written = encoder.write_all(&bytes).and_then(|()| encoder.finish());
+            written.map_err(|cause| Error::io("cannot compress the answer", cause))
+        });
+        Ok(Self { bytes: gzip.await?.into_boxed_slice().into(), is_gzip: true })
+    }
+
+    pub(crate) fn into_json(self) -> Response {
+        let headers = [(CONTENT_ENCODING, "gzip"), (VARY, "accept-encoding")];
+        (self.is_gzip.then_some(headers), raw_json(StatusCode::OK, self.bytes)).into_response()
+    }
+}
+
+pub(crate) fn accepts_gzip(request: &HeaderMap) -> bool {
     let values = request.get_all(ACCEPT_ENCODING).into_iter().filter_map(|it| it.to_str().ok());
     values.flat_map(|value| value.split(',')).any(|choice| {
         let (coding, weight) = choice.split_once(';').unwrap_or((choice, "q=1"));

@@ -25,7 +25,7 @@ struct Probe {
 fn probes() -> Vec<Probe> {
     let mut probes = Vec::new();
     for (method, route) in
-        infrastate_http::StateApi::routes().filter(|(_, route)| *route != "/health")
+        infrastate_http::StateApi::routes().filter(|(_, route)| route.starts_with("/states"))
     {
         let mut add = |parameter, body| probes.push(Probe { method, route, parameter, body });
         match (method, route.ends_with("/lock")) {

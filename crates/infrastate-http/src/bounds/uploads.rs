@@ -1,14 +1,16 @@
 //! Turns to upload a state, of which no tenant can take all.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
 
-pub(super) const USUAL_LIMIT: usize = 8;
+use super::locked;
+
+pub(crate) const USUAL_LIMIT: usize = 8;
 
 /// A tenant's first upload takes a turn that only other tenants' first uploads compete for.
-pub(super) struct Uploads {
+pub(crate) struct Uploads {
     first: Arc<Semaphore>,
     further: Arc<Semaphore>,
     /// For each tenant that is uploading, the one right to a first turn.
@@ -16,13 +18,13 @@ pub(super) struct Uploads {
 }
 
 /// It ends when it is dropped.
-pub(super) struct Turn {
+pub(crate) struct Turn {
     _permits: Vec<OwnedSemaphorePermit>,
 }
 
 impl Uploads {
     /// One tenant can have `limit` turns at once, and at least 1.
-    pub(super) fn new(limit: usize) -> Self {
+    pub(crate) fn new(limit: usize) -> Self {
         let limit = limit.clamp(1, Semaphore::MAX_PERMITS);
         Self {
             first: Arc::new(Semaphore::new(limit.max(USUAL_LIMIT))),
@@ -31,7 +33,7 @@ impl Uploads {
         }
     }
 
-    pub(super) async fn turn(&self, tenant: Option<&str>) -> Result<Turn, AcquireError> {
+    pub(crate) async fn turn(&self, tenant: Option<&str>) -> Result<Turn, AcquireError> {
         let right = self.right_of(tenant);
         let first = async {
             Ok(vec![right.acquire_owned().await?, self.first.clone().acquire_owned().await?])
@@ -45,7 +47,7 @@ impl Uploads {
     }
 
     fn right_of(&self, tenant: Option<&str>) -> Arc<Semaphore> {
-        let mut tenants = self.tenants.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tenants = locked(&self.tenants);
         tenants.retain(|_, right| right.strong_count() > 0);
         let known = tenants.entry(tenant.map(str::to_owned)).or_default();
         let right = known.upgrade().unwrap_or_else(|| Arc::new(Semaphore::new(1)));
