@@ -38,7 +38,7 @@ pub enum Capability {
 }
 
 impl Capability {
-    const ALL: [Self; 13] = [
+    pub(crate) const ALL: [Self; 13] = [
         Self::Write,
         Self::List,
         Self::Locks,

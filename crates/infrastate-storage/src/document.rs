@@ -188,6 +188,11 @@ impl Revision {
         self.state().map(|state| state.format)
     }
 
+    /// Whether it is known to hold a state with no resources and no outputs.
+    pub fn is_empty_state(&self) -> bool {
+        self.state().is_some_and(|state| state.empty)
+    }
+
     /// The state's serial.
     pub fn serial(&self) -> Option<u64> {
         self.state().map(|state| state.serial).or_else(|| Some(self.outline.as_ref()?.0))

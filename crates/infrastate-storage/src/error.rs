@@ -174,6 +174,14 @@ impl Error {
         self
     }
 
+    /// Its text, without the key.
+    pub(crate) fn text(&self) -> String {
+        match &self.0.source {
+            Some(source) => format!("{}: {source}", self.0.message),
+            None => self.0.message.clone(),
+        }
+    }
+
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -214,11 +222,7 @@ impl fmt::Display for Error {
         } else if let Some(key) = &self.0.key {
             write!(formatter, "{key}: ")?;
         }
-        formatter.write_str(&printable(&self.0.message))?;
-        if let Some(source) = &self.0.source {
-            write!(formatter, ": {}", printable(&source.to_string()))?;
-        }
-        Ok(())
+        formatter.write_str(&printable(&self.text()))
     }
 }
 

@@ -18,6 +18,18 @@ pub trait StateStorageExt: StateStorage {
         async move { self.read(key, ReadOptions::new()).await }
     }
 
+    /// `key`, with the [sole tenant](StateStorage::sole_tenant) and the sole cluster where it has none.
+    ///
+    /// Fails with [`ErrorKind::InvalidInput`] if the storage gives a name that no key can have.
+    fn complete_key(&self, key: &Key) -> Result<Key> {
+        let query = key.query();
+        let tenant = self.sole_tenant().filter(|_| query.tenant().is_none());
+        let cluster = self.sole_cluster().filter(|_| query.cluster().is_none());
+        let query = tenant.into_iter().try_fold(query.clone(), StateQuery::with_tenant)?;
+        let query = cluster.into_iter().try_fold(query, StateQuery::with_cluster)?;
+        Ok(Key::new(query, key.kind().clone()))
+    }
+
     /// A whole [listing](StateStorage::list), sorted by key. Fails at the first entry that does.
     fn list_all(&self, options: ListOptions) -> impl Future<Output = Result<Vec<Listed>>> + Send {
         async move {

@@ -28,6 +28,14 @@ macro_rules! forward_storage {
                 Holds::held(self).outer_layer()
             }
 
+            fn sole_tenant(&self) -> Option<&str> {
+                Holds::held(self).sole_tenant()
+            }
+
+            fn sole_cluster(&self) -> Option<&str> {
+                Holds::held(self).sole_cluster()
+            }
+
             fn limits(&self) -> Limits {
                 Holds::held(self).limits()
             }

@@ -86,6 +86,7 @@ pub mod strategies;
 pub mod task;
 pub mod upkeep;
 pub mod watch;
+pub mod wire;
 
 mod buffer;
 mod capability;

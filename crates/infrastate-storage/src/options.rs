@@ -125,6 +125,12 @@ impl WriteOptions {
         self
     }
 
+    /// Forgets the operator and the time, as a server does that takes no client's word for them.
+    #[must_use]
+    pub fn without_attribution(self) -> Self {
+        Self { operator: None, time: None, ..self }
+    }
+
     /// The ID of the lock that the writer claims to hold.
     pub fn lock_id(&self) -> Option<&str> {
         self.lock_id.as_deref()
@@ -167,8 +173,7 @@ pub struct ListOptions {
     nameless: bool,
     /// A listing that has to load a document of up to this many bytes anyway hands it on.
     pub(crate) keeps_up_to: u64,
-    /// For a watch: an engine also lists what is locked and was never written, as a removal.
-    pub(crate) includes_unwritten: bool,
+    unwritten: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -241,6 +246,18 @@ impl ListOptions {
     pub fn with_removed(mut self, removed: bool) -> Self {
         self.removed = removed;
         self
+    }
+
+    /// Also lists what is locked and was never written, as a removal with no number. Only an
+    /// [`Engine`](crate::Engine) knows of those.
+    #[must_use]
+    pub fn with_unwritten(mut self, unwritten: bool) -> Self {
+        self.unwritten = unwritten;
+        self
+    }
+
+    pub(crate) fn includes_unwritten(&self) -> bool {
+        self.unwritten
     }
 
     /// The kind to list, unless [every kind](Self::includes_every_kind) is listed.

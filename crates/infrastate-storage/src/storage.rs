@@ -57,6 +57,17 @@ pub trait StateStorage: Debug + Send + Sync {
         None
     }
 
+    /// The only tenant that this handle can use, as when its token is for one tenant. Give it to a
+    /// key for which the user has named none. By default there is none.
+    fn sole_tenant(&self) -> Option<&str> {
+        None
+    }
+
+    /// The only cluster that this handle can use. See [`sole_tenant`](Self::sole_tenant).
+    fn sole_cluster(&self) -> Option<&str> {
+        None
+    }
+
     /// The document at `key`, or `None` if there is none or the revision is a removal.
     ///
     /// Damage is an error, never `None`. A revision that was never written fails with

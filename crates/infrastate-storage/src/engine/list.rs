@@ -125,7 +125,7 @@ impl Engine {
         let newest = head.newest().filter(|newest| {
             options.matches(&key) && (options.includes_removed() || newest.content.is_some())
         });
-        let is_unwritten = options.includes_unwritten && head.newest().is_none();
+        let is_unwritten = options.includes_unwritten() && head.newest().is_none();
         let unwritten = (is_unwritten && head.holder.is_some() && options.matches(&key))
             .then(|| Revision::removal(Version::new("")));
         Ok(newest.map(Entry::to_revision).or(unwritten).map(|revision| {

@@ -138,7 +138,8 @@ impl Copier {
     /// A failure does not end the stream, but the records of a state that failed are not copied.
     ///
     /// Unless `options` name a kind, documents of every kind are copied, if the destination can hold
-    /// them. Removed documents come along if `options` list them and their history can.
+    /// them. Removed documents come along if `options` list them and their history can. A key is
+    /// [completed](crate::StateStorageExt::complete_key) for a destination that has only one tenant.
     pub fn copy_all(&self, options: ListOptions) -> Results<'_, Copied> {
         self.copy_each(selection::listed(self, options))
     }

@@ -4,7 +4,7 @@ use futures_util::StreamExt;
 use infrastate_model::StateQuery;
 
 use super::Copier;
-use crate::{Capability, Key, ListOptions, Result, StateStorageExt};
+use crate::{Capability, Key, ListOptions, Listed, Result, StateStorageExt};
 
 /// A document's key in the source and in the destination, or why it could not be listed.
 pub(super) type Selected = Result<(Key, Key)>;
@@ -53,7 +53,8 @@ async fn list(copier: &Copier, mut options: ListOptions) -> Vec<Selected> {
         options.project().is_none() && options.tenant().is_none() && options.cluster().is_none();
     let nameless = is_whole_store || options.includes_nameless();
     let entries = copier.source.list(options.with_removed(removed).with_nameless(nameless));
-    entries.map(|entry| entry.map(|it| (it.key().clone(), it.key().clone()))).collect().await
+    let keys = |it: Listed| Ok((it.key().clone(), copier.destination.complete_key(it.key())?));
+    entries.map(|entry| entry.and_then(keys)).collect().await
 }
 
 /// What follows the stack of `query` in that of `key`, if the two are of one stack.

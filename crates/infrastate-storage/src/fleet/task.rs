@@ -96,7 +96,13 @@ impl<'a> Task<'a> {
         if !was_ever_written(source).await? {
             return Ok(None);
         }
-        let guard = from.take(copier.wait).await?;
+        let guard = match from.take(copier.wait).await {
+            // Whoever may only read can still make a backup, which fails if the source changes.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                from.check_free().await.map(|()| None)?
+            }
+            guard => guard?,
+        };
         release(guard, self.with_source_locked(&to).await).await
     }
 

@@ -84,6 +84,14 @@ impl<L: Layer> StateStorage for Layered<L> {
         Some(&self.0)
     }
 
+    fn sole_tenant(&self) -> Option<&str> {
+        self.0.inner().sole_tenant()
+    }
+
+    fn sole_cluster(&self) -> Option<&str> {
+        self.0.inner().sole_cluster()
+    }
+
     fn limits(&self) -> Limits {
         self.0.limits()
     }

@@ -11,8 +11,8 @@ use crate::{Key, Kind, ListOptions};
 /// What to [check](crate::StateStorage::check).
 #[derive(Clone, Default)]
 pub struct CheckOptions {
-    pub(super) states: ListOptions,
-    stack: Option<String>,
+    pub(crate) states: ListOptions,
+    pub(crate) stack: Option<String>,
     progress: Option<Arc<dyn Fn(u64, u64) + Send + Sync>>,
 }
 
@@ -55,6 +55,11 @@ impl CheckOptions {
     pub fn with_progress(mut self, progress: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
         self.progress = Some(Arc::new(progress));
         self
+    }
+
+    /// The argument of [`with_tenant`](Self::with_tenant), or `None` for every tenant.
+    pub fn tenant(&self) -> Option<Option<&str>> {
+        self.states.tenant()
     }
 
     /// The only project to check.
@@ -149,6 +154,12 @@ impl RepairOptions {
     pub fn with_operator(mut self, operator: impl Into<String>) -> Self {
         self.operator = Some(operator.into());
         self
+    }
+
+    /// Forgets the operator, as a server does that takes no client's word for it.
+    #[must_use]
+    pub fn without_attribution(self) -> Self {
+        Self { operator: None, ..self }
     }
 
     /// Whether nothing is to be changed.

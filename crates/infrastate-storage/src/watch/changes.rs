@@ -57,6 +57,14 @@ pub(super) async fn since(
     seen: Seen,
     found: &Found,
 ) -> Result<Vec<Event>> {
+    // A server leaves out of its listing what the caller may no longer read.
+    if found.stamp() == (None, None)
+        && (seen.version.is_some() || seen.lock_id.is_some())
+        && let Err(error) = storage.holder(key).await
+        && error.kind() == ErrorKind::PermissionDenied
+    {
+        return Err(error);
+    }
     let mut events = match found.newest.as_ref().filter(|it| it.number().is_some()) {
         Some(newest) => numbered(storage, key, &seen, newest).await?,
         None => unnumbered(storage, key, &seen, found.newest.as_ref()).await?,

@@ -238,8 +238,7 @@ impl Viewer {
                 stream::once(async { Ok((key.clone(), self.find(key).await?)) }).boxed()
             }
             Scope::Listing(options) => {
-                let mut options = options.clone().with_removed(true);
-                options.includes_unwritten = true;
+                let options = options.clone().with_removed(true).with_unwritten(true);
                 let entries = self.storage.list(options);
                 entries.map(|entry| entry.map(|it| (it.key().clone(), Found::of(&it)))).boxed()
             }
