@@ -5,8 +5,8 @@ use std::sync::Arc;
 use infrastate_model::{CheckedState, Lock, State, StateQuery};
 
 use crate::{
-    Document, Error, ErrorKind, GuardOptions, HistoryOptions, Holder, Key, ListOptions, Listed,
-    LockGuard, LockSet, ReadOptions, ReadableHistory, RestoreOptions, Result, Revision,
+    Capability, Document, Error, ErrorKind, GuardOptions, HistoryOptions, Holder, Key, ListOptions,
+    Listed, LockGuard, LockSet, ReadOptions, ReadableHistory, RestoreOptions, Result, Revision,
     StateStorage, WithLock, WriteOptions, history, restore, states,
 };
 
@@ -223,9 +223,14 @@ pub trait StateStorageExt: StateStorage {
     /// Breaks the lock on `key`, whoever holds it, and returns that holder.
     ///
     /// It looks once, so it never frees someone who locked meanwhile. Fails with
-    /// [`ErrorKind::Unsupported`] if the backend does not know the holder's ID.
+    /// [`ErrorKind::Unsupported`] if the backend has no locks, or does not know the holder's ID.
     fn force_unlock(&self, key: &Key) -> impl Future<Output = Result<Option<Holder>>> + Send {
         async move {
+            if !self.capabilities().has(Capability::Locks) {
+                // It may see no lock where there is one. Its own refusal to unlock says why.
+                self.unlock(key, "any").await?;
+                return Err(Error::unsupported(Capability::Locks).with_key(key));
+            }
             let Some(holder) = self.holder(key).await? else { return Ok(None) };
             let Some(lock_id) = holder.id().filter(|id| !id.is_empty()).or(holder.store_id())
             else {
