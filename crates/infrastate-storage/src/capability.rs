@@ -132,16 +132,16 @@ impl Capabilities {
     /// Fails with [`ErrorKind::Unsupported`] if the set does not cover the kind, tenant or cluster
     /// of `key`.
     pub fn require_key(self, key: &Key) -> Result<()> {
+        self.lacked_for(key).map_or(Ok(()), |it| Err(Error::unsupported(it).with_key(key)))
+    }
+
+    pub(crate) fn lacked_for(self, key: &Key) -> Option<Capability> {
         let query = key.query();
         let needs = [
             (Capability::OtherKinds, !key.is_state()),
             (Capability::Tenants, query.tenant().is_some() || query.cluster().is_some()),
         ];
-        needs
-            .into_iter()
-            .filter(|(_, is_needed)| *is_needed)
-            .try_for_each(|(capability, _)| self.require(capability))
-            .map_err(|error| error.with_key(key))
+        needs.into_iter().find(|(it, is_needed)| *is_needed && !self.has(*it)).map(|(it, _)| it)
     }
 }
 

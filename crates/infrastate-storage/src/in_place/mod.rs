@@ -102,7 +102,9 @@ impl<L: Layout> Shared<L> {
 
     /// Checks `key`, and that each capability is there if it is needed.
     fn admit(&self, key: &Key, needs: &[(Capability, bool)]) -> Result<()> {
-        self.layout.capabilities().require_key(key)?;
+        if let Some(capability) = self.layout.capabilities().lacked_for(key) {
+            return Err(self.refusal(capability).with_key(key));
+        }
         match needs.iter().find(|(capability, is_needed)| *is_needed && !self.has(*capability)) {
             Some((capability, _)) => Err(self.refusal(*capability)),
             None => self.layout.check_names(key),
