@@ -2,11 +2,12 @@
 
 use std::net::IpAddr;
 
-use axum::http::StatusCode;
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
+use axum::http::{Method, StatusCode};
 
+use crate::wire::only_header;
 use crate::wire::refusal::Refusal;
 
 /// For routes that ask for no credentials, and so trust whoever is on this machine.
@@ -26,10 +27,17 @@ pub(crate) fn check_local(head: &Parts) -> Result<(), Refusal> {
     if !head.headers.get_all(ORIGIN).iter().all(|origin| is_own(origin.as_bytes())) {
         return Err(foreign_page());
     }
-    check_site(head)
+    Ok(())
 }
 
-/// For Basic credentials, which a browser remembers and adds to any page's request.
+/// Whether a browser is opening the address as a page, whose content no other page can read.
+pub(crate) fn is_link(head: &Parts) -> bool {
+    head.method == Method::GET
+        && only_header(&head.headers, "sec-fetch-mode") == Some("navigate")
+        && only_header(&head.headers, "sec-fetch-dest") == Some("document")
+}
+
+/// For those routes too, and for Basic credentials, which a browser remembers and adds to any page's request.
 pub(crate) fn check_site(head: &Parts) -> Result<(), Refusal> {
     let mut sites = head.headers.get_all("sec-fetch-site").into_iter();
     if sites.all(|site| site == "none" || site == "same-origin") {

@@ -1,7 +1,5 @@
 //! What a token is good for.
 
-use infrastate_storage::Key;
-
 use super::{AccessRequest, Action};
 
 /// A set of actions. Each role has those of the roles before it.
@@ -72,10 +70,17 @@ impl Grant {
     pub fn allows(&self, request: &AccessRequest<'_>) -> bool {
         let is_narrowed = (self.tenant.is_some() || self.project.is_some())
             && request.action() != Action::ReadMetrics;
-        let is_in_project =
-            |key: &Key| self.project.as_ref().is_none_or(|name| name == key.query().project());
         self.role.allows(request.action())
             && (!is_narrowed || self.tenant.as_deref() == request.tenant())
-            && request.key().is_none_or(is_in_project)
+            && self.has_project_of(request)
+    }
+
+    pub(super) fn has_project_of(&self, request: &AccessRequest<'_>) -> bool {
+        let names = self.project.as_ref().zip(request.key());
+        names.is_none_or(|(project, key)| project == key.query().project())
+    }
+
+    pub(super) fn tenant(&self) -> Option<&str> {
+        self.tenant.as_deref()
     }
 }

@@ -44,12 +44,26 @@ pub trait Authorizer: Send + Sync {
     /// A listing asks once for [`Action::List`] and then for [`Action::Read`] of each entry, so cache
     /// a check of credentials that is slow.
     async fn authorize(&self, request: &AccessRequest<'_>) -> Decision;
+
+    /// The tenants in which the caller has any rights, where `None` is no tenant. If `request` has a
+    /// key, only those in which they have rights to its project.
+    ///
+    /// It chooses the tenant for a client that cannot name one, and allows nothing: the request is
+    /// still [authorized](Self::authorize). By default such a client gets the states with no tenant.
+    async fn tenants(&self, request: &AccessRequest<'_>) -> Vec<Option<String>> {
+        let _ = request;
+        vec![None]
+    }
 }
 
 #[async_trait]
 impl<A: Authorizer + ?Sized> Authorizer for Arc<A> {
     async fn authorize(&self, request: &AccessRequest<'_>) -> Decision {
         (**self).authorize(request).await
+    }
+
+    async fn tenants(&self, request: &AccessRequest<'_>) -> Vec<Option<String>> {
+        (**self).tenants(request).await
     }
 }
 

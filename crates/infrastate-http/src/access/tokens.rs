@@ -1,5 +1,6 @@
 //! The built-in authorizer.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use async_trait::async_trait;
@@ -111,6 +112,14 @@ impl Authorizer for TokenTable {
         }
         let name = entry.name.as_deref().or_else(|| self.chosen_name(credentials));
         Decision::AllowAs(name.unwrap_or(SHARED_NAME).to_owned())
+    }
+
+    async fn tenants(&self, request: &AccessRequest<'_>) -> Vec<Option<String>> {
+        let entry = request.credentials().and_then(|sent| self.find(sent.secret()));
+        let grants = entry.into_iter().flat_map(|entry| &entry.grants);
+        let tenants: BTreeSet<_> =
+            grants.filter(|grant| grant.has_project_of(request)).map(Grant::tenant).collect();
+        tenants.into_iter().map(|tenant| tenant.map(str::to_owned)).collect()
     }
 }
 

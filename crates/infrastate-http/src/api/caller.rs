@@ -14,6 +14,7 @@ use super::StateApi;
 use super::own_routes::{self, INSTANCES_PROJECT};
 use crate::access::browser;
 use crate::bounds::connections::{Party, Visit};
+use crate::server::OverTls;
 use crate::wire::address::{Parameters, pinned};
 use crate::wire::refusal::Refusal;
 use crate::wire::table::{Matched, RouteTable};
@@ -38,7 +39,7 @@ pub(crate) struct Permit {
 impl<'a> Caller<'a> {
     /// Refuses a request that a web page of another origin made a browser send.
     pub(crate) fn new(api: &'a StateApi, head: &'a Parts) -> Result<Self, Refusal> {
-        Self::judged_by(api.authorizer.as_deref(), api, head)
+        Self::judged_by(api.authorizer.as_deref(), api, head, false)
     }
 
     /// With no `authorizer`, anyone on this machine may do anything.
@@ -46,14 +47,40 @@ impl<'a> Caller<'a> {
         authorizer: Option<&'a dyn Authorizer>,
         api: &'a StateApi,
         head: &'a Parts,
+        admits_links: bool,
     ) -> Result<Self, Refusal> {
         let credentials = Credentials::from_headers(&head.headers);
         if authorizer.is_none() {
             browser::check_local(head)?;
-        } else if credentials.as_ref().is_some_and(|sent| sent.user().is_some()) {
+        }
+        let is_unasked =
+            authorizer.is_none() || credentials.as_ref().is_some_and(|sent| sent.user().is_some());
+        if is_unasked && !(admits_links && browser::is_link(head)) {
             browser::check_site(head)?;
         }
         Ok(Self { api, head, authorizer, credentials, route: OnceLock::new() })
+    }
+
+    /// The same caller, as if its token were the Basic password of `name`.
+    pub(crate) fn calling_itself(&self, name: &str) -> Self {
+        let credentials =
+            self.credentials.as_ref().map(|sent| Credentials::basic(name, sent.secret()));
+        Self { credentials, route: self.route.clone(), ..*self }
+    }
+
+    /// The tenants that a caller who names none may mean, for the project of `key` if there is one.
+    pub(crate) async fn tenants(&self, key: Option<&Key>) -> Vec<Option<String>> {
+        let (None, Some(authorizer)) = (&self.api.tenant, self.authorizer) else {
+            return vec![self.api.tenant.clone()];
+        };
+        let request =
+            key.map_or(AccessRequest::listing(None), |key| AccessRequest::new(Action::Read, key));
+        authorizer.tenants(&request.sent_with(self.head, self.credentials.as_ref())).await
+    }
+
+    /// Whether the request came over TLS to a [`Server`](crate::Server).
+    pub(crate) fn is_tls(&self) -> bool {
+        self.head.extensions.get::<OverTls>().is_some()
     }
 
     /// The request's route in `table`, which the log and the metrics then name.

@@ -31,6 +31,11 @@ pub(crate) trait Family: Send + Sync {
 
     async fn answer(&self, caller: &Caller<'_>, body: Body) -> Result<Response, Refusal>;
 
+    /// Whether a browser may follow a link to it from a page of another site.
+    fn admits_links(&self) -> bool {
+        false
+    }
+
     /// A refusal in the form that the family's clients read.
     fn refuse(&self, _head: &Parts, refusal: Refusal) -> Response {
         refusal.into_response()
@@ -72,7 +77,10 @@ where
             let shared = shared.clone();
             async move {
                 let (head, body) = request.into_parts();
-                answer(&shared.0, &*shared.1, &head, Caller::new(&shared.0, &head), body).await
+                let (api, family) = &*shared;
+                let authorizer = api.authorizer.as_deref();
+                let caller = Caller::judged_by(authorizer, api, &head, family.admits_links());
+                answer(api, &**family, &head, caller, body).await
             }
         });
         router = paths.iter().fold(router, |router, path| router.route(path, handler.clone()));

@@ -90,6 +90,6 @@ pub async fn serve_state(
     request: Request,
 ) -> Response {
     let (head, body) = request.into_parts();
-    let caller = Caller::judged_by(Some(authorizer), api, &head);
+    let caller = Caller::judged_by(Some(authorizer), api, &head, false);
     family::answer(api, &OneState(key), &head, caller, body).await
 }

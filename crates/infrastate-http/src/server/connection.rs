@@ -122,6 +122,9 @@ impl Connections {
         let (visit, guesses) = (seat.visit(), self.api.guesses.clone());
         let had_credentials = request.headers().contains_key(AUTHORIZATION);
         request.extensions_mut().insert(visit.clone());
+        if self.scheme() == "https" {
+            request.extensions_mut().insert(super::OverTls);
+        }
         let response = TowerToHyperService::new(self.router.clone()).call(request);
         async move {
             let response = response.await?;

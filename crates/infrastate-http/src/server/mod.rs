@@ -21,6 +21,10 @@ use crate::wire::refusal::Refusal;
 use crate::{Error, ErrorKind, Result, StateApi};
 use connection::Connections;
 
+/// In a request's extensions: it came over TLS.
+#[derive(Clone, Copy)]
+pub(crate) struct OverTls;
+
 /// An HTTP/1.1 server for a [`StateApi`], bounded in connections and in its patience with each.
 #[derive(Debug)]
 pub struct Server {
