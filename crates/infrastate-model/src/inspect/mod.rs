@@ -1,5 +1,6 @@
 //! Looking inside one state, with its secrets marked.
 
+mod chosen;
 mod place;
 mod trail;
 
