@@ -24,14 +24,17 @@ use crate::{Result, StateDocument, text};
 pub struct CheckedState(Bytes);
 
 impl CheckedState {
-    /// Checks a state of any format. Nothing inside an encrypted state can be checked.
+    /// Checks a state of any format but Pulumi's. Nothing inside an encrypted state can be checked.
     ///
     /// Fails like [`StateDocument::from_bytes`], and if OpenTofu would not load the state: if a
     /// provider's or a dependency's address is malformed, say, or a member has the wrong type.
     pub fn from_bytes(bytes: impl Into<Bytes>) -> Result<Self> {
         let bytes = text::to_utf8(bytes.into())?;
-        if let StateDocument::Tofu(_) = StateDocument::decode(&bytes, Keep::Addresses)? {
-            loadable::check(&text::decode(&bytes)?)?;
+        match StateDocument::decode(&bytes, Keep::Addresses)? {
+            StateDocument::Tofu(_) => loadable::check(&text::decode(&bytes)?)?,
+            StateDocument::Kusion(_) | StateDocument::Encrypted(_) => {}
+            #[cfg(feature = "pulumi")]
+            StateDocument::Pulumi(_) => return Err(crate::pulumi::refusal()),
         }
         Ok(Self(bytes))
     }

@@ -1,7 +1,11 @@
 //! A state of any format.
 
+use std::fmt;
+
 use bytes::Bytes;
 
+#[cfg(feature = "pulumi")]
+use crate::pulumi::Checkpoint;
 use crate::skim::{Skim, skim};
 use crate::tofu::version4::{Collector, Keep};
 use crate::tofu::{EncryptedState, Outputs, TofuState, encrypted};
@@ -17,6 +21,9 @@ pub enum StateDocument {
     Tofu(TofuState),
     /// A state that OpenTofu encrypted.
     Encrypted(EncryptedState),
+    /// Pulumi's checkpoint or export.
+    #[cfg(feature = "pulumi")]
+    Pulumi(Checkpoint),
 }
 
 impl StateDocument {
@@ -55,6 +62,8 @@ impl StateDocument {
             Skim::Legacy(top) => TofuState::from_legacy(text, &top).map(Self::Tofu),
             Skim::Encrypted(top) => EncryptedState::read(source, text, &top).map(Self::Encrypted),
             Skim::KusionJson(top) => kusion::from_json(text, &top).map(Self::Kusion),
+            #[cfg(feature = "pulumi")]
+            Skim::Pulumi(outline) => Checkpoint::read(source, text, &outline).map(Self::Pulumi),
             Skim::NotJson => kusion::from_yaml(text).map(Self::Kusion),
         }
     }
@@ -65,15 +74,19 @@ impl StateDocument {
             Self::Kusion(_) => StateFormat::Kusion,
             Self::Tofu(_) => StateFormat::Tofu,
             Self::Encrypted(_) => StateFormat::Encrypted,
+            #[cfg(feature = "pulumi")]
+            Self::Pulumi(_) => StateFormat::Pulumi,
         }
     }
 
-    /// The number that rises with each change.
+    /// The number that rises with each change. Pulumi has none, and gives 0.
     pub fn serial(&self) -> u64 {
         match self {
             Self::Kusion(state) => state.serial,
             Self::Tofu(state) => state.serial(),
             Self::Encrypted(state) => state.serial(),
+            #[cfg(feature = "pulumi")]
+            Self::Pulumi(_) => 0,
         }
     }
 
@@ -83,24 +96,53 @@ impl StateDocument {
             Self::Kusion(_) => None,
             Self::Tofu(state) => state.lineage(),
             Self::Encrypted(state) => state.lineage(),
+            #[cfg(feature = "pulumi")]
+            Self::Pulumi(_) => None,
         }
     }
 
-    /// The outputs, of which Kusion's format has none. Fails if the state is encrypted.
+    /// The outputs, of which Kusion's format has none. Fails if the state is encrypted, or if an
+    /// output holds a secret that Pulumi sealed.
     pub fn outputs(&self) -> Result<&Outputs> {
+        #[cfg(feature = "pulumi")]
+        if let Self::Pulumi(checkpoint) = self {
+            return checkpoint.outputs();
+        }
+        self.readable_outputs()
+    }
+
+    /// The error for needing `what`, which is sealed.
+    #[cfg_attr(not(feature = "pulumi"), expect(unused_variables))]
+    pub(crate) fn why_sealed(&self, what: impl fmt::Display) -> Error {
+        #[cfg(feature = "pulumi")]
+        if let Self::Pulumi(checkpoint) = self {
+            return checkpoint.why_sealed(what);
+        }
+        encrypted::refusal()
+    }
+
+    /// The outputs, of which some may be sealed.
+    pub(crate) fn readable_outputs(&self) -> Result<&Outputs> {
         match self {
+            #[cfg(feature = "pulumi")]
+            Self::Pulumi(checkpoint) => Ok(checkpoint.readable_outputs()),
             Self::Kusion(_) => Ok(Outputs::none()),
             Self::Tofu(state) => Ok(state.outputs()),
             Self::Encrypted(_) => Err(encrypted::refusal()),
         }
     }
 
-    /// The lines of `tofu state list`, or Kusion's ids in file order, which may hold any text.
+    /// The lines of `tofu state list`, or in file order Kusion's ids or Pulumi's URNs, which may
+    /// hold any text.
     ///
     /// Fails if the state is encrypted.
     pub fn resource_names(&self) -> Result<Vec<String>> {
         match self {
             Self::Kusion(state) => Ok(state.resources.iter().map(|each| each.id.clone()).collect()),
+            #[cfg(feature = "pulumi")]
+            Self::Pulumi(checkpoint) => {
+                Ok(crate::entries::by_urn(checkpoint).map(|(it, _)| it.urn().to_string()).collect())
+            }
             Self::Tofu(state) => Ok(state.addresses().map(ToString::to_string).collect()),
             Self::Encrypted(_) => Err(encrypted::refusal()),
         }
@@ -112,7 +154,8 @@ impl StateDocument {
     /// marked attributes, and the dependencies as tofu records them, without keys. The extensions
     /// are `resourceType`, `mode`, `provider` and, where they apply, `status` and `deposed`.
     ///
-    /// Fails if the state is encrypted, or like [`Instance::attributes`](crate::tofu::Instance::attributes).
+    /// Fails if the state is encrypted or Pulumi's, or like
+    /// [`Instance::attributes`](crate::tofu::Instance::attributes).
     pub fn to_state(&self, query: &StateQuery) -> Result<State> {
         let named = State::new(query);
         match self {
@@ -120,6 +163,8 @@ impl StateDocument {
                 let State { tenant, project, stack, cluster, .. } = named;
                 Ok(State { tenant, project, stack, cluster, ..state.clone() })
             }
+            #[cfg(feature = "pulumi")]
+            Self::Pulumi(_) => Err(crate::pulumi::refusal()),
             Self::Tofu(state) => {
                 let resources = state.by_address().map(|objects| objects[0].to_resource());
                 Ok(State {

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use infrastate_cty::Value;
 
+#[cfg(feature = "pulumi")]
+use crate::pulumi::{self, Checkpoint};
 use crate::secrets::{SecretTexts, mark_by_name, may_have_secret_name};
 use crate::tofu::{Address, Instance, Output, encrypted, flat};
 use crate::{Resource, Result, StateDocument};
@@ -12,7 +14,7 @@ use crate::{Resource, Result, StateDocument};
 pub(crate) enum Key<'a> {
     Output(&'a str),
     Instance(&'a Address, Option<&'a str>),
-    /// With how often the id came before, since nothing keeps Kusion's ids unique.
+    /// With how often the id came before, since nothing keeps Kusion's ids or Pulumi's URNs unique.
     Resource(&'a str, usize),
 }
 
@@ -21,6 +23,8 @@ pub(crate) enum Entry<'a> {
     Output(&'a str, &'a Output),
     Instance(&'a Instance),
     Resource(&'a Resource),
+    #[cfg(feature = "pulumi")]
+    Pulumi(&'a pulumi::Resource),
 }
 
 pub(crate) struct Content {
@@ -48,8 +52,40 @@ pub(crate) fn entries(document: &StateDocument) -> Result<Vec<(Key<'_>, Entry<'_
                 .map(|each| (Key::Instance(each.address(), each.deposed()), Entry::Instance(each)));
             Ok(outputs.chain(instances).collect())
         }
+        #[cfg(feature = "pulumi")]
+        StateDocument::Pulumi(checkpoint) => {
+            let outputs = checkpoint.readable_outputs().iter();
+            let outputs = outputs.map(|(name, it)| (Key::Output(name), Entry::Output(name, it)));
+            let mut seen = HashMap::new();
+            let resources = checkpoint.resources().iter().map(|resource| {
+                // Those that wait for deletion count from 2 in steps of 2, the others from 1.
+                let (urn, is_deleted) = (resource.urn().as_str(), resource.is_deleted());
+                let count = seen.entry((urn, is_deleted)).and_modify(|count| *count += 2);
+                let count = *count.or_insert(1 + usize::from(is_deleted));
+                (Key::Resource(urn, count), Entry::Pulumi(resource))
+            });
+            Ok(outputs.chain(resources).collect())
+        }
         StateDocument::Encrypted(_) => Err(encrypted::refusal()),
     }
+}
+
+/// For each URN in file order, the resource that stays, and how many wait for deletion.
+#[cfg(feature = "pulumi")]
+pub(crate) fn by_urn(checkpoint: &Checkpoint) -> impl Iterator<Item = (&pulumi::Resource, usize)> {
+    let (mut found, mut places) = (Vec::new(), HashMap::new());
+    for resource in checkpoint.resources() {
+        let place = *places.entry(resource.urn()).or_insert(found.len());
+        if place == found.len() {
+            found.push((resource, 0));
+        }
+        match &mut found[place] {
+            (_, deleted) if resource.is_deleted() => *deleted += 1,
+            (kept, _) if kept.is_deleted() => *kept = resource,
+            _ => {}
+        }
+    }
+    found.into_iter()
 }
 
 impl Entry<'_> {
@@ -61,9 +97,37 @@ impl Entry<'_> {
                     texts.collect(&mark_by_name(&it.attributes()?));
                 }
             }
+            #[cfg(feature = "pulumi")]
+            Self::Pulumi(it) if !it.may_have_secrets() => {}
             _ => self.content()?.collect(texts),
         }
         Ok(())
+    }
+
+    /// Whether it has the same text as `other`, and so needs no comparison.
+    pub(crate) fn is_written_like(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Instance(own), Self::Instance(other)) => own.is_written_like(other),
+            #[cfg(feature = "pulumi")]
+            (Self::Pulumi(own), Self::Pulumi(other)) => own.is_written_like(other),
+            _ => false,
+        }
+    }
+
+    /// Its values as `document` stores them, with the ciphertext of each sealed secret.
+    #[cfg_attr(not(feature = "pulumi"), expect(unused_variables))]
+    pub(crate) fn stored(self, document: &StateDocument) -> Option<Value> {
+        match (self, document) {
+            #[cfg(feature = "pulumi")]
+            (Self::Pulumi(resource), _) => resource.stored_attributes().ok(),
+            #[cfg(feature = "pulumi")]
+            (Self::Output(name, _), StateDocument::Pulumi(checkpoint)) => {
+                let mut resources = checkpoint.resources().iter();
+                let stack = resources.find(|it| it.is_stack() && !it.is_deleted())?;
+                stack.stored_outputs().ok()?.get(name).cloned()
+            }
+            _ => None,
+        }
     }
 
     /// Its `values`, with flat attributes put together.
@@ -93,6 +157,19 @@ impl Entry<'_> {
                     ("provider", instance.provider().into()),
                     ("dependencies", Value::tuple(instance.dependencies())),
                     ("schema_version", instance.schema_version().into()),
+                ],
+            ),
+            #[cfg(feature = "pulumi")]
+            Self::Pulumi(resource) => (
+                resource.label(),
+                resource.attributes()?,
+                vec![
+                    ("tainted", resource.is_tainted().into()),
+                    ("provider", resource.provider().into()),
+                    ("dependencies", Value::tuple(resource.dependencies())),
+                    ("parent", resource.parent().into()),
+                    ("protect", resource.is_protected().into()),
+                    ("external", resource.is_external().into()),
                 ],
             ),
             Self::Resource(resource) => (

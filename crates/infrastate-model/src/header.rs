@@ -21,6 +21,8 @@ pub enum StateFormat {
     Tofu,
     /// A state that OpenTofu encrypted.
     Encrypted,
+    /// Pulumi's checkpoint or export. Only the feature `pulumi` reads it.
+    Pulumi,
 }
 
 impl fmt::Display for StateFormat {
@@ -64,6 +66,8 @@ impl StateHeader {
             }
             Skim::Encrypted(top) => tofu::encrypted::header(text, top)?,
             Skim::KusionJson(top) => kusion::json_header(text, top)?,
+            #[cfg(feature = "pulumi")]
+            Skim::Pulumi(outline) => outline.header(),
             Skim::NotJson => kusion::from_yaml(text)?.header(),
         };
         Ok((header, skim))
@@ -83,7 +87,7 @@ impl StateHeader {
         self.format
     }
 
-    /// The number that rises with each change.
+    /// The number that rises with each change. Pulumi has none, and gives 0.
     pub fn serial(&self) -> u64 {
         self.serial
     }
@@ -118,8 +122,8 @@ pub struct StateSummary {
 impl StateSummary {
     /// Reads a state of any format. Kusion's has no outputs.
     ///
-    /// Fails like [`StateHeader::from_bytes`], if the state is encrypted, and if an output does
-    /// not fit its type.
+    /// Fails like [`StateHeader::from_bytes`], if the state is encrypted, if an output does
+    /// not fit its type, and if one holds a secret that Pulumi sealed.
     pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
         let text = &*text::decode(bytes.as_ref())?;
         let (header, skim) = StateHeader::read(text)?;
@@ -127,6 +131,8 @@ impl StateSummary {
             Skim::Version4(top) => Outputs::from_version4(text, &top)?,
             Skim::Legacy(top) => Modules::read(text, &top)?.outputs(text)?,
             Skim::Encrypted(_) => return Err(tofu::encrypted::refusal()),
+            #[cfg(feature = "pulumi")]
+            Skim::Pulumi(outline) => outline.outputs(text)?,
             Skim::KusionJson(_) | Skim::NotJson => Outputs::default(),
         };
         Ok(Self { header, outputs })

@@ -61,7 +61,7 @@
 //! - [`StateContents`] gives the value at an address, and a [`Trail`] follows it through a history.
 //!
 //! The feature `decrypt` opens states that OpenTofu encrypted with a passphrase. The feature
-//! `proptest` adds the module `strategies`.
+//! `pulumi` adds the module `pulumi`, for Pulumi's checkpoints, and `proptest` adds `strategies`.
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod checked;
@@ -75,6 +75,8 @@ pub mod instance;
 mod json;
 mod kusion;
 mod lock;
+#[cfg(feature = "pulumi")]
+pub mod pulumi;
 mod query;
 mod search;
 mod secrets;

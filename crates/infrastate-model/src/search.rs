@@ -92,7 +92,8 @@ impl Search {
     ///
     /// If the text is not in the bytes, this costs no more than [`StateHeader::from_bytes`] and
     /// a scan. Fails like [`StateDocument::from_bytes`], and if the state is encrypted: neither
-    /// damage nor encryption reads as "not found".
+    /// damage nor encryption reads as "not found". In a Pulumi checkpoint, all but the sealed
+    /// secrets are searched.
     pub fn find_in(&self, bytes: impl Into<Bytes>) -> Result<Vec<Found>> {
         let bytes = text::to_utf8(bytes.into())?;
         // YAML can fold and escape a string in more ways than the probe allows for.
@@ -107,7 +108,19 @@ impl Search {
 
     fn find_in_document(&self, document: &StateDocument) -> Result<Vec<Found>> {
         let mut found = Vec::new();
-        let outputs = document.outputs()?;
+        let outputs = document.readable_outputs()?;
+        #[cfg(feature = "pulumi")]
+        if let StateDocument::Pulumi(checkpoint) = document {
+            for resource in checkpoint.resources() {
+                if resource.attribute_texts().any(|json| self.may_be_in(json.as_bytes())) {
+                    let role = match resource.is_external() {
+                        true => Some(Role::DataSource),
+                        false => (!resource.is_custom()).then_some(Role::Reference),
+                    };
+                    found.extend(self.places(&resource.label(), &resource.attributes()?, role));
+                }
+            }
+        }
         if let StateDocument::Kusion(state) = document {
             for resource in &state.resources {
                 let attributes = Value::object(resource.attributes.clone());

@@ -24,6 +24,8 @@ pub fn with_serial(bytes: impl AsRef<[u8]>, serial: u64) -> Result<Bytes> {
             in_json(text, &top, serial)
         }
         Skim::Encrypted(_) => return Err(tofu::encrypted::refusal()),
+        #[cfg(feature = "pulumi")]
+        Skim::Pulumi(_) => return Err(crate::pulumi::refusal()),
         Skim::NotJson => in_yaml(text, serial)?,
     };
     Ok(changed.into())

@@ -1,6 +1,8 @@
 //! The one pass over a document that tells its format and finds its parts.
 
 use crate::json::{self, Members, Scanner};
+#[cfg(feature = "pulumi")]
+use crate::pulumi::outline::{self, Outline};
 use crate::{Error, ErrorKind, Result};
 
 /// What a document turned out to be, with its top-level members.
@@ -11,6 +13,8 @@ pub(crate) enum Skim<'a> {
     Legacy(Members<'a>),
     Encrypted(Members<'a>),
     KusionJson(Members<'a>),
+    #[cfg(feature = "pulumi")]
+    Pulumi(Outline<'a>),
     /// Only Kusion writes anything but JSON.
     NotJson,
 }
@@ -32,6 +36,10 @@ pub(crate) fn skim<'a>(text: &'a str, sink: Sink<'_, 'a>) -> Result<Skim<'a>> {
     if !text.trim_start().starts_with('{') {
         return Ok(Skim::NotJson);
     }
+    #[cfg(feature = "pulumi")]
+    if let Some(outline) = outline::as_written(text)? {
+        return Ok(Skim::Pulumi(outline));
+    }
     let (mut top, streamed) = Scanner::read(text, text, |scanner| read_top(scanner, sink))?;
     let is_tofu = top.has("lineage") || top.has("terraform_version");
     if !streamed {
@@ -40,6 +48,10 @@ pub(crate) fn skim<'a>(text: &'a str, sink: Sink<'_, 'a>) -> Result<Skim<'a>> {
         }
         if !is_tofu && is_kusion(|name| top.has(name)) {
             return Ok(Skim::KusionJson(top));
+        }
+        let is_plain = !is_tofu && top.has("version") && !top.has("serial");
+        if let Some(name) = PULUMI_MEMBERS.into_iter().find(|name| is_plain && top.has(name)) {
+            return pulumi(text, &top, name);
         }
         if let Some(what) = relative(&top) {
             return Err(foreign(what));
@@ -72,6 +84,24 @@ pub(crate) fn skim<'a>(text: &'a str, sink: Sink<'_, 'a>) -> Result<Skim<'a>> {
         _ if is_tofu => Err(Error::invalid("the state has no version")),
         _ => Err(foreign("JSON of another kind")),
     }
+}
+
+/// The member that holds the state, in Pulumi's own file and in its export.
+pub(crate) const PULUMI_MEMBERS: [&str; 2] = ["checkpoint", "deployment"];
+
+/// A checkpoint that does not start as Pulumi writes it takes a second pass.
+#[cfg(feature = "pulumi")]
+fn pulumi<'a>(text: &'a str, top: &Members<'a>, name: &str) -> Result<Skim<'a>> {
+    let json = top.get(name).filter(|json| json.starts_with('{'));
+    let json = json.ok_or_else(|| foreign("JSON of another kind"))?;
+    outline::check_version(text, top)?;
+    Scanner::read(text, json, |scanner| Outline::read(text, scanner, name)).map(Skim::Pulumi)
+}
+
+#[cfg(not(feature = "pulumi"))]
+fn pulumi<'a>(_: &'a str, _: &Members<'a>, _: &str) -> Result<Skim<'a>> {
+    let message = "this looks like a Pulumi checkpoint, which needs the cargo feature `pulumi`";
+    Err(Error::new(ErrorKind::Foreign, message))
 }
 
 /// An old state that has no `modules` is empty, if it is a state at all.

@@ -151,3 +151,14 @@ pub(crate) fn up_to_mark(value: &Value, path: &Path) -> Path {
     });
     open.cloned().collect()
 }
+
+/// Whether `value` stands for a secret of Pulumi's that has not been decrypted.
+pub(crate) fn is_sealed(value: &Value) -> bool {
+    value.is_unknown() && value.is_sensitive()
+}
+
+/// The path of the first sealed part, as far as it may be shown.
+pub(crate) fn first_sealed(value: &Value) -> Option<Path> {
+    let sealed = value.contains_unknown().then(|| paths_where(value, &is_sealed))?;
+    Some(up_to_mark(value, sealed.first()?))
+}

@@ -193,9 +193,10 @@ impl Revision {
         self.state().is_some_and(|state| state.empty)
     }
 
-    /// The state's serial.
+    /// The state's serial. A Pulumi checkpoint has none.
     pub fn serial(&self) -> Option<u64> {
-        self.state().map(|state| state.serial).or_else(|| Some(self.outline.as_ref()?.0))
+        let state = self.state().filter(|state| state.format != StateFormat::Pulumi);
+        state.map(|state| state.serial).or_else(|| Some(self.outline.as_ref()?.0))
     }
 
     /// The highest serial that the state is known to have had up to this revision. On an

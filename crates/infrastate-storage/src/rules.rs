@@ -1,6 +1,7 @@
 //! The write rules, which every backend shares.
 //!
-//! 1. Bytes that are no whole state are refused, even when forced ([`Draft::new`]).
+//! 1. Bytes that are no whole state are refused, even when forced ([`Draft::new`]). So is a
+//!    Pulumi checkpoint.
 //! 2. A write or removal carries the holder's ID, or none if nobody holds the lock.
 //! 3. A precondition must hold.
 //! 4. Writing the stored bytes again, or removing nothing, succeeds and changes nothing.
@@ -71,6 +72,7 @@ impl Draft {
             // UTF-8 can be half as long again as UTF-16.
             limits.check_document_size(bytes.len() as u64)?;
             let header = StateHeader::from_bytes(&bytes).map_err(refusal)?;
+            refuse_pulumi(Some(header.format()))?;
             Ok(Self { content: Content::new(&bytes, Some(&header)), bytes })
         })
         .await
@@ -171,6 +173,7 @@ pub fn check(
         let removes_nothing = matches!(change, Change::Remove) && situation.stored.is_none();
         return Ok(Verdict { changes_something: !removes_nothing });
     };
+    refuse_pulumi(stored.format()).map_err(|error| error.with_key(key))?;
     if stored.checksum() == draft.content.checksum.as_deref() {
         return Ok(Verdict { changes_something: false });
     }
@@ -191,6 +194,16 @@ pub fn check(
             .map_err(|error| error.with_key(key).with_current(stored.clone()))?;
     }
     Ok(Verdict { changes_something: true })
+}
+
+/// Tofu would take a checkpoint for an empty state, and Pulumi's own store has no conditional write.
+pub(crate) fn refuse_pulumi(format: Option<StateFormat>) -> Result<()> {
+    if format != Some(StateFormat::Pulumi) {
+        return Ok(());
+    }
+    let message = "a Pulumi checkpoint is only read here, and never stored or replaced; move one \
+                   with `pulumi stack export` and `pulumi stack import`";
+    Err(Error::new(ErrorKind::InvalidState, message))
 }
 
 /// Checks that `lock` can be stored and released again.

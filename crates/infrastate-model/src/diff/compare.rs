@@ -13,7 +13,8 @@ use crate::{Result, StateDocument, value};
 ///
 /// A value is marked sensitive if either state marks it, if it equals or contains a value that is
 /// marked elsewhere, or if its name, such as `password`, gives it away. Objects whose text did not
-/// change are not compared further.
+/// change are not compared further. A secret that Pulumi sealed and whose ciphertext differs is
+/// [`DiffKind::Unknown`], so open the checkpoints first where you can.
 ///
 /// Fails if either state is encrypted, or like
 /// [`Instance::attributes`](crate::tofu::Instance::attributes).
@@ -39,28 +40,48 @@ pub fn diff(old: &StateDocument, new: &StateDocument) -> Result<StateDiff> {
     let mut differing = Vec::new();
     for (key, pair) in pairs {
         match pair {
-            [Some(Entry::Instance(old)), Some(Entry::Instance(new))]
-                if old.is_written_like(new) =>
-            {
-                Entry::Instance(old).collect_secrets(&mut texts)?;
+            [Some(old), Some(new)] if old.is_written_like(new) => {
+                old.collect_secrets(&mut texts)?
             }
             [old, new] => {
                 let [old, new] = [old, new].map(|entry| entry.map(Entry::content).transpose());
                 let contents = [old?, new?];
                 contents.iter().flatten().for_each(|content| content.collect(&mut texts));
-                differing.push((key, contents));
+                differing.push((key, pair, contents));
             }
         }
     }
 
     let secrets = texts.into_secrets()?;
     let mut diff = StateDiff::default();
-    for (key, contents) in differing {
+    for (key, pair, contents) in differing {
         let is_output = matches!(key, Key::Output(_));
         let entries = if is_output { &mut diff.outputs } else { &mut diff.resources };
-        entries.extend(compare_entry(&contents, &secrets, is_output));
+        let stored = || Some([pair[0]?.stored(old)?, pair[1]?.stored(new)?]);
+        let entry = compare_entry(&contents, &secrets, is_output);
+        entries.extend(entry.and_then(|entry| without_same_ciphertexts(entry, stored)));
     }
     Ok(diff)
+}
+
+/// A sealed secret is known to be unchanged only if its ciphertext is.
+fn without_same_ciphertexts(
+    mut entry: EntryDiff,
+    stored: impl FnOnce() -> Option<[Value; 2]>,
+) -> Option<EntryDiff> {
+    let is_unknown = |change: &ValueDiff| change.kind() == DiffKind::Unknown;
+    if !entry.values.iter().any(is_unknown) {
+        return Some(entry);
+    }
+    if let Some([old, new]) = stored() {
+        entry
+            .values
+            .retain(|it| !is_unknown(it) || old.get_path(&it.path) != new.get_path(&it.path));
+    }
+    if entry.properties.is_empty() && entry.values.iter().all(is_unknown) {
+        entry.kind = DiffKind::Unknown;
+    }
+    Some(entry).filter(|entry| !entry.values.is_empty() || !entry.properties.is_empty())
 }
 
 fn compare_entry(
@@ -128,7 +149,7 @@ fn compare(
             }
             return;
         }
-        if value::same(before, after) {
+        if value::same(before, after) || (!is_sensitive && before == after) {
             return;
         }
     }

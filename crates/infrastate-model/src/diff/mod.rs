@@ -48,6 +48,8 @@ pub enum DiffKind {
     Removed,
     /// Both have it.
     Changed,
+    /// Both have it, but Pulumi sealed it. Only the key can tell a new value from a new encryption.
+    Unknown,
 }
 
 impl DiffKind {
@@ -71,7 +73,8 @@ impl StateDiff {
         &self.outputs
     }
 
-    /// The resources that differ: tofu's in the order of `state list`, Kusion's in order of id.
+    /// The resources that differ: tofu's in the order of `state list`, Kusion's in order of id,
+    /// and Pulumi's in order of URN.
     pub fn resources(&self) -> &[EntryDiff] {
         &self.resources
     }
@@ -110,7 +113,8 @@ impl EntryDiff {
     /// What else differs in something that both states have.
     ///
     /// For tofu that is `tainted`, `provider`, `dependencies` and `schema_version`; for Kusion
-    /// `type`, `dependsOn` and `extensions`; for an output `sensitive` and `type`.
+    /// `type`, `dependsOn` and `extensions`; for Pulumi `tainted`, `provider`, `dependencies`,
+    /// `parent`, `protect` and `external`; for an output `sensitive` and `type`.
     pub fn properties(&self) -> &[ValueDiff] {
         &self.properties
     }
@@ -124,7 +128,13 @@ impl ValueDiff {
 
     /// Whether the value was added, removed or changed.
     pub fn kind(&self) -> DiffKind {
-        DiffKind::of(self.before(), self.after())
+        let is_sealed = |side: &Value| side.is_sensitive() && side.contains_unknown();
+        match (self.before(), self.after()) {
+            (Some(before), Some(after)) if is_sealed(before) || is_sealed(after) => {
+                DiffKind::Unknown
+            }
+            (before, after) => DiffKind::of(before, after),
+        }
     }
 
     /// The old value, with marks.

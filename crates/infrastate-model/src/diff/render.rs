@@ -15,6 +15,7 @@ impl DiffKind {
             Self::Added => '+',
             Self::Removed => '-',
             Self::Changed => '~',
+            Self::Unknown => '?',
         }
     }
 }

@@ -13,12 +13,14 @@ pub use self::trail::{Earlier, Trail};
 use crate::entries::{Entry, entries};
 use crate::secrets::{SecretTexts, Secrets};
 use crate::tofu::{Address, Instance, InstanceKey, Mode, Outputs};
-use crate::{Resource, Result, StateDocument};
+use crate::{Resource, Result, StateDocument, value};
 
 /// The resources and outputs of a state of any format, with a mark on each sensitive value.
 ///
 /// A value is sensitive by the rule of [`diff`](crate::diff): the state marks it, its name gives it
 /// away, or it repeats another such value. The flat attributes of versions 1 to 3 are nested.
+///
+/// A secret that Pulumi sealed is both sensitive and unknown.
 ///
 /// ```
 /// # use infrastate_model::{StateContents, StateDocument};
@@ -37,13 +39,13 @@ pub struct StateContents<'a> {
     secrets: Secrets,
 }
 
-/// One instance of a tofu state, or one resource of a Kusion state.
+/// One instance of a tofu state, or one resource of a Kusion state or a Pulumi checkpoint.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StateObject {
-    /// The address as `tofu state list` prints it, or Kusion's id.
+    /// The address as `tofu state list` prints it, Kusion's id or Pulumi's URN.
     pub address: String,
-    /// The address of its module. `None` in the root module.
+    /// The address of its module. `None` in the root module. For Pulumi, the URN of its parent.
     pub module: Option<String>,
     /// Whether the state owns the object or only read it.
     pub mode: Mode,
@@ -70,24 +72,34 @@ impl<'a> StateContents<'a> {
         for (_, entry) in entries(document)? {
             entry.collect_secrets(&mut texts)?;
         }
-        Ok(Self { document, outputs: document.outputs()?, secrets: texts.into_secrets()? })
+        Ok(Self { document, outputs: document.readable_outputs()?, secrets: texts.into_secrets()? })
     }
 
     /// The resource, attribute or output at `address`. A part of a sensitive value is sensitive.
     ///
-    /// `address` is a resource's address, Kusion's id or `output.NAME`, and then any steps such as
+    /// `address` is a resource's address, Kusion's id, a URN or `output.NAME`, and then any steps such as
     /// `.tags`, `["a.b"]` and `[0]`. A resource with `count` or `for_each` and no key gives all of
     /// its instances.
     ///
     /// Fails with [`InvalidAddress`](crate::ErrorKind::InvalidAddress) and the position of the
     /// fault, or with [`NotFound`](crate::ErrorKind::NotFound) and the nearest name that exists.
+    /// It also fails for a secret that Pulumi sealed, but not for an object that holds one.
     pub fn get(&self, address: &str) -> Result<Value> {
         let place = Place::parse(self.document, address)?;
         let whole = match self.instances_of(&place.holder)? {
             Some(instances) if place.path.is_empty() => instances,
             _ => self.marked(place.holder.require(self.document)?)?,
         };
-        place.descend(&whole).map(|(_, part)| part)
+        place.descend(self.document, &whole).map(|(_, part)| part)
+    }
+
+    /// Like [`get`](Self::get), but it also fails if any part of the value is sealed.
+    pub fn get_whole(&self, address: &str) -> Result<Value> {
+        let found = self.get(address)?;
+        match value::first_sealed(&found) {
+            Some(path) => Err(self.document.why_sealed(format_args!("{path} of {address}"))),
+            None => Ok(found),
+        }
     }
 
     /// Each output's name and value, in order of name.
@@ -96,15 +108,41 @@ impl<'a> StateContents<'a> {
         outputs.map(|(name, output)| Ok((name, self.marked(Entry::Output(name, output))?)))
     }
 
-    /// One object for each line of `tofu state list`, or for each of Kusion's resources.
+    /// One object for each line of `tofu state list`, or for each of Kusion's ids or Pulumi's URNs.
+    #[allow(clippy::let_and_return, reason = "which line is last depends on the features")]
     pub fn objects(&self) -> impl Iterator<Item = Result<StateObject>> {
         let (instances, resources) = match self.document {
             StateDocument::Tofu(state) => (Some(state.by_address()), &[][..]),
             StateDocument::Kusion(state) => (None, &state.resources[..]),
-            StateDocument::Encrypted(_) => (None, &[][..]),
+            _ => (None, &[][..]),
         };
         let instances = instances.into_iter().flatten().map(|objects| self.of_instance(objects));
-        instances.chain(resources.iter().map(|resource| self.of_resource(resource)))
+        let objects = instances.chain(resources.iter().map(|resource| self.of_resource(resource)));
+        #[cfg(feature = "pulumi")]
+        let objects = objects.chain(self.of_checkpoint());
+        objects
+    }
+
+    #[cfg(feature = "pulumi")]
+    fn of_checkpoint(&self) -> impl Iterator<Item = Result<StateObject>> {
+        let resources = match self.document {
+            StateDocument::Pulumi(checkpoint) => Some(crate::entries::by_urn(checkpoint)),
+            _ => None,
+        };
+        resources.into_iter().flatten().map(|(resource, deposed)| {
+            Ok(StateObject {
+                address: resource.urn().to_string(),
+                module: resource.parent(),
+                mode: if resource.is_external() { Mode::Data } else { Mode::Managed },
+                resource_type: resource.urn().resource_type().to_owned(),
+                name: resource.urn().name().to_owned(),
+                provider: resource.provider(),
+                is_tainted: resource.is_tainted(),
+                deposed,
+                dependencies: resource.dependencies(),
+                attributes: self.marked(Entry::Pulumi(resource))?,
+            })
+        })
     }
 
     fn marked(&self, entry: Entry<'_>) -> Result<Value> {

@@ -16,7 +16,7 @@ use crate::{Error, ErrorKind, Result, StateDocument, value};
 pub(super) enum Holder {
     Output(String),
     Instance(Address),
-    /// By Kusion's id.
+    /// By Kusion's id or Pulumi's URN.
     Resource(String),
 }
 
@@ -30,13 +30,18 @@ impl Place {
     pub(super) fn parse(document: &StateDocument, text: &str) -> Result<Self> {
         let text = text.trim();
         if let StateDocument::Kusion(state) = document {
-            let starts = |id: &&str| {
-                text.strip_prefix(*id).is_some_and(|it| it.is_empty() || it.starts_with(['.', '[']))
-            };
             let ids = state.resources.iter().map(|resource| resource.id.as_str());
-            let id = ids.filter(starts).max_by_key(|id| id.len()).unwrap_or(text);
-            let path = Parser::new(text).path_after(id.len())?;
-            return Ok(Self { holder: Holder::Resource(id.to_owned()), path });
+            return Self::among(ids, text, 0, Holder::Resource);
+        }
+        #[cfg(feature = "pulumi")]
+        if let StateDocument::Pulumi(checkpoint) = document {
+            if text.starts_with("urn:") {
+                let urns = checkpoint.resources().iter().map(|resource| resource.urn().as_str());
+                return Self::among(urns, text, 0, Holder::Resource);
+            }
+            let names = checkpoint.readable_outputs().iter().map(|(name, _)| name);
+            let start = if text.starts_with("output.") { "output.".len() } else { 0 };
+            return Self::among(names, text, start, Holder::Output);
         }
         let text = without_spaces(text);
         let start = if text.starts_with("output.") { "output.".len() } else { 0 };
@@ -54,10 +59,29 @@ impl Place {
         instance.map(|(address, path)| Self { holder: Holder::Instance(address), path })
     }
 
+    /// The longest of `names` that `text` has at `start`, and the path after it.
+    fn among<'a>(
+        names: impl Iterator<Item = &'a str>,
+        text: &'a str,
+        start: usize,
+        holder: fn(String) -> Holder,
+    ) -> Result<Self> {
+        let rest = &text[start..];
+        let starts = |name: &&str| {
+            rest.strip_prefix(*name).is_some_and(|it| it.is_empty() || it.starts_with(['.', '[']))
+        };
+        let name = names.filter(starts).max_by_key(|name| name.len()).unwrap_or(rest);
+        let path = Parser::new(text).path_after(start + name.len())?;
+        Ok(Self { holder: holder(name.to_owned()), path })
+    }
+
     /// The part of `whole` at the path, and that path with `.0` read as `[0]` where it must be.
-    pub(super) fn descend(&self, whole: &Value) -> Result<(Path, Value)> {
+    pub(super) fn descend(&self, document: &StateDocument, whole: &Value) -> Result<(Path, Value)> {
         let (mut path, mut reached) = (Path::new(), whole.clone());
         for step in self.path.steps() {
+            if value::is_sealed(&reached) {
+                break;
+            }
             let index = value::key_of(step).and_then(|key| key.parse().ok());
             let step = match index.filter(|_| reached.as_slice().is_some()) {
                 Some(index) => Step::Index(index),
@@ -68,6 +92,11 @@ impl Place {
             };
             reached = part.clone().sensitive_if(reached.is_sensitive());
             path.push(step);
+        }
+        if value::is_sealed(&reached) {
+            let dot =
+                if matches!(path.to_string().chars().next(), None | Some('[')) { "" } else { "." };
+            return Err(document.why_sealed(format_args!("{}{dot}{path}", self.holder)));
         }
         Ok((path, reached))
     }
@@ -90,8 +119,9 @@ impl Place {
 impl Holder {
     pub(super) fn find<'a>(&self, document: &'a StateDocument) -> Option<Entry<'a>> {
         match (self, document) {
-            (Self::Output(wanted), StateDocument::Tofu(state)) => {
-                let (name, output) = state.outputs().iter().find(|(name, _)| name == wanted)?;
+            (Self::Output(wanted), _) => {
+                let outputs = document.readable_outputs().ok()?;
+                let (name, output) = outputs.iter().find(|(name, _)| name == wanted)?;
                 Some(Entry::Output(name, output))
             }
             (Self::Instance(address), StateDocument::Tofu(state)) => {
@@ -99,6 +129,10 @@ impl Holder {
             }
             (Self::Resource(id), StateDocument::Kusion(state)) => {
                 state.resource(id).map(Entry::Resource)
+            }
+            #[cfg(feature = "pulumi")]
+            (Self::Resource(urn), StateDocument::Pulumi(checkpoint)) => {
+                checkpoint.resource(urn).map(Entry::Pulumi)
             }
             _ => None,
         }
@@ -115,7 +149,7 @@ impl Holder {
                 return Err(selector.not_found(current.map(|it| it.address().clone())));
             }
             (Self::Output(_), _) => {
-                document.outputs()?.iter().map(|(name, _)| name.to_owned()).collect()
+                document.readable_outputs()?.iter().map(|(name, _)| name.to_owned()).collect()
             }
             _ => document.resource_names()?,
         };

@@ -35,6 +35,7 @@ use crate::{Result, StateDocument, value};
 pub struct Trail {
     attributes: Vec<(Path, Value)>,
     unchanged: Vec<bool>,
+    sealed: Vec<Path>,
     /// The oldest revision so far, and the object in it. `None` once the object is absent.
     last: Option<(Bytes, Sighting)>,
     excerpt: Option<Excerpt>,
@@ -69,19 +70,21 @@ impl Trail {
         let contents = StateContents::new(&document)?;
         let place = Place::parse(&document, address)?;
         let entry = place.holder.require(&document)?;
-        let (start, part) = place.descend(&contents.marked(entry)?)?;
+        let (start, part) = place.descend(&document, &contents.marked(entry)?)?;
 
         let is_leaf = |part: &Value| part.is_sensitive() || value::parts(part).next().is_none();
-        let attributes: Vec<_> = (value::paths_where(&part, &is_leaf).iter())
-            .filter_map(|path| {
-                let whole_path = start.steps().iter().chain(path.steps()).cloned().collect();
-                Some((whole_path, part.get_path(path)?.clone()))
-            })
-            .collect();
+        let (sealed, attributes): (Vec<(Path, Value)>, Vec<_>) =
+            (value::paths_where(&part, &is_leaf).iter())
+                .filter_map(|path| {
+                    let whole_path = start.steps().iter().chain(path.steps()).cloned().collect();
+                    Some((whole_path, part.get_path(path)?.clone()))
+                })
+                .partition(|(_, part)| part.is_sensitive() && part.contains_unknown());
         let sighting = Sighting::of(entry)?;
         Ok(Self {
             unchanged: vec![true; attributes.len()],
             attributes,
+            sealed: sealed.into_iter().map(|(path, _)| path).collect(),
             excerpt: sighting.excerpt(&bytes),
             last: Some((bytes, sighting)),
         })
@@ -91,6 +94,11 @@ impl Trail {
     /// it is empty or sensitive.
     pub fn attributes(&self) -> &[(Path, Value)] {
         &self.attributes
+    }
+
+    /// The secrets that Pulumi sealed. They cannot be followed, and are not among the attributes.
+    pub fn sealed(&self) -> &[Path] {
+        &self.sealed
     }
 
     /// For each of the [attributes](Self::attributes), whether every revision so far has its value.
@@ -142,6 +150,10 @@ impl Sighting {
                 let address = it.address();
                 (Holder::Instance(address.clone()), address.resource_type(), it.attributes()?)
             }
+            #[cfg(feature = "pulumi")]
+            Entry::Pulumi(it) => {
+                (Holder::Resource(it.urn().to_string()), it.urn().resource_type(), it.attributes()?)
+            }
             Entry::Resource(it) => {
                 let values = Value::object(it.attributes.clone());
                 (Holder::Resource(it.id.clone()), it.resource_type.as_str(), values)
@@ -189,7 +201,7 @@ impl Sighting {
 
     /// What this object was in `older`, the revision before `newer`.
     fn predecessor(&self, older: &StateDocument, newer: &Bytes) -> Result<Option<Self>> {
-        older.outputs()?;
+        older.readable_outputs()?;
         let in_place = self.again(older)?;
         if in_place.as_ref().is_some_and(|it| it.identity() == self.identity()) {
             return Ok(in_place);
@@ -218,6 +230,11 @@ impl Sighting {
             (Holder::Resource(_), StateDocument::Kusion(state)) => (state.resources.iter())
                 .filter(|it| it.resource_type == self.resource_type)
                 .map(Entry::Resource)
+                .collect(),
+            #[cfg(feature = "pulumi")]
+            (Holder::Resource(_), StateDocument::Pulumi(state)) => (state.resources().iter())
+                .filter(|it| !it.is_deleted() && it.urn().resource_type() == self.resource_type)
+                .map(Entry::Pulumi)
                 .collect(),
             _ => Vec::new(),
         };

@@ -119,7 +119,7 @@ fn trail(json: &str) -> (Path, Option<String>) {
 }
 
 /// The punctuation, strings and bare words of `json`. It checks nothing.
-pub(super) fn tokens(json: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn tokens(json: &str) -> impl Iterator<Item = &str> {
     let bytes = json.as_bytes();
     let is_punctuation = |byte: &u8| b"{}[],:".contains(byte);
     let mut end = 0;

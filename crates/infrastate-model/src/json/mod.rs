@@ -7,6 +7,8 @@ mod scanner;
 mod skip;
 mod write;
 
+#[cfg(feature = "pulumi")]
+pub(crate) use fault::tokens;
 pub(crate) use fault::{locate, parse, parse_part};
 pub(crate) use fields::Fields;
 pub(crate) use read::{Members, Raw, Text};

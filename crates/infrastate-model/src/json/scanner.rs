@@ -77,6 +77,12 @@ impl<'a> Scanner<'a> {
         self.items(noun, *b"[]", element)
     }
 
+    /// Whether the next value starts with `start`.
+    #[cfg(feature = "pulumi")]
+    pub(crate) fn is_at(&self, start: &[u8]) -> bool {
+        self.rest.starts_with(start)
+    }
+
     /// `error`, placed where the reading has got to.
     pub(crate) fn locate(&self, error: Error) -> Error {
         locate(error, self.document, &self.part[self.offset()..])

@@ -21,14 +21,15 @@ pub struct Output {
 }
 
 impl Output {
-    /// The value, with its type. It is marked as a whole if the output is sensitive.
+    /// The value, with its type. It is marked as a whole if the output is sensitive. Of an output
+    /// of Pulumi's, only the secret fields are marked.
     pub fn value(&self) -> &Value {
         &self.value
     }
 
-    /// Whether tofu hides the value.
+    /// Whether the value, or any part of it, is to be hidden.
     pub fn is_sensitive(&self) -> bool {
-        self.value.is_sensitive()
+        self.value.contains_sensitive()
     }
 
     /// The module author's notice, if the output is deprecated.
@@ -88,6 +89,12 @@ impl Outputs {
             (name, json::object(members.into_iter().filter_map(|(name, json)| Some((name, json?)))))
         });
         json::lay_out(&json::object(outputs), Layout::Indented)
+    }
+
+    #[cfg(feature = "pulumi")]
+    pub(crate) fn from_values(values: Vec<(String, Value)>) -> Self {
+        let output = |value| Output { value, fields: Fields::default() };
+        Self(values.into_iter().map(|(name, value)| (name, output(value))).collect())
     }
 
     pub(crate) fn none() -> &'static Self {

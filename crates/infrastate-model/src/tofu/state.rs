@@ -74,6 +74,10 @@ impl TofuState {
         match StateDocument::from_bytes(bytes)? {
             StateDocument::Tofu(state) => Ok(state),
             StateDocument::Encrypted(_) => Err(super::encrypted::refusal()),
+            #[cfg(feature = "pulumi")]
+            StateDocument::Pulumi(_) => {
+                Err(Error::new(ErrorKind::Foreign, "this state is Pulumi's, not tofu's"))
+            }
             StateDocument::Kusion(_) => {
                 Err(Error::new(ErrorKind::Foreign, "this state is Kusion's, not tofu's"))
             }

@@ -14,10 +14,14 @@
 //!
 //! An [`Encryption`] comes from a passphrase (with the feature `decrypt`), from a working
 //! directory's configuration (in `infrastate-backends`), or from a [`KeySource`] of your own.
+//! With the feature `pulumi`, a passphrase also [opens the secrets](Encryption::open_secrets) of a
+//! Pulumi checkpoint.
 
 mod key;
 #[cfg(feature = "decrypt")]
 mod passphrase;
+#[cfg(feature = "pulumi")]
+mod pulumi;
 mod push;
 
 use std::fmt::Debug;
@@ -29,6 +33,8 @@ use infrastate_model::tofu::EncryptedState;
 use infrastate_model::{StateDocument, StateFormat, StateHeader};
 
 pub use self::key::{Cipher, OpenState, StateKey};
+#[cfg(feature = "pulumi")]
+pub use self::pulumi::pulumi_passphrase;
 use crate::task::compute;
 use crate::{Error, ErrorKind, Result};
 
@@ -57,25 +63,43 @@ pub trait KeySource: Debug + Send + Sync {
 pub struct Encryption {
     sources: Vec<Arc<dyn KeySource>>,
     advice: Option<Arc<str>>,
+    #[cfg(feature = "pulumi")]
+    pulumi: Vec<pulumi::Source>,
+}
+
+/// A state whose secrets have been opened as far as the keys allow.
+pub(crate) struct Unsealed {
+    pub(crate) bytes: Bytes,
+    /// Why they are still sealed, if they are.
+    pub(crate) why_not: Option<infrastate_model::Error>,
 }
 
 impl Encryption {
     /// Takes its keys from `source`.
     pub fn new(source: impl KeySource + 'static) -> Self {
-        Self { sources: vec![Arc::new(source)], advice: None }
+        Self { sources: vec![Arc::new(source)], ..Self::default() }
     }
 
     /// Opens what the `pbkdf2` key provider encrypted with `passphrase`. It has no key for a state
     /// that is not encrypted yet, since only a configuration knows the provider's name.
     #[cfg(feature = "decrypt")]
     pub fn passphrase(passphrase: impl Into<String>) -> Self {
-        Self::new(passphrase::Passphrase(crate::backend::Secret::new(passphrase)))
+        let passphrase = crate::backend::Secret::new(passphrase);
+        Self {
+            #[cfg(feature = "pulumi")]
+            pulumi: vec![pulumi::Source::Given(infrastate_model::pulumi::Passphrase::new(
+                passphrase.expose(),
+            ))],
+            ..Self::new(passphrase::Passphrase(passphrase))
+        }
     }
 
     /// Also tries the keys of `other`, after its own.
     #[must_use]
     pub fn or(mut self, other: Self) -> Self {
         self.sources.extend(other.sources);
+        #[cfg(feature = "pulumi")]
+        self.pulumi.extend(other.pulumi);
         Self { advice: self.advice.or(other.advice), ..self }
     }
 
@@ -94,6 +118,22 @@ impl Encryption {
             Some(state) => self.decrypt(state).await,
             None => self.check_clear().await.map(|()| OpenState { clear: stored, key: None }),
         }
+    }
+
+    /// The Pulumi checkpoint in `state` with its secrets decrypted and still marked. It is for
+    /// reading, and not to be stored. A key is derived once for each salt, and only if there is a
+    /// sealed secret.
+    ///
+    /// Any other state is passed through, and so is a checkpoint for which there is no passphrase
+    /// to try: its readers refuse what is sealed, and say why. Fails with
+    /// [`ErrorKind::InvalidState`] if no passphrase fits, or a secret is damaged.
+    pub async fn open_secrets(&self, state: Bytes) -> Result<Bytes> {
+        Ok(self.unseal(state).await?.bytes)
+    }
+
+    #[cfg(not(feature = "pulumi"))]
+    pub(crate) async fn unseal(&self, state: Bytes) -> Result<Unsealed> {
+        Ok(Unsealed { bytes: state, why_not: None })
     }
 
     /// Fails if a stored state that is not encrypted must not be trusted. [`open`](Self::open)

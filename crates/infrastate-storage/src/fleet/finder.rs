@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use infrastate_model::{Found, Search};
+use infrastate_model::{Found, Search, StateFormat};
 
 use super::{Results, scan};
-use crate::encryption::Encryption;
+use crate::encryption::{Encryption, Unsealed};
 use crate::revisions::{self, Kept, Opened, in_clear};
 use crate::task::blocking;
 use crate::{Error, ErrorKind, Key, ListOptions, Result, Revision, StateStorage};
@@ -44,6 +44,7 @@ pub struct Searched {
     revision: Revision,
     is_latest: bool,
     places: Vec<Found>,
+    has_sealed: bool,
 }
 
 impl Finder {
@@ -83,11 +84,22 @@ impl Finder {
             async move {
                 let clear = in_clear(&finder.encryption, document, true).await;
                 let clear = clear.map_err(|error| error.with_context(CANNOT_BE_SEARCHED))?;
-                let places = blocking(move || find_in(&finder.search, clear)).await?;
-                Ok(Searched { key, revision, is_latest: true, places })
+                finder.search_in(Kept { key, revision, is_latest: true }, clear).await
             }
         };
         scan::visit(storage, options, |_| Some(()), examine)
+    }
+
+    async fn search_in(self: Arc<Self>, kept: Kept, clear: Bytes) -> Result<Searched> {
+        let Kept { key, revision, is_latest } = kept;
+        let Unsealed { bytes, why_not } = match revision.format() {
+            Some(StateFormat::Pulumi) => (self.encryption.unseal(clear).await)
+                .map_err(|error| error.with_context(CANNOT_BE_SEARCHED).with_key(&key))?,
+            _ => Unsealed { bytes: clear, why_not: None },
+        };
+        let places = blocking(move || find_in(&self.search, bytes)).await;
+        let places = places.map_err(|error| error.with_key(&key))?;
+        Ok(Searched { key, revision, is_latest, places, has_sealed: why_not.is_some() })
     }
 
     fn find_in_history<S: StateStorage + Clone + 'static>(
@@ -103,16 +115,37 @@ impl Finder {
             Err(error) => stream::iter([Err(error)]).boxed(),
         });
         let kept = kept.try_filter(|kept| ready(!kept.revision.is_removal()));
-        let Self { search, encryption, .. } = self;
+        let (finder, encryption) = (Arc::new(self.clone()), self.encryption.clone());
         let searched = revisions::read_each(storage.clone(), encryption, kept, move |opened| {
+            if opened.kept.revision.format() == Some(StateFormat::Pulumi) {
+                return Ok(Read::Checkpoint(opened));
+            }
             let Opened { kept: Kept { key, revision, is_latest }, clear, .. } = opened;
-            let places = clear.map(|clear| find_in(&search, clear)).transpose()?;
-            Ok(Searched { key, revision, is_latest, places: places.unwrap_or_default() })
+            let places = clear.map(|clear| find_in(&self.search, clear)).transpose()?;
+            let places = places.unwrap_or_default();
+            Ok(Read::Done(Searched { key, revision, is_latest, places, has_sealed: false }))
+        });
+        let searched = searched.and_then(move |read| {
+            let finder = finder.clone();
+            async move {
+                match read {
+                    Read::Done(searched) => Ok(searched),
+                    Read::Checkpoint(Opened { kept, clear, .. }) => {
+                        finder.search_in(kept, clear.unwrap_or_default()).await
+                    }
+                }
+            }
         });
         // A revision that was pruned meanwhile no longer holds the value.
         let is_pruned = |error: &Error| error.kind() == ErrorKind::Pruned;
         Box::pin(searched.filter(move |result| ready(!result.as_ref().is_err_and(is_pruned))))
     }
+}
+
+/// A revision that has been searched, or whose secrets have yet to be opened.
+enum Read {
+    Done(Searched),
+    Checkpoint(Opened),
 }
 
 const CANNOT_BE_SEARCHED: &str = "cannot be searched";
@@ -142,5 +175,10 @@ impl Searched {
     /// The places that hold the value, which for most revisions is none.
     pub fn places(&self) -> &[Found] {
         &self.places
+    }
+
+    /// Whether it has secrets of Pulumi's that were not searched, since there is no key for them.
+    pub fn has_sealed(&self) -> bool {
+        self.has_sealed
     }
 }

@@ -36,6 +36,8 @@ impl Plan {
         target: Side<'_>,
     ) -> Result<Option<Self>> {
         let latest = source.read(ReadOptions::new()).await?;
+        let format = latest.as_ref().and_then(|latest| latest.revision().format());
+        crate::rules::refuse_pulumi(format).map_err(|error| error.with_key(source.key))?;
         let (found, is_damaged) = match target.read(ReadOptions::new()).await {
             Err(error) if error.kind() == ErrorKind::Damaged && copier.force => (None, true),
             found => (found?, false),

@@ -72,6 +72,9 @@ impl<L: Layout> Shared<L> {
             return Ok(Some(Revision::removal(token)));
         }
         let listed = Revision::new(token, version.size);
+        if version.has_no_serial && !is_newest {
+            return Ok(Some(listed));
+        }
         let described = async {
             // The newest is read whole, since its hash serves as a precondition.
             let mut serial = version.serial.clone().filter(|_| !is_newest);

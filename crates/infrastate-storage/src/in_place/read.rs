@@ -4,7 +4,7 @@ use std::future::ready;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use infrastate_model::{ErrorKind as Fault, StateHeader};
+use infrastate_model::{ErrorKind as Fault, StateFormat, StateHeader};
 use tokio::sync::Semaphore;
 
 use super::{Candidate, Layout, Shared, Stored};
@@ -46,6 +46,8 @@ impl Examined {
             revision = revision.with_time(time);
         }
         let is_foreign = header.as_ref().is_err_and(|fault| fault.kind() != Fault::CutOff);
+        // A bucket that both tools use has many checkpoints, backups included, which are not tofu's.
+        let is_foreign = is_foreign || revision.format() == Some(StateFormat::Pulumi);
         // A state of a format version that we cannot read is still a state to its client.
         if let Some(fault) = header.err().filter(|fault| fault.kind() != Fault::Unsupported) {
             let advice = stored.advice.as_deref().unwrap_or(crate::error::FORCE_ADVICE);

@@ -20,6 +20,7 @@ pub struct KeptVersion {
     number: Option<u64>,
     pub(super) serial: Option<(u64, Option<String>)>,
     pub(super) operator: Option<String>,
+    pub(super) has_no_serial: bool,
 }
 
 impl KeptVersion {
@@ -27,7 +28,15 @@ impl KeptVersion {
     ///
     /// The `id` is the layout's own, and must never come to name other bytes.
     pub fn new(id: impl Into<String>, time: DateTime<Utc>, size: u64) -> Self {
-        Self { id: id.into(), time, size, number: None, serial: None, operator: None }
+        Self {
+            id: id.into(),
+            time,
+            size,
+            number: None,
+            serial: None,
+            operator: None,
+            has_no_serial: false,
+        }
     }
 
     /// Sets the revision number, for a store whose versions all have rising numbers that it never
@@ -41,6 +50,12 @@ impl KeptVersion {
     #[must_use]
     pub fn with_serial(self, serial: u64, lineage: Option<String>) -> Self {
         Self { serial: Some((serial, lineage)), ..self }
+    }
+
+    /// Says that the state's format has no serial, which also spares that download.
+    #[must_use]
+    pub fn with_no_serial(self) -> Self {
+        Self { has_no_serial: true, ..self }
     }
 
     /// Sets who wrote it.

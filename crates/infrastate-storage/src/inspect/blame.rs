@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use infrastate_cty::{Path, Value};
-use infrastate_model::{Earlier, Trail};
+use infrastate_model::{Earlier, StateFormat, Trail};
 
-use super::{InspectOptions, no_state, refusal};
+use super::{InspectOptions, no_state, refusal, with_secrets};
+use crate::encryption::Encryption;
 use crate::fleet::Results;
 use crate::revisions::{self, Opened};
 use crate::task::compute;
@@ -16,6 +17,7 @@ use crate::{Capability, Error, ErrorKind, Key, Result, Revision, StateStorage};
 #[derive(Clone, Debug)]
 pub struct Blame {
     attributes: Vec<Blamed>,
+    sealed: Vec<Path>,
     moves: Vec<Moved>,
     origin: Origin,
     oldest: Arc<Revision>,
@@ -75,20 +77,23 @@ pub async fn blame<S: StateStorage + Clone + 'static>(
     }
     let before = options.revision.map(|number| number.saturating_add(1));
     let kept = revisions::newest_first(storage.clone(), key.clone(), before);
-    let mut opened = revisions::read_each(storage.clone(), options.encryption, kept, Ok);
+    let mut opened = revisions::read_each(storage.clone(), options.encryption.clone(), kept, Ok);
     let found = async {
         let newest = opened.next().await.transpose()?;
-        let trail = start(newest, options.revision, address.to_owned()).await?;
-        follow(trail, opened, storage.capabilities().has(Capability::History)).await
+        let (trail, newest, has_secrets) = start(newest, &options, address.to_owned()).await?;
+        let keys = has_secrets.then_some(&options.encryption);
+        follow((trail, newest), opened, keys, storage.capabilities().has(Capability::History)).await
     };
     found.await.map_err(|error| error.with_key(key))
 }
 
+/// The trail, its first revision, and whether it follows secrets of Pulumi's.
 async fn start(
     newest: Option<Opened>,
-    wanted: Option<u64>,
+    options: &InspectOptions,
     address: String,
-) -> Result<(Trail, Revision)> {
+) -> Result<(Trail, Revision, bool)> {
+    let wanted = options.revision;
     let missing = |message: String| Error::new(ErrorKind::NotFound, message);
     let number = newest.as_ref().and_then(|newest| newest.kept.revision.number());
     if let Some(wanted) = wanted.filter(|_| wanted != number) {
@@ -97,14 +102,17 @@ async fn start(
     let Opened { kept, clear, .. } = newest.ok_or_else(no_state)?;
     let removed = || missing(format!("revision {} removed it", number.unwrap_or_default()));
     let clear = clear.ok_or_else(removed)?;
-    let size = clear.len() as u64;
-    Ok((compute(size, move || Trail::new(clear, &address).map_err(refusal)).await?, kept.revision))
+    let look = move |clear| Trail::new(clear, &address);
+    let is_partial = |trail: &Trail| !trail.sealed().is_empty();
+    let (trail, has_secrets) = with_secrets(&options.encryption, clear, look, is_partial).await?;
+    Ok((trail, kept.revision, has_secrets))
 }
 
 /// `is_numbered` says that revisions count from 1, so that a gap shows.
 async fn follow(
     (mut trail, newest): (Trail, Revision),
     mut older: Results<'_, Opened>,
+    keys: Option<&Encryption>,
     is_numbered: bool,
 ) -> Result<Blame> {
     let mut oldest = Arc::new(newest);
@@ -113,6 +121,8 @@ async fn follow(
         let number = oldest.number().unwrap_or_default();
         // A store's own versions have no first, but a client's first write has serial 1 at most.
         let first = if is_numbered { Some(number) } else { oldest.serial() };
+        // Pulumi keeps every update.
+        let first = first.or((oldest.format() == Some(StateFormat::Pulumi)).then_some(1));
         let Opened { kept, clear, .. } = match older.next().await {
             Some(Ok(opened)) => opened,
             None if first.is_some_and(|first| first <= 1) => break Origin::Added,
@@ -126,7 +136,13 @@ async fn follow(
         if is_numbered && kept.revision.number() != number.checked_sub(1) {
             break Origin::NotKept;
         }
-        let Some(clear) = clear else { break Origin::AfterRemoval };
+        let Some(mut clear) = clear else { break Origin::AfterRemoval };
+        if let Some(keys) = keys {
+            clear = match keys.open_secrets(clear).await {
+                Ok(opened) => opened,
+                Err(error) => break Origin::Unreadable(error.with_key(&kept.key)),
+            };
+        }
         if kept.revision.lineage().zip(oldest.lineage()).is_some_and(|(old, new)| old != new) {
             break Origin::NewLineage;
         }
@@ -158,7 +174,13 @@ async fn follow(
             let may_be_older = is_cut_short && Arc::ptr_eq(&revision, &oldest);
             Blamed { path, value, revision, may_be_older }
         });
-    Ok(Blame { attributes: attributes.collect(), moves, origin, oldest })
+    Ok(Blame {
+        attributes: attributes.collect(),
+        sealed: trail.sealed().to_vec(),
+        moves,
+        origin,
+        oldest,
+    })
 }
 
 impl Blame {
@@ -166,6 +188,11 @@ impl Blame {
     /// sensitive.
     pub fn attributes(&self) -> &[Blamed] {
         &self.attributes
+    }
+
+    /// The secrets of Pulumi's that are left out of the attributes, since there is no key for them.
+    pub fn sealed(&self) -> &[Path] {
+        &self.sealed
     }
 
     /// The moves that were followed, newest first.

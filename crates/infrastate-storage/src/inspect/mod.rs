@@ -26,6 +26,7 @@
 
 mod blame;
 
+use bytes::Bytes;
 use infrastate_cty::Value;
 use infrastate_model::{self as model, StateContents, StateDocument};
 
@@ -65,7 +66,8 @@ impl InspectOptions {
 /// marked. [`StateContents::get`] has the forms of an address.
 ///
 /// Fails with [`ErrorKind::InvalidInput`] if `address` is malformed, and with
-/// [`ErrorKind::NotFound`] if there is no state or it has nothing there.
+/// [`ErrorKind::NotFound`] if there is no state or it has nothing there. A value that holds a secret
+/// of Pulumi's fails with [`ErrorKind::InvalidState`], unless the options have its passphrase.
 pub async fn get<S: StateStorage + ?Sized>(
     storage: &S,
     key: &Key,
@@ -78,13 +80,32 @@ pub async fn get<S: StateStorage + ?Sized>(
         let document = storage.read(key, read).await?.ok_or_else(no_state)?;
         let clear = in_clear(&options.encryption, document, options.revision.is_none()).await?;
         let address = address.to_owned();
-        compute(clear.len() as u64, move || {
-            let document = StateDocument::from_bytes(clear).map_err(refusal)?;
-            StateContents::new(&document).and_then(|it| it.get(&address)).map_err(refusal)
-        })
-        .await
+        let look = move |clear| {
+            StateContents::new(&StateDocument::from_bytes(clear)?)?.get_whole(&address)
+        };
+        Ok::<_, Error>(with_secrets(&options.encryption, clear, look, |_| false).await?.0)
     };
     found.await.map_err(|error| error.with_key(key))
+}
+
+/// What `look` makes of `state`, and whether Pulumi's secrets had to be opened for it. They are only
+/// if it fails for want of them, or gives what `is_partial`.
+async fn with_secrets<T: Send + 'static>(
+    encryption: &Encryption,
+    state: Bytes,
+    look: impl Fn(Bytes) -> model::Result<T> + Clone + Send + Sync + 'static,
+    is_partial: fn(&T) -> bool,
+) -> Result<(T, bool)> {
+    let attempt = |state: Bytes| {
+        let look = look.clone();
+        compute(state.len() as u64, move || Ok(look(state)))
+    };
+    let found = attempt(state.clone()).await?;
+    if !found.as_ref().map_or_else(|it| it.kind() == model::ErrorKind::Encrypted, is_partial) {
+        return Ok((found.map_err(refusal)?, false));
+    }
+    let opened = encryption.open_secrets(state).await?;
+    Ok((attempt(opened).await?.map_err(refusal)?, true))
 }
 
 fn no_state() -> Error {

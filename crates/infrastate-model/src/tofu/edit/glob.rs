@@ -19,6 +19,11 @@ pub struct Glob {
 }
 
 impl Glob {
+    /// Whether the pattern matches the whole of `text`, which may be any name, such as a URN.
+    pub fn matches(&self, text: &str) -> bool {
+        self.captures(text).is_some()
+    }
+
     /// What each star stands for in `text`, if the pattern matches it.
     pub(super) fn captures<'a>(&self, text: &'a str) -> Option<Vec<&'a str>> {
         let (first, others) = self.literals.split_first()?;

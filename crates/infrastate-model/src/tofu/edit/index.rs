@@ -130,6 +130,8 @@ impl Index {
                 return Err(Error::new(ErrorKind::Unsupported, message));
             }
             Skim::Encrypted(_) => return Err(encrypted::refusal()),
+            #[cfg(feature = "pulumi")]
+            Skim::Pulumi(_) => return Err(crate::pulumi::refusal()),
             Skim::KusionJson(_) | Skim::NotJson => {
                 StateHeader::from_bytes(text)?;
                 return Err(Error::new(ErrorKind::Foreign, "this state is Kusion's, not tofu's"));

@@ -40,7 +40,7 @@ pub use self::query::{Cell, Rows};
 use self::state_rows::StateRows;
 use super::scan;
 use crate::document::checksum;
-use crate::encryption::Encryption;
+use crate::encryption::{Encryption, Unsealed};
 use crate::revisions::in_clear;
 use crate::task::blocking;
 use crate::{Document, Error, Key, ListOptions, Listed, Result, Revision, StateStorage};
@@ -180,8 +180,15 @@ async fn add(
 ) -> Result<Result<()>> {
     let (stored, read) = (document.bytes().clone(), document.revision().clone());
     let clear = in_clear(&encryption, document, true).await?;
+    let is_encrypted = read.format() == Some(StateFormat::Encrypted) || clear != stored;
+    let clear = match shows_sensitive && read.format() == Some(StateFormat::Pulumi) {
+        true => match encryption.unseal(clear).await? {
+            Unsealed { why_not: Some(cause), .. } => return Err(state_rows::unreadable(cause)),
+            Unsealed { bytes, .. } => bytes,
+        },
+        false => clear,
+    };
     blocking(move || {
-        let is_encrypted = read.format() == Some(StateFormat::Encrypted) || clear != stored;
         // The next run compares with the listing, which may tell more of a revision than a read.
         let sum = read.checksum().map_or_else(|| checksum(&stored), str::to_owned);
         let revision = if listed.checksum() == Some(&sum) { listed } else { read };

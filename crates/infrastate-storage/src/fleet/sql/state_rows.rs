@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use chrono::SecondsFormat;
 use infrastate_cty::{Value, View};
-use infrastate_model::{StateContents, StateDocument, StateObject};
+use infrastate_model::{StateContents, StateDocument, StateFormat, StateObject};
 use rusqlite::types::Value as Sql;
 
 use crate::{Error, ErrorKind, Key, Result, Revision};
@@ -66,13 +66,19 @@ impl StateRows {
         let client_version = match document {
             StateDocument::Tofu(state) => state.terraform_version(),
             StateDocument::Kusion(state) => Some(state.kusion_version.as_str()),
+            #[cfg(feature = "pulumi")]
+            StateDocument::Pulumi(checkpoint) => checkpoint.pulumi_version(),
             _ => None,
         };
         self.tables[0].push(vec![
             document.format().to_string().into(),
             is_encrypted.into(),
             text(client_version.filter(|version| !version.is_empty())),
-            whole(document.serial()),
+            if document.format() == StateFormat::Pulumi {
+                Sql::Null
+            } else {
+                whole(document.serial())
+            },
             text(document.lineage()),
             revision.number().map_or(Sql::Null, whole),
             revision.time().map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true)).into(),
@@ -114,7 +120,7 @@ impl StateRows {
         self.has_secrets |= value.is_sensitive();
         Ok(match value.view() {
             _ if value.is_sensitive() && !self.shows_sensitive => Sql::Null,
-            View::Null => Sql::Null,
+            View::Null | View::Unknown => Sql::Null,
             View::Bool(flag) => flag.into(),
             View::String(string) => text(Some(string)),
             View::Number(number) => (number.as_i64().map(Sql::Integer))
@@ -143,6 +149,6 @@ fn whole(number: u64) -> Sql {
     i64::try_from(number).map_or_else(|_| number.to_string().into(), Sql::Integer)
 }
 
-fn unreadable(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+pub(super) fn unreadable(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
     Error::new(ErrorKind::InvalidState, "cannot be read").with_source(cause)
 }
