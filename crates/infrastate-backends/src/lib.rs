@@ -30,6 +30,7 @@
 //! | `tofu-azurerm` | `tofu+azurerm://account/container` | The same as `tofu-s3` |
 //! | `tofu-gcs` | `tofu+gcs://bucket` | The same as `tofu-s3` |
 //! | `tofu-tfe` | `tofu+tfe://app.terraform.io` | The workspaces of `remote` and `cloud`, with their state versions |
+//! | `pulumi` | `pulumi+file:///DIR`, `pulumi+s3://bucket/prefix` | Pulumi's stacks and their history, under its lock. It writes none |
 //!
 //! `sqlite-bundled`, also a default, compiles SQLite in. `tofu-local` also brings the module
 //! `directory`, which opens whichever backend a checkout was initialised with. `tofu-encryption`
@@ -68,8 +69,11 @@ mod names;
 mod objects;
 #[cfg(any(feature = "tofu-azurerm", feature = "tofu-s3"))]
 mod peek;
-#[cfg(any(feature = "file", feature = "sqlite", feature = "tofu-local"))]
+#[cfg(any(feature = "file", feature = "pulumi", feature = "sqlite", feature = "tofu-local"))]
+#[allow(dead_code, reason = "which callers are built depends on the features")]
 mod private_fs;
+#[cfg(feature = "pulumi")]
+mod pulumi;
 #[cfg(any(feature = "rustls-023", feature = "object-store-014"))]
 #[cfg_attr(not(feature = "rustls-023"), allow(dead_code, unreachable_pub))]
 mod remote;
@@ -102,6 +106,8 @@ const FEATURES: &[(&str, &str)] = &[
     ("mysql", "mysql"),
     ("postgres", "postgres"),
     ("postgresql", "postgres"),
+    ("pulumi+file", "pulumi"),
+    ("pulumi+s3", "pulumi"),
     ("s3", "s3"),
     ("sqlite", "sqlite"),
     ("tofu+azurerm", "tofu-azurerm"),
@@ -128,6 +134,10 @@ pub fn registry() -> Registry {
     let registry = registry
         .with_config::<postgres::Config>("postgres")
         .with_config::<postgres::Config>("postgresql");
+    #[cfg(feature = "pulumi")]
+    let registry = registry
+        .with_config::<pulumi::disk::Config>("pulumi+file")
+        .with_config::<pulumi::s3::Config>("pulumi+s3");
     #[cfg(feature = "s3")]
     let registry = registry.with_config::<s3::Config>("s3");
     #[cfg(feature = "sqlite")]

@@ -8,6 +8,7 @@ use infrastate::StateStorage;
 use infrastate::backends::directory::{self, DirectoryOptions};
 use infrastate::run::tofu::TofuRunner;
 use infrastate::run::{Operations, Project, StateReader};
+use infrastate::storage::encryption::Encryption;
 use infrastate::storage::{Engine, ErrorKind, MemoryStore};
 use infrastate_kubernetes::KubernetesRunner;
 
@@ -40,13 +41,16 @@ pub(crate) fn check(file: &Path, globals: &Globals) -> Result<Project> {
 }
 
 fn state_reader() -> StateReader {
-    StateReader::new(globals::registry()).with_directories(async |path, workspace| {
-        let options = DirectoryOptions::new().with_read_only(true);
-        let options = workspace.into_iter().fold(options, DirectoryOptions::with_workspace);
-        let encryption = directory::encryption(&path, options.clone())?;
-        let (storage, key) = directory::open(&globals::registry(), &path, options).await?;
-        Ok((storage, key, encryption))
-    })
+    let reader = StateReader::new(globals::registry());
+    reader.with_encryption(Encryption::from_pulumi_env()).with_directories(
+        async |path, workspace| {
+            let options = DirectoryOptions::new().with_read_only(true);
+            let options = workspace.into_iter().fold(options, DirectoryOptions::with_workspace);
+            let encryption = directory::encryption(&path, options.clone())?;
+            let (storage, key) = directory::open(&globals::registry(), &path, options).await?;
+            Ok((storage, key, encryption))
+        },
+    )
 }
 
 fn load(file: &Path, globals: &Globals, reader: StateReader) -> Result<Project> {

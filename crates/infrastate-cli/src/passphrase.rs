@@ -1,4 +1,4 @@
-//! Opening states that OpenTofu encrypted.
+//! Opening states that OpenTofu encrypted, and the secrets that Pulumi sealed.
 
 use std::env;
 use std::path::PathBuf;
@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use clap::Args;
 use infrastate::backends::directory::{self, DirectoryOptions};
 use infrastate::cty::text::{check_start, decode_text};
-use infrastate::model::{StateFormat, StateHeader};
+use infrastate::model::{self, StateFormat, StateHeader};
+use infrastate::storage::Bytes;
 use infrastate::storage::backend::Secret;
 use infrastate::storage::encryption::Encryption;
 
@@ -18,6 +19,9 @@ use crate::state_name::NamedState;
 
 pub(crate) const ADVICE: &str =
     "give its passphrase in $INFRASTATE_PASSPHRASE or with --passphrase-file";
+
+pub(crate) const PULUMI_ADVICE: &str = "give the passphrase in $PULUMI_CONFIG_PASSPHRASE, in \
+                                        $INFRASTATE_PASSPHRASE or with --passphrase-file";
 
 /// A workspace of a directory, whose configuration has the keys of its state.
 #[derive(Clone)]
@@ -76,7 +80,8 @@ impl PassphraseFile {
 
     fn after(&self, own: Encryption, advice: &str) -> Result<Encryption> {
         let given = self.read()?.map(|passphrase| Encryption::passphrase(passphrase.expose()));
-        Ok(own.or(given.unwrap_or_default()).with_advice(&format!("{ADVICE}, or {advice}")))
+        let given = Encryption::from_pulumi_env().or(given.unwrap_or_default());
+        Ok(own.or(given).with_advice(&format!("{ADVICE}, or {advice}")))
     }
 
     fn find(&self) -> Result<Option<Secret>> {
@@ -130,6 +135,26 @@ impl Passphrase {
         result
     }
 
+    /// Like [`open`](Self::open), and it opens Pulumi's secrets if `read` fails for want of them.
+    pub(crate) async fn reveal<T>(
+        &self,
+        state: Loaded,
+        read: impl Fn(&Bytes) -> model::Result<T>,
+    ) -> Result<T> {
+        let (bytes, place) = (state.bytes.clone(), state.place.clone());
+        let unless_sealed = |state: &Loaded| match read(&state.bytes) {
+            Err(error) if error.kind() == model::ErrorKind::Encrypted && !is_encrypted(state) => {
+                Ok(None)
+            }
+            result => result.at(&state.place).map(Some),
+        };
+        if let Some(found) = self.open(state, unless_sealed).await? {
+            return Ok(found);
+        }
+        let opened = self.given.encryption()?.open_secrets(bytes).await.at(&place)?;
+        read(&opened).map_err(|error| sealed(&place, &error))
+    }
+
     /// `state`, decrypted if it is encrypted.
     pub(crate) async fn clear(&self, state: Loaded) -> Result<Loaded> {
         if !is_encrypted(&state) {
@@ -137,6 +162,14 @@ impl Passphrase {
         }
         let opened = self.encryption(state.workspace.as_ref())?.open(state.bytes.clone()).await;
         Ok(Loaded { bytes: opened.at(&state.place)?.into_bytes(), ..state })
+    }
+}
+
+/// The failure for an `error` from reading a checkpoint, with advice if a passphrase would help.
+pub(crate) fn sealed(place: &str, error: &model::Error) -> Failure {
+    match error.kind() {
+        model::ErrorKind::Encrypted => Failure::new(format!("{place}: {error}; {PULUMI_ADVICE}")),
+        _ => Failure::new(format!("{place}: {error}")),
     }
 }
 

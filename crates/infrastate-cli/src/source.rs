@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use clap::Args;
+use infrastate::model::StateDocument;
+use infrastate::model::pulumi::decompress;
 use infrastate::model::tofu::Outputs;
-use infrastate::model::{StateDocument, StateSummary};
 use infrastate::storage::{Bytes, ErrorKind, Limits, ReadOptions};
 
 use crate::failure::{At, Failure, Result};
@@ -61,7 +62,8 @@ pub(crate) struct Loaded {
 
 impl Loaded {
     pub(crate) fn from_file(path: &Path, limits: Limits) -> Result<Self> {
-        let bytes = files::read(path, limits)?;
+        let bytes = decompress(files::read(path, limits)?, limits.document_size());
+        let bytes = bytes.at(files::name(path))?;
         Ok(Self { bytes, place: files::name(path), workspace: None, is_latest: false })
     }
 
@@ -77,10 +79,6 @@ impl Loaded {
             (None, Some(n)) => Err(Failure::new(format!("{state}: revision {n} is a removal"))),
             (None, None) => Err(state.missing()),
         }
-    }
-
-    pub(crate) fn summary(&self) -> Result<StateSummary> {
-        StateSummary::from_bytes(&self.bytes).at(&self.place)
     }
 
     pub(crate) fn document(&self) -> Result<StateDocument> {

@@ -98,6 +98,8 @@ mod project;
 mod report;
 mod runner;
 mod secrets;
+#[cfg(feature = "pulumi")]
+mod stack_outputs;
 mod state_reader;
 mod template;
 

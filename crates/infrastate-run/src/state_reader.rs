@@ -32,11 +32,14 @@ const PASSPHRASE: &str = "passphrase";
 /// setting can also be the path of a working directory, or `{dir, workspace}`.
 ///
 /// With the feature `decrypt` it opens a state that OpenTofu encrypted with a passphrase, which is
-/// the unit's argument `passphrase`, or else the [runner's own](Self::with_passphrase).
+/// the unit's argument `passphrase`, or else the [runner's own](Self::with_passphrase). With the
+/// feature `pulumi` it reads a Pulumi checkpoint, whose secrets the same passphrases open.
 #[derive(Clone, Debug)]
 pub struct StateReader {
     registry: Registry,
-    passphrase: Option<Secret>,
+    /// It remembers the keys that it has derived.
+    own_keys: Encryption,
+    other_keys: Encryption,
     directories: Option<Directories>,
 }
 
@@ -92,7 +95,8 @@ impl StateReader {
 
     /// One that opens the backends of `registry`.
     pub fn new(registry: Registry) -> Self {
-        Self { registry, passphrase: None, directories: None }
+        let (own_keys, other_keys) = (passphrase_keys(None), Encryption::default());
+        Self { registry, own_keys, other_keys, directories: None }
     }
 
     /// Lets units name a working directory. `open` is given its path and the workspace that the unit
@@ -118,7 +122,15 @@ impl StateReader {
     /// project that has this runner can then read the outputs of those states.
     #[must_use]
     pub fn with_passphrase(mut self, passphrase: Secret) -> Self {
-        self.passphrase = Some(passphrase);
+        self.own_keys = passphrase_keys(Some(passphrase));
+        self
+    }
+
+    /// Sets keys to try after the passphrase, such as those of `Encryption::from_pulumi_env`. Every
+    /// project that has this runner can then read what they open.
+    #[must_use]
+    pub fn with_encryption(mut self, encryption: Encryption) -> Self {
+        self.other_keys = encryption;
         self
     }
 
@@ -197,23 +209,27 @@ impl StateReader {
     }
 
     async fn read(&self, request: &Request) -> Result<Completion> {
-        let passphrase = match request.args().get(PASSPHRASE) {
+        let keys = match request.args().get(PASSPHRASE) {
             Some(given) => {
                 let not_text = || Error::failed("its passphrase must be text; put it in quotes");
-                Some(Secret::new(given.as_str().ok_or_else(not_text)?))
+                passphrase_keys(Some(Secret::new(given.as_str().ok_or_else(not_text)?)))
             }
-            None => self.passphrase.clone(),
+            None => self.own_keys.clone(),
         };
-        let summary = until_cancelled(request, async {
+        let outputs = until_cancelled(request, async {
             let (bytes, encryption) = self.load(request).await?;
-            let encryption = encryption.or(passphrase_keys(passphrase));
+            let encryption = encryption.or(keys).or(self.other_keys.clone());
             // A clear state is read only once.
-            match summarize(bytes.clone()).await {
-                Ok(summary) => Ok(encryption.check_clear().await.map(|()| summary)?),
-                Err(_) => summarize(encryption.open(bytes).await?.into_bytes()).await,
+            if let Ok(summary) = summarize(bytes.clone()).await {
+                return Ok(encryption.check_clear().await.map(|()| summary.outputs().to_map())?);
             }
+            #[cfg(feature = "pulumi")]
+            if let Some(outputs) = crate::stack_outputs::read(request, &bytes, &encryption).await? {
+                return Ok(outputs);
+            }
+            Ok(summarize(encryption.open(bytes).await?.into_bytes()).await?.outputs().to_map())
         });
-        Ok(Completion::new().with_outputs(summary.await?.outputs().to_map()))
+        Ok(Completion::new().with_outputs(outputs.await?))
     }
 }
 
@@ -248,7 +264,10 @@ fn read_file(file: &Path, limits: Limits) -> storage::Result<Bytes> {
         .and_then(|opened| opened.take(most).read_to_end(&mut bytes))
         .map_err(|cause| storage::Error::io(format!("cannot read {}", file.display()), cause))?;
     limits.check_document_size(bytes.len() as u64)?;
-    Ok(bytes.into())
+    let bytes = Bytes::from(bytes);
+    #[cfg(feature = "pulumi")]
+    let bytes = infrastate_model::pulumi::decompress(bytes, limits.document_size())?;
+    Ok(bytes)
 }
 
 #[async_trait]

@@ -11,12 +11,12 @@ use crate::remote::api::{Call, Reply, escape_path};
 use crate::remote::aws::refusal::code;
 use crate::remote::aws::{Aws, refusal};
 
-pub(super) struct Bucket {
-    pub(super) aws: Aws,
-    pub(super) name: String,
-    pub(super) url: Url,
-    pub(super) sends_checksum: bool,
-    pub(super) headers: Headers,
+pub(crate) struct Bucket {
+    pub(crate) aws: Aws,
+    pub(crate) name: String,
+    pub(crate) url: Url,
+    pub(crate) sends_checksum: bool,
+    pub(crate) headers: Headers,
 }
 
 impl Bucket {
@@ -27,7 +27,7 @@ impl Bucket {
     }
 
     /// The call that reads `object`, or its first `start` bytes, if it is no larger than `limit`.
-    pub(super) fn read(&self, object: &str, limit: u64, start: Option<u64>) -> Call {
+    pub(crate) fn read(&self, object: &str, limit: u64, start: Option<u64>) -> Call {
         let call = self.headers.on_read(Call::read(Method::GET, self.url_of(object))).limit(limit);
         start
             .iter()
@@ -35,7 +35,7 @@ impl Bucket {
     }
 
     /// What a call from [`read`](Self::read) finds. A missing bucket is an error.
-    pub(super) async fn get(&self, call: Call, permission: &str) -> Result<Option<Stored>> {
+    pub(crate) async fn get(&self, call: Call, permission: &str) -> Result<Option<Stored>> {
         let reply = self.aws.send("s3", call, false).await?;
         if reply.is_success() {
             let (tag, time) = (headers::tag_of(&reply), reply.time("last-modified"));
@@ -48,7 +48,7 @@ impl Bucket {
     }
 
     /// Stores `bytes` if the object has the tag `old` or, for `None`, does not exist.
-    pub(super) async fn put(&self, object: &str, bytes: Bytes, old: Option<&str>) -> Result<bool> {
+    pub(crate) async fn put(&self, object: &str, bytes: Bytes, old: Option<&str>) -> Result<bool> {
         let call = Call::change(Method::PUT, self.url_of(object)).body("application/json", bytes);
         let call = self.headers.on_put(call, object, old);
         let reply = self.aws.send("s3", call, self.sends_checksum).await?;
@@ -59,7 +59,7 @@ impl Bucket {
         }
     }
 
-    pub(super) async fn delete(&self, object: &str) -> Result<()> {
+    pub(crate) async fn delete(&self, object: &str) -> Result<()> {
         let call = Call::change(Method::DELETE, self.url_of(object));
         let reply = self.aws.send("s3", call, false).await?;
         match reply.is_success() || code(&reply) == "NoSuchKey" {

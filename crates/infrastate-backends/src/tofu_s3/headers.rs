@@ -20,8 +20,8 @@ const KMS_KEY: &str = "x-amz-server-side-encryption-aws-kms-key-id";
 /// Parts a tag, which holds all that the next put must know. No header's value has this in it.
 const SEPARATOR: &str = "\0";
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Headers {
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct Headers {
     /// Ask for server-side encryption with the store's own keys.
     #[serde(default)]
     encrypt: bool,
@@ -40,6 +40,14 @@ pub(super) struct Headers {
 }
 
 impl Headers {
+    /// For a client that names an `algorithm`. `aws:kms` with no key means the account's own.
+    #[cfg(feature = "pulumi")]
+    pub(crate) fn encrypting(algorithm: Option<String>, kms_key_id: Option<String>) -> Self {
+        let is_kms = algorithm.as_deref().is_some_and(|it| it.starts_with("aws:kms"));
+        let kms_key_id = kms_key_id.or_else(|| is_kms.then(String::new));
+        Self { encrypt: algorithm.is_some(), kms_key_id, ..Self::default() }
+    }
+
     /// What only a write uses is left for the store to judge, so that it stops no read.
     pub(super) fn checked(mut self) -> Result<Self> {
         for text in [&mut self.kms_key_id, &mut self.acl] {

@@ -9,21 +9,21 @@ use serde::Deserialize;
 use super::bucket::Bucket;
 
 #[derive(Default)]
-pub(super) struct Page {
+pub(crate) struct Page {
     /// In the order of their keys, and the versions of a key from the newest.
-    pub(super) objects: Vec<Object>,
-    pub(super) folders: Vec<String>,
+    pub(crate) objects: Vec<Object>,
+    pub(crate) folders: Vec<String>,
     /// What to add to the query for the next page. Empty after the last.
-    pub(super) next: Vec<(&'static str, String)>,
+    pub(crate) next: Vec<(&'static str, String)>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-pub(super) struct Object {
-    pub(super) key: String,
+pub(crate) struct Object {
+    pub(crate) key: String,
     #[serde(default)]
-    pub(super) size: u64,
-    last_modified: DateTime<Utc>,
+    pub(crate) size: u64,
+    pub(crate) last_modified: DateTime<Utc>,
     #[serde(default)]
     version_id: String,
     #[serde(default)]
@@ -58,7 +58,7 @@ enum Element {
 
 impl Bucket {
     /// A page of the objects under `prefix`. `more` is [`Page::next`], or other parameters.
-    pub(super) async fn list(&self, prefix: &str, more: &[(&str, String)]) -> Result<Page> {
+    pub(crate) async fn list(&self, prefix: &str, more: &[(&str, String)]) -> Result<Page> {
         self.read_page([("list-type", "2"), ("prefix", prefix)], more, "s3:ListBucket").await
     }
 

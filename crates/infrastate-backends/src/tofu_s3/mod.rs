@@ -26,9 +26,11 @@ use infrastate_storage::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::bucket::Bucket;
-use self::headers::Headers;
+pub(crate) use self::bucket::Bucket;
+pub(crate) use self::headers::Headers;
 use self::keys::Keys;
+#[cfg(feature = "pulumi")]
+pub(crate) use self::object::TO_READ;
 use self::table::Table;
 use crate::remote::aws::BucketConfig;
 use crate::remote::config_error;

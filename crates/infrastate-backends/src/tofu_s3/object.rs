@@ -11,7 +11,7 @@ use super::TofuS3;
 use crate::remote::md5_hex;
 
 /// Without the right to list, AWS denies access to an object that does not exist.
-pub(super) const TO_READ: &str = "s3:GetObject, or s3:ListBucket if the object does not exist yet";
+pub(crate) const TO_READ: &str = "s3:GetObject, or s3:ListBucket if the object does not exist yet";
 
 impl TofuS3 {
     /// The object, even if it is empty.

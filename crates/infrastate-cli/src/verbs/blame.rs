@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::failure::{Failure, Result};
 use crate::globals::Globals;
 use crate::output::{self, cell};
-use crate::passphrase::Passphrase;
+use crate::passphrase::{PULUMI_ADVICE, Passphrase};
 use crate::state_name::{Access, StateName};
 
 /// Show which revision last changed each attribute of a resource or an output
@@ -51,6 +51,11 @@ impl Blame {
         } else {
             let titles = ["ATTRIBUTE", "REVISION", "TIME", "OPERATOR", "VALUE"];
             output::table(titles, &attributes.map(|it| self.to_row(it)).collect::<Vec<_>>())?;
+        }
+        if !blame.sealed().is_empty() {
+            let paths: Vec<_> = blame.sealed().iter().map(ToString::to_string).collect();
+            let paths = paths.join(", ");
+            output::note(format!("left out, since Pulumi sealed it: {paths}; {PULUMI_ADVICE}"));
         }
         for moved in blame.moves() {
             output::note(format!("revision {} moved it from {}", moved.revision(), moved.from()));

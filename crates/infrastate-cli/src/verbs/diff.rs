@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use infrastate::model::{DiffKind, StateDiff, StateDocument, ValueDiff, diff};
 use infrastate::storage::HistoryOptions;
 
 use crate::failure::{At, Failure, Result};
 use crate::globals::Globals;
 use crate::output;
-use crate::passphrase::Passphrase;
+use crate::passphrase::{self, PULUMI_ADVICE, Passphrase};
 use crate::source::Loaded;
 use crate::state_name::{Access, NamedState, StateName};
 
@@ -48,7 +49,7 @@ impl Diff {
             None => Loaded::from_state(&state, to).await?,
         };
         let (old, new) = (self.passphrase.clear(old).await?, self.passphrase.clear(new).await?);
-        let mut diff = infrastate::model::diff(&old.document()?, &new.document()?).at(&state)?;
+        let mut diff = self.compare([old, new], &state).await?;
         if self.show_sensitive {
             diff = diff.revealed();
         }
@@ -61,6 +62,43 @@ impl Diff {
         }
         output::lines(diff.to_string().lines())
     }
+
+    /// It opens Pulumi's secrets only if the result depends on them.
+    async fn compare(&self, mut sides: [Loaded; 2], state: &NamedState) -> Result<StateDiff> {
+        let is_unknown = |change: &ValueDiff| change.kind() == DiffKind::Unknown;
+        let is_wanted = |change: &ValueDiff| {
+            let mut values = change.before().into_iter().chain(change.after());
+            self.show_sensitive && values.any(|it| it.contains_sensitive() && it.contains_unknown())
+        };
+        let found = diff(&sides[0].document()?, &sides[1].document()?).at(state)?;
+        if !changes(&found).any(|change| is_unknown(change) || is_wanted(change)) {
+            return Ok(found);
+        }
+        let encryption = self.passphrase.encryption(None)?;
+        for side in &mut sides {
+            side.bytes = encryption.open_secrets(side.bytes.clone()).await.at(&side.place)?;
+        }
+        let documents = [sides[0].document()?, sides[1].document()?];
+        let found = diff(&documents[0], &documents[1]).at(state)?;
+        let sealed = documents.iter().find_map(|document| match document {
+            StateDocument::Pulumi(it) if it.has_sealed() => Some(it),
+            _ => None,
+        });
+        if let Some(checkpoint) = sealed.filter(|_| changes(&found).any(is_wanted)) {
+            let why = checkpoint.why_sealed("one of the values to show");
+            return Err(passphrase::sealed(&state.to_string(), &why));
+        }
+        if let Some(checkpoint) = sealed.filter(|_| changes(&found).any(is_unknown)) {
+            let why = checkpoint.why_sealed("a value marked ? may or may not differ, since it");
+            let advice = checkpoint.salt().map(|_| format!("; {PULUMI_ADVICE}"));
+            output::note(format!("{why}{}", advice.unwrap_or_default()));
+        }
+        Ok(found)
+    }
+}
+
+fn changes(diff: &StateDiff) -> impl Iterator<Item = &ValueDiff> {
+    diff.resources().iter().chain(diff.outputs()).flat_map(|entry| entry.values())
 }
 
 /// The newest two revisions that hold a state. Two removals are never neighbours.

@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::failure::{Failure, Result};
 use crate::globals::Globals;
 use crate::output::{self, cell, counted};
-use crate::passphrase::PassphraseFile;
+use crate::passphrase::{PULUMI_ADVICE, PassphraseFile};
 
 /// Find the states, resources and attributes that hold a value, such as an id
 #[derive(Args)]
@@ -75,6 +75,8 @@ struct Findings {
     states: HashSet<Key>,
     revisions: u64,
     lacks_history: bool,
+    /// The states whose secrets Pulumi sealed, and for which there is no key.
+    sealed: HashSet<Key>,
 }
 
 impl Find {
@@ -110,6 +112,12 @@ impl Find {
         } else if self.history {
             searched = format!("{} of {searched}", counted(findings.revisions, "revision"));
         }
+        if !findings.sealed.is_empty() {
+            output::note(format!(
+                "the secrets that Pulumi sealed in {} were not searched; {PULUMI_ADVICE}",
+                counted(findings.sealed.len() as u64, "state")
+            ));
+        }
         let rest = if is_complete { "" } else { "; others could not be searched" };
         output::note(format!("found {places} in {searched}{rest}"));
         if is_complete { Ok(()) } else { Err(Failure::silent(1)) }
@@ -132,6 +140,7 @@ impl Findings {
     fn add(&mut self, searched: &Searched) {
         let when = When { revision: searched.revision().number(), latest: searched.is_latest() };
         self.states.insert(searched.key().clone());
+        self.sealed.extend(searched.has_sealed().then(|| searched.key().clone()));
         self.revisions += 1;
         self.lacks_history |= when.revision.is_none();
         for found in searched.places() {

@@ -1,7 +1,8 @@
 use std::io::{self, IsTerminal};
 
 use clap::Args;
-use infrastate::model::StateContents;
+use infrastate::model::{ErrorKind, StateContents, StateDocument};
+use infrastate::storage::Bytes;
 
 use crate::failure::{At, Failure, Result};
 use crate::globals::Globals;
@@ -14,7 +15,7 @@ use crate::source::{Loaded, Source};
 pub(crate) struct Get {
     #[command(flatten)]
     source: Source,
-    /// Such as aws_vpc.main, aws_vpc.main.tags.Team or output.vpc_id
+    /// Such as aws_vpc.main, aws_vpc.main.tags.Team, output.vpc_id or a URN
     #[arg(value_name = "ADDRESS[.PATH]")]
     address: String,
     /// Print a string as JSON too, in place of bare
@@ -29,11 +30,23 @@ pub(crate) struct Get {
 
 impl Get {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let read = |state: &Loaded| {
-            let document = state.document()?;
-            StateContents::new(&document).and_then(|it| it.get(&self.address)).at(&state.place)
+        let whole = |state: &Bytes| {
+            StateContents::new(&StateDocument::from_bytes(state.clone())?)?.get_whole(&self.address)
         };
-        let mut value = self.passphrase.open(self.source.load(globals).await?, read).await?;
+        let hidden = |state: &Loaded| match StateContents::new(&state.document()?)
+            .and_then(|it| it.get(&self.address))
+        {
+            Err(error) if error.kind() == ErrorKind::Encrypted => Err(Failure::new(format!(
+                "{} is sensitive; --show-sensitive prints it, if it has Pulumi's passphrase",
+                self.address
+            ))),
+            found => found.at(&state.place),
+        };
+        let state = self.source.load(globals).await?;
+        let mut value = match self.show_sensitive {
+            true => self.passphrase.reveal(state, whole).await?,
+            false => self.passphrase.open(state, hidden).await?,
+        };
         if value.contains_sensitive() && !self.show_sensitive {
             // A script would take any stand-in for the value itself.
             if value.is_sensitive() {

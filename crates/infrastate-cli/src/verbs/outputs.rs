@@ -1,11 +1,14 @@
 use clap::Args;
-use infrastate::model::tofu::Output;
+use infrastate::model::pulumi::Checkpoint;
+use infrastate::model::tofu::{self, Output};
+use infrastate::model::{self, ErrorKind, StateSummary};
+use infrastate::storage::Bytes;
 
 use crate::failure::Result;
 use crate::globals::Globals;
 use crate::output;
 use crate::passphrase::Passphrase;
-use crate::source::{Loaded, Source};
+use crate::source::Source;
 
 /// Print a state's outputs
 #[derive(Args)]
@@ -28,7 +31,7 @@ impl Outputs {
             Some(outputs) => outputs,
             None => {
                 let state = self.source.load(globals).await?;
-                self.passphrase.open(state, Loaded::summary).await?.outputs().clone()
+                self.passphrase.reveal(state, |bytes| self.read(bytes)).await?
             }
         };
         if self.json {
@@ -40,10 +43,26 @@ impl Outputs {
         output::lines(outputs.iter().map(|(name, each)| self.line(name, each)))
     }
 
-    fn line(&self, name: &str, output: &Output) -> String {
-        if output.is_sensitive() && !self.show_sensitive {
-            return format!("{name} = <sensitive>");
+    /// A secret that is not printed can stay sealed.
+    fn read(&self, state: &Bytes) -> model::Result<tofu::Outputs> {
+        let hides = !self.json && !self.show_sensitive;
+        match StateSummary::from_bytes(state) {
+            Err(error)
+                if hides
+                    && matches!(error.kind(), ErrorKind::Encrypted | ErrorKind::Unsupported) =>
+            {
+                let checkpoint = Checkpoint::from_bytes(state.clone()).map_err(|_| error)?;
+                Ok(checkpoint.readable_outputs().clone())
+            }
+            summary => Ok(summary?.outputs().clone()),
         }
-        format!("{name} = {}", output.value().revealed())
+    }
+
+    fn line(&self, name: &str, output: &Output) -> String {
+        match output.value() {
+            value if self.show_sensitive => format!("{name} = {}", value.revealed()),
+            value if value.is_sensitive() => format!("{name} = <sensitive>"),
+            value => format!("{name} = {value}"),
+        }
     }
 }

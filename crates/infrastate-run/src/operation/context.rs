@@ -215,12 +215,15 @@ impl Context {
         let (context, own) = (this.clone(), name.clone());
         let same_source =
             move || context.upgrade().map(|it| it.units_of_same_source(&own)).unwrap_or_default();
+        let declared = self.project().graph().unit(unit).ok();
+        let declared = declared.map(|it| it.outputs().map(|(name, _)| name.to_owned()).collect());
         let referred = self.project().0.units.get(unit).map(|unit| unit.args.referred_inputs());
         let request = Request::new(Arc::clone(&on.storage), self.records.query(unit)?)
             .with_names(on.project.name(), unit)
             .with_secrets(self.secrets.clone())
             .with_last_run(record.as_ref().map(|record| record.success.is_some()))
             .with_referred_inputs(referred.unwrap_or_default())
+            .with_declared_outputs(declared)
             .with_peers(move || this.upgrade().map(|it| it.peers(&name)).unwrap_or_default())
             .with_units_of_same_source(same_source)
             .with_directory(&on.project.0.directory)

@@ -40,6 +40,7 @@ pub struct Request {
     last_run: Option<bool>,
     differs_from_last_run: bool,
     referred_inputs: BTreeSet<String>,
+    declared_outputs: Option<BTreeSet<String>>,
 }
 
 impl Request {
@@ -72,6 +73,7 @@ impl Request {
             last_run: None,
             differs_from_last_run: true,
             referred_inputs: BTreeSet::new(),
+            declared_outputs: None,
         }
     }
 
@@ -207,6 +209,17 @@ impl Request {
     pub(crate) fn with_referred_inputs(mut self, names: BTreeSet<String>) -> Self {
         self.referred_inputs = names;
         self
+    }
+
+    pub(crate) fn with_declared_outputs(mut self, names: Option<BTreeSet<String>>) -> Self {
+        self.declared_outputs = names;
+        self
+    }
+
+    /// Whether the operation would keep the output `name`. Outside an operation, all are wanted.
+    #[cfg_attr(not(feature = "pulumi"), allow(dead_code))]
+    pub(crate) fn wants_output(&self, name: &str) -> bool {
+        self.declared_outputs.as_ref().is_none_or(|names| names.contains(name))
     }
 
     /// Call it before any value is added.

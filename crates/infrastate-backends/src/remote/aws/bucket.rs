@@ -14,10 +14,10 @@ pub(crate) struct BucketConfig {
     /// The bucket, which must exist.
     pub(crate) bucket: String,
     /// The URL of a store other than AWS. By default `$AWS_ENDPOINT_URL_S3` or `$AWS_ENDPOINT_URL`.
-    endpoint: Option<String>,
+    pub(crate) endpoint: Option<String>,
     /// Put the bucket in the path, and not in the host name. By default true if there is an
     /// endpoint or the bucket's name has a dot.
-    use_path_style: Option<bool>,
+    pub(crate) use_path_style: Option<bool>,
     /// Send no SHA-256 checksum with a write, for a store that refuses one.
     #[serde(default)]
     pub(crate) skip_s3_checksum: bool,
