@@ -4,6 +4,7 @@ mod check;
 mod clouds;
 mod commands;
 mod commits;
+mod crowd;
 mod distant;
 mod edits;
 mod fleet;
@@ -24,7 +25,7 @@ pub(crate) struct Suite {
     pub(crate) run: fn() -> Vec<Table>,
 }
 
-pub(crate) const SUITES: [Suite; 17] = [
+pub(crate) const SUITES: [Suite; 18] = [
     Suite { name: "commands", title: "Commands on 10 MB", run: commands::run },
     Suite { name: "edits", title: "Edits on 10 MB", run: edits::run },
     Suite { name: "size", title: "A state of 100 MB", run: scaling::size },
@@ -36,6 +37,7 @@ pub(crate) const SUITES: [Suite; 17] = [
     Suite { name: "commits", title: "Lock, write and unlock", run: commits::run },
     Suite { name: "distant", title: "A distant store", run: distant::run },
     Suite { name: "serve", title: "A push through the server", run: serve::run },
+    Suite { name: "crowd", title: "Many clients of the server", run: crowd::run },
     Suite { name: "fleet", title: "A fleet", run: fleet::run },
     Suite { name: "clouds", title: "The cloud backends", run: clouds::run },
     Suite { name: "units", title: "Twenty tofu units", run: units::run },

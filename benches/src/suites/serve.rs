@@ -47,10 +47,10 @@ pub(crate) fn run() -> Vec<Table> {
 }
 
 /// `infrastate serve`, until this is dropped.
-struct Server(Child);
+pub(super) struct Server(pub(super) Child);
 
 impl Server {
-    fn start(backend: &str) -> (Self, String) {
+    pub(super) fn start(backend: &str) -> (Self, String) {
         let mut serve =
             programs::infrastate(backend, &["serve", "--no-auth", "--listen", "127.0.0.1:0"]);
         let mut server = Self(serve.stderr(Stdio::piped()).spawn().unwrap());

@@ -15,6 +15,7 @@ mod passphrase;
 mod progress;
 mod project;
 mod project_store;
+mod quantities;
 mod report;
 mod signals;
 mod source;

@@ -26,8 +26,8 @@
 //!
 //! # Decide who may do what
 //!
-//! A [`TokenTable`] gives each token [`Grant`]s: a [`Role`] on a tenant or a project. For your own
-//! identity system, implement [`Authorizer`], which has an example.
+//! A [`TokenTable`] gives each token [`Grant`]s: a [`Role`] on a tenant or a project. A [`TokenFile`]
+//! follows a file of them as it changes. For your own identity system, implement [`Authorizer`], which has an example.
 //!
 //! # Mount the routes in your own service
 //!
@@ -43,8 +43,9 @@
 //!
 //! # Features
 //!
-//! - `axum-08`: `StateApi::into_router`, to mount the routes in an axum 0.8 service of your own, and
-//!   `Server::with_routes`, to serve yours beside them. The module `routes` helps to write those.
+//! - `axum-08`: `StateApi::into_router` and `into_full_router`, to mount the routes in an axum 0.8
+//!   service of your own, and `Server::with_routes`, to serve yours beside them.
+//!   The module `routes` helps to write those.
 //! - `tls`: `Server::with_tls`, on rustls and ring. It installs no global provider.
 //!
 //! Everything here runs on the caller's tokio runtime, which needs I/O and timers enabled.
@@ -54,6 +55,7 @@ mod access;
 mod api;
 mod bounds;
 mod error;
+mod followed;
 #[cfg(feature = "axum-08")]
 pub mod routes;
 mod server;
@@ -63,7 +65,7 @@ mod wire;
 pub use async_trait::async_trait;
 
 pub use access::{
-    AccessRequest, Action, Authorizer, Credentials, Decision, Grant, Role, TokenTable,
+    AccessRequest, Action, Authorizer, Credentials, Decision, Grant, Role, TokenFile, TokenTable,
 };
 pub use api::StateApi;
 pub use api::rows::StateRow;

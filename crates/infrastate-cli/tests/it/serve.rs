@@ -139,6 +139,52 @@ fn with_no_auth_it_warns_and_can_demand_a_lock() {
 }
 
 #[test]
+fn the_token_file_is_followed_and_a_broken_edit_is_logged() {
+    let sandbox = Sandbox::new();
+    let entry = |token| format!("- {{name: ci, token: {token}, grants: [{{role: read}}]}}");
+    sandbox.write("tokens.yaml", &entry("s3cret-1"));
+    let options = ["--token-file", "tokens.yaml", "--verbose"];
+    let mut server = Serving::start(sandbox.command(&SERVE).args(options));
+
+    sandbox.write("tokens.yaml", "- s3cret-2: read");
+    let line = server.next_line();
+    assert!(line.contains("tokens.yaml: line 1") && !line.contains("s3cret"), "{line}");
+    assert_eq!(server.status("s3cret-1", "GET /metrics", ""), "200");
+
+    sandbox.write("tokens.yaml", &entry("s3cret-2"));
+    assert!(server.next_line().contains("read tokens.yaml again"));
+    assert_eq!(server.status("s3cret-2", "GET /metrics", ""), "200");
+    assert_eq!(server.status("s3cret-1", "GET /metrics", ""), "401");
+}
+
+#[test]
+fn a_locks_time_and_the_bounds_are_read_with_their_units() {
+    let sandbox = Sandbox::new();
+    let options = ["--lock-ttl", "1h30m", "--read-memory", "2GiB", "--max-connections", "9"];
+    let server = Serving::start(sandbox.command(&SERVE).args(options).env("INFRASTATE_TOKEN", "t"));
+    assert_eq!(server.status("t", "POST /states/shop/prod", &state(1)), "200");
+    assert_eq!(server.status("t", "LOCK /states/shop/prod", r#"{"ID": "1"}"#), "200");
+    let end = sandbox.json(&["list", "--json"])[0]["lease_end"].as_str().unwrap().to_owned();
+    let left = end.parse::<chrono::DateTime<chrono::Utc>>().unwrap() - chrono::Utc::now();
+    assert!((80..=90).contains(&left.num_minutes()), "{left}");
+
+    let mut metrics = String::new();
+    let mut stream = server.begin("t", "GET /metrics", 0, "Connection: close\r\n");
+    stream.read_to_string(&mut metrics).unwrap();
+    for line in ["read_memory_limit_bytes 2147483648\n", "connections_limit 9\n"] {
+        assert!(metrics.contains(line), "{metrics}");
+    }
+
+    for option in ["--lock-ttl=1h30", "--lock-ttl=", "--read-memory=0", "--read-memory=1.5G"] {
+        assert_eq!(sandbox.run(&["serve", option]).code, Some(2), "{option}");
+    }
+    let in_place = format!("tofu+local://{}", sandbox.path().display());
+    let options = ["--no-auth", "--lock-ttl", "1h", "--backend", &in_place];
+    let refusal = sandbox.refused(&[&SERVE[..], &options].concat());
+    assert!(refusal.contains("--lock-ttl: locks cannot expire on this backend"), "{refusal}");
+}
+
+#[test]
 fn a_signal_lets_a_write_finish_and_a_second_does_not() {
     let sandbox = Sandbox::new();
     for (serial, insists) in [(1, false), (2, true)] {

@@ -3,6 +3,7 @@
 pub(crate) mod browser;
 mod credentials;
 mod grant;
+mod live_tokens;
 mod token_file;
 mod tokens;
 
@@ -15,6 +16,7 @@ use infrastate_storage::Key;
 
 pub use credentials::Credentials;
 pub use grant::{Grant, Role};
+pub use live_tokens::TokenFile;
 pub use tokens::TokenTable;
 
 /// Decides each request, before its body is read and before the storage is touched.

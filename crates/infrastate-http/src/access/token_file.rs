@@ -25,12 +25,16 @@ impl TokenTable {
     /// Fails, naming the line, on a missing, empty or unknown field, and as
     /// [`with_token`](Self::with_token) does.
     pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
-        let documents = read_documents(bytes.as_ref(), Dialect::Core).map_err(|error| {
+        Self::new().with_entries_in(bytes.as_ref())
+    }
+
+    pub(super) fn with_entries_in(self, bytes: &[u8]) -> Result<Self> {
+        let documents = read_documents(bytes, Dialect::Core).map_err(|error| {
             let place = error.position().map(|at| format!("{at}: ")).unwrap_or_default();
             if error.kind() == infrastate_cty::ErrorKind::Limit {
                 return invalid(format!("{place}{}", error.message()));
             }
-            let cause = error.position().and_then(|at| likely_cause(bytes.as_ref(), at.line));
+            let cause = error.position().and_then(|at| likely_cause(bytes, at.line));
             let blames_tab =
                 error.message().split([' ', ',']).any(|it| matches!(it, "tab" | "tabs"));
             let cause = cause.or(blames_tab.then(|| "indent with spaces, not with a tab".into()));
@@ -41,7 +45,7 @@ impl TokenTable {
             return Err(invalid("expected one document, with a list of tokens"));
         };
         let root = Node { document, value: document.value(), path: Path::new() };
-        root.items("a list of tokens")?.try_fold(Self::new(), |table, entry| {
+        root.items("a list of tokens")?.try_fold(self, |table, entry| {
             entry.check_fields(&["name", "token", "grants"])?;
             let (name, token) = (entry.field("name")?.text()?, entry.field("token")?.text()?);
             let grants = entry.field("grants")?;

@@ -86,6 +86,15 @@ impl TokenTable {
         Err(Error::new(ErrorKind::InvalidToken, fault))
     }
 
+    /// Whether `other` has each of these tokens, with each of its grants.
+    pub(super) fn is_part_of(&self, other: &Self) -> bool {
+        self.entries.iter().all(|entry| {
+            let same =
+                other.entries.iter().find(|it| it.hash == entry.hash && it.name == entry.name);
+            same.is_some_and(|same| entry.grants.iter().all(|grant| same.grants.contains(grant)))
+        })
+    }
+
     /// Compares with every entry, so that the time does not tell which one matched.
     fn find(&self, token: &str) -> Option<&Entry> {
         let hash = blake3::hash(token.as_bytes());

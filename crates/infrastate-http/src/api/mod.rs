@@ -152,6 +152,14 @@ impl StateApi {
         Self { body_timeout, ..self }
     }
 
+    /// Shares the bounds of `other`, so that both count against one budget for readers, one set of
+    /// turns to upload and one queue of wrong tokens, and show in the same metrics.
+    #[must_use]
+    pub fn with_bounds_of(self, other: &Self) -> Self {
+        let Self { uploads, readers, guesses, metrics, body_timeout, .. } = other.clone();
+        Self { uploads, readers, guesses, metrics, body_timeout, ..self }
+    }
+
     /// The method and the path of every route, such as `GET` and `/states/{project}/{stack}`.
     pub fn routes() -> impl Iterator<Item = (&'static str, &'static str)> {
         family::families().into_iter().flat_map(|(_, family)| family.routes())

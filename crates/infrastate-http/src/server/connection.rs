@@ -85,7 +85,7 @@ impl Connections {
         #[cfg(feature = "tls")]
         if let Some(tls) = &self.tls {
             let stream = tokio::select! {
-                handshake = timeout(self.header_timeout, tls.acceptor.accept(stream)) => handshake??,
+                handshake = timeout(self.header_timeout, tls.acceptor().accept(stream)) => handshake??,
                 () = seat.seats().stopping() => return Ok(()),
             };
             return self.speak_http(stream, seat).await;

@@ -4,10 +4,16 @@
 mod access;
 mod bodies;
 mod clients;
+mod crowding;
 mod faults;
+mod guesses;
 mod harness;
+mod lock_ttl;
+mod metrics;
 mod names;
 mod protocol;
+mod readers;
+mod reloading;
 mod reports;
 mod server;
 mod tokens;

@@ -27,24 +27,24 @@ pub(crate) async fn bind(api: StateApi) -> Server {
     Server::bind("127.0.0.1:0".parse().unwrap(), api).await.unwrap()
 }
 
-struct Started {
-    address: SocketAddr,
+pub(crate) struct Started {
+    pub(crate) address: SocketAddr,
     stop: oneshot::Sender<()>,
     run: JoinHandle<Result<()>>,
 }
 
 impl Started {
-    fn new(server: Server) -> Self {
+    pub(crate) fn new(server: Server) -> Self {
         let (address, (stop, stopped)) = (server.local_addr(), oneshot::channel());
         Self { address, stop, run: tokio::spawn(server.run(async { stopped.await.unwrap_or(()) })) }
     }
 
-    async fn send(&self, text: &str) -> TcpStream {
+    pub(crate) async fn send(&self, text: &str) -> TcpStream {
         send(TcpStream::connect(self.address).await.unwrap(), text).await
     }
 }
 
-fn request(line: &str, body: &str) -> String {
+pub(crate) fn request(line: &str, body: &str) -> String {
     let length = body.len();
     format!(
         "{line} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}"
@@ -58,15 +58,26 @@ async fn send<S: AsyncWrite + Unpin>(mut stream: S, text: &str) -> S {
 }
 
 /// All that the server sends before it closes the connection.
-async fn answer(mut stream: impl AsyncRead + Unpin) -> String {
+pub(crate) async fn answer(mut stream: impl AsyncRead + Unpin) -> String {
     let mut bytes = Vec::new();
     let closed = timeout(Duration::from_secs(60), stream.read_to_end(&mut bytes)).await;
     drop(closed.expect("the server keeps the connection open"));
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-async fn status(stream: impl AsyncRead + Unpin) -> String {
+pub(crate) async fn status(stream: impl AsyncRead + Unpin) -> String {
     answer(stream).await.split(' ').nth(1).unwrap_or("none").to_owned()
+}
+
+/// A client that trusts only `certificate`.
+pub(crate) fn connector(certificate: &Certificate) -> TlsConnector {
+    let mut roots = RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_slice(certificate.pem.as_bytes()).unwrap()).unwrap();
+    #[allow(deprecated)]
+    let config = ClientConfig::builder_with_provider(crypto::ring::default_provider().into());
+    let config =
+        config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
+    TlsConnector::from(Arc::new(config.with_no_client_auth()))
 }
 
 #[tokio::test]
@@ -192,13 +203,7 @@ async fn tls_is_spoken_and_nothing_else() {
     assert!(server.url().starts_with("https://127.0.0.1:"));
     let server = Started::new(server);
 
-    let mut roots = RootCertStore::empty();
-    roots.add(CertificateDer::from_pem_slice(certificate.pem.as_bytes()).unwrap()).unwrap();
-    #[allow(deprecated)]
-    let config = ClientConfig::builder_with_provider(crypto::ring::default_provider().into());
-    let config =
-        config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
-    let connector = TlsConnector::from(Arc::new(config.with_no_client_auth()));
+    let connector = connector(&certificate);
     let exchange = async |line: String, body: &str| {
         let stream = connector.connect(server.address.ip().into(), server.send("").await).await;
         answer(send(stream.unwrap(), &request(&line, body)).await).await

@@ -5,6 +5,8 @@ mod openapi;
 mod state;
 mod table;
 
+use std::time::Duration;
+
 use axum::Router;
 use axum::extract::Request;
 use axum::routing::any;
@@ -54,6 +56,18 @@ impl InstanceApi {
     #[must_use]
     pub fn with_require_lock(self, require_lock: bool) -> Self {
         Self { states: self.states.with_require_lock(require_lock), ..self }
+    }
+
+    /// Lets others take over a lock that an instance's owner left. It works and fails as
+    /// [`StateApi::with_lock_ttl`] does.
+    pub fn with_lock_ttl(self, ttl: Duration) -> infrastate_http::Result<Self> {
+        Ok(Self { states: self.states.with_lock_ttl(ttl)?, ..self })
+    }
+
+    /// Reads and receives the instances' states within the [bounds](StateApi::with_bounds_of) of `api`.
+    #[must_use]
+    pub fn with_bounds_of(self, api: &StateApi) -> Self {
+        Self { states: self.states.with_bounds_of(api), ..self }
     }
 
     /// `server`, which now serves these routes too.

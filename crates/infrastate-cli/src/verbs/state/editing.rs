@@ -15,6 +15,7 @@ use super::printing;
 use crate::failure::{Failure, Result};
 use crate::globals::Globals;
 use crate::passphrase::Passphrase;
+use crate::quantities::duration;
 use crate::signals::Signals;
 use crate::state_name::{Access, StateOrFile};
 use crate::writer::Writer;
@@ -47,14 +48,6 @@ fn lock(text: &str) -> std::result::Result<bool, &'static str> {
     let refusal = "an edit always takes the state's lock; wait for a busy one with --wait, or \
                    release a stale one with `infrastate unlock`";
     if text == "true" { Ok(true) } else { Err(refusal) }
-}
-
-/// Seconds, or a number with the unit that tofu's `-lock-timeout` wants.
-fn duration(text: &str) -> std::result::Result<Duration, &'static str> {
-    let units = [("ms", 1), ("s", 1_000), ("m", 60_000), ("h", 3_600_000), ("", 1_000)];
-    let read =
-        |(unit, size): (&str, u64)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(size);
-    units.into_iter().find_map(read).map(Duration::from_millis).ok_or("expected 30, 30s or 5m")
 }
 
 impl Editing {
