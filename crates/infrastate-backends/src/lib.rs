@@ -22,6 +22,7 @@
 //! | `file` | `file:///var/lib/state` | The same |
 //! | `postgres`, `mysql` | `postgres://user@host/database`, `mysql://…` | The same |
 //! | `s3` | `s3://bucket/prefix?region=eu-west-1` | The same |
+//! | `server-client` | `infrastate+https://host` | Whatever the storage of that infrastate server keeps |
 //! | `http` | `https://host/states/{project}/{stack}` | The latest state, on any tofu `http` backend |
 //! | `tofu-local` | `tofu+local:///srv/infra` | The latest state, in tofu's own layout and under its lock |
 //! | `tofu-pg` | `tofu+pg://user@host/database` | The same |
@@ -79,6 +80,8 @@ mod pulumi;
 mod remote;
 #[cfg(any(feature = "file", feature = "sqlite"))]
 mod reserve;
+#[cfg(feature = "server-client")]
+mod server_client;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
 mod table;
 #[cfg(feature = "tofu-azurerm")]
@@ -98,11 +101,17 @@ mod tofu_tfe;
 
 use infrastate_storage::backend::Registry;
 
+/// Holds the token for an infrastate server. No program that a backend runs is given it.
+#[cfg(any(feature = "reqsign-4", feature = "server-client", feature = "tofu-encryption"))]
+const TOKEN_VARIABLE: &str = "INFRASTATE_TOKEN";
+
 /// Each scheme, and the cargo feature that brings it.
 const FEATURES: &[(&str, &str)] = &[
     ("file", "file"),
     ("http", "http"),
     ("https", "http"),
+    ("infrastate+http", "server-client"),
+    ("infrastate+https", "server-client"),
     ("mysql", "mysql"),
     ("postgres", "postgres"),
     ("postgresql", "postgres"),
@@ -140,6 +149,10 @@ pub fn registry() -> Registry {
         .with_config::<pulumi::s3::Config>("pulumi+s3");
     #[cfg(feature = "s3")]
     let registry = registry.with_config::<s3::Config>("s3");
+    #[cfg(feature = "server-client")]
+    let registry = registry
+        .with_config::<server_client::Config>("infrastate+http")
+        .with_config::<server_client::Config>("infrastate+https");
     #[cfg(feature = "sqlite")]
     let registry = registry.with_config::<sqlite::Config>("sqlite");
     #[cfg(feature = "tofu-azurerm")]

@@ -69,6 +69,10 @@ pub(crate) fn names_keyring(url: &str) -> bool {
     query.split('&').any(|pair| pair.starts_with("keyring"))
 }
 
+pub(crate) fn is_server(url: &str) -> bool {
+    url.parse::<BackendUrl>().is_ok_and(|url| url.scheme().starts_with("infrastate+"))
+}
+
 impl Globals {
     /// Makes the environment the cluster, and finds the store of `--project-file`.
     pub(crate) async fn settle(mut self) -> Result<Self> {
@@ -151,6 +155,20 @@ impl Globals {
         Ok(query)
     }
 
+    /// The same options, with the tenant and the cluster that `storage` leaves no choice of.
+    pub(crate) fn within(&self, storage: &dyn StateStorage) -> Self {
+        Self {
+            tenant: self.tenant.clone().or_else(|| storage.sole_tenant().map(Into::into)),
+            cluster: self.cluster.clone().or_else(|| storage.sole_cluster().map(Into::into)),
+            ..self.clone()
+        }
+    }
+
+    /// Whether the storage is that of an infrastate server.
+    pub(crate) fn is_served(&self) -> bool {
+        is_server(self.url())
+    }
+
     /// Without `--tenant` or `--cluster`, a listing covers them all.
     pub(crate) fn list_options(&self) -> ListOptions {
         let options = self.cluster.iter().fold(ListOptions::new(), ListOptions::with_cluster);
@@ -164,6 +182,11 @@ impl Globals {
         // A tenant or a cluster that no state can have is refused before anything is created.
         self.query("any", "any")
             .map_err(|cause| Error::new(ErrorKind::InvalidInput, cause.to_string()))?;
+        if self.is_served() && self.has_keyring() {
+            let message = "a server seals its storage with its own keys; give the keyring to \
+                           `infrastate serve`, and not to its clients";
+            return Err(Error::new(ErrorKind::Config, message));
+        }
         let not_text = |what: &str| Error::new(ErrorKind::Config, format!("{what} is not UTF-8"));
         let options = self.paths.clone();
         if let Some(path) = &self.keyring_file {

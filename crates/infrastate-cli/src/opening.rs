@@ -79,10 +79,11 @@ impl ProjectFile {
             Some(storage) => storage,
             None => open_store(&store, missing).await?,
         };
+        let store = store.within(&*storage);
         let operations = Operations::new(project, storage)
             .with_env_lookup(|name| std::env::var(name).ok())
             .with_operator(identity::operator());
-        let operations = globals.tenant.iter().fold(operations, Operations::with_tenant);
+        let operations = store.tenant.iter().fold(operations, Operations::with_tenant);
         Ok(store.cluster.iter().fold(operations, Operations::with_cluster))
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use clap::{Arg, Args, Command};
 use infrastate::backends::directory::{self, DirectoryOptions};
+use infrastate::storage::StateStorageExt;
 use infrastate::{Key, StateStorage};
 
 use crate::failure::{Failure, Result};
@@ -78,7 +79,7 @@ impl Names {
             Access::Change => globals.open_existing().await?,
             Access::Create => globals.open().await?,
         };
-        Ok(NamedState { storage, key, dir: None })
+        Ok(NamedState { key: storage.complete_key(&key)?, storage, dir: None })
     }
 }
 

@@ -134,6 +134,7 @@
 //! | `tofu-azurerm`, `tofu-gcs` | `tofu+azurerm://`, `tofu+gcs://` |
 //! | `tofu-consul`, `tofu-tfe` | `tofu+consul://`, `tofu+tfe://` |
 //! | `http` | The backend for `http://` and `https://` |
+//! | `server-client` | `infrastate+https://`: the whole storage of an infrastate server |
 //! | `rustls-023` | `backends::net`: TLS settings and timeouts for a backend of your own |
 //! | `decrypt` | Opening state that OpenTofu encrypted, with its passphrase |
 //! | `tofu-encryption` | The same with a directory's `encryption` block: `backends::directory::encryption` |

@@ -59,7 +59,10 @@ impl Address {
         let (project, stack) = (key.query().project(), key.query().stack());
         for (place, name) in [(PROJECT, project), (STACK, stack)] {
             if !self.template.contains(place) && name != DEFAULT {
-                return refusal(format!("the address has no {place}, so that must be {DEFAULT:?}"));
+                return refusal(format!(
+                    "the address has no {place}, so that must be {DEFAULT:?}; for an infrastate \
+                     server, use infrastate+https://HOST"
+                ));
             }
             // Escaped or not, these are steps in a path.
             if matches!(name, "." | "..") {

@@ -88,7 +88,14 @@ impl Layout for Http {
     fn why_not(&self, capability: Capability) -> Option<&str> {
         match capability {
             Capability::Locks => Some("it has no lock_address"),
-            Capability::List => Some("an http backend knows one state at a time; name the state"),
+            Capability::List => Some(
+                "an http backend knows one state at a time; name the state or, for an infrastate \
+                 server, use infrastate+https://HOST",
+            ),
+            Capability::History
+            | Capability::Leases
+            | Capability::OtherKinds
+            | Capability::Tenants => Some("for an infrastate server, use infrastate+https://HOST"),
             _ => None,
         }
     }

@@ -12,9 +12,9 @@ pub(crate) mod azure;
 pub(crate) mod customer_key;
 #[cfg(feature = "tofu-gcs")]
 pub(crate) mod google;
-#[cfg(any(feature = "http", feature = "tofu-consul"))]
+#[cfg(any(feature = "http", feature = "server-client", feature = "tofu-consul"))]
 pub(crate) mod gzip;
-#[cfg(any(feature = "api-client", feature = "http", feature = "s3"))]
+#[cfg(any(feature = "api-client", feature = "http", feature = "s3", feature = "server-client"))]
 pub(crate) mod http;
 #[cfg(any(feature = "tofu-azurerm", feature = "tofu-consul"))]
 pub(crate) mod lock_document;

@@ -15,7 +15,8 @@ const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/ba
 const END: &str = "<!-- end -->";
 
 /// Schemes that the page describes under another.
-const ALIASES: [(&str, &str); 2] = [("postgresql", "postgres"), ("https", "http")];
+const ALIASES: [(&str, &str); 3] =
+    [("postgresql", "postgres"), ("https", "http"), ("infrastate+http", "infrastate+https")];
 
 /// Compares the part called `name` with what `generate` makes of it.
 fn check_part(name: &str, generate: impl FnOnce(&str) -> String) {

@@ -11,6 +11,7 @@ mod http;
 mod in_place;
 #[cfg(any(feature = "file", feature = "sqlite"))]
 mod on_disk;
+mod server_client;
 mod servers;
 #[cfg(feature = "sqlite")]
 mod sqlite;

@@ -8,7 +8,9 @@ use clap::Args;
 use futures_util::{StreamExt, stream};
 use infrastate::storage::backend::OpenOptions;
 use infrastate::storage::fleet::{Copied, Copier, CopyOutcome, CopyProgress, Results};
-use infrastate::storage::{Capability, Engine, ErrorKind, Kind, ListOptions, MemoryStore};
+use infrastate::storage::{
+    Capability, Engine, ErrorKind, Kind, ListOptions, MemoryStore, StateStorageExt,
+};
 use infrastate::{Key, StateQuery, StateStorage};
 
 use crate::bar::Bar;
@@ -65,8 +67,13 @@ pub(crate) struct Copy {
 
 impl Copy {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
-        let keys = self.keys(globals)?;
+        // A name that cannot be used is refused before anything is created.
+        self.keys(globals)?;
         let (source, destination) = self.open(globals).await?;
+        let keys = match self.keys(&globals.within(&*source))? {
+            Some((from, to)) => Some((from, destination.complete_key(&to)?)),
+            None => None,
+        };
         let (bar, is_stopped) = (Arc::new(Bar::new()), Arc::new(AtomicBool::new(false)));
         let copier = Copier::new(source, destination)
             .with_operator(identity::operator())
@@ -175,6 +182,12 @@ impl Copy {
                 path.to_str().ok_or_else(|| Failure::new("--to-keyring-file is not UTF-8"))?;
             options = options.with_attribute("keyring_file", path);
         } else if globals.has_keyring() && !globals::names_keyring(&self.to) && !self.unsealed {
+            if globals::is_server(&self.to) {
+                return Err(Failure::new(
+                    "the source is sealed, and the destination will be only if its server has a \
+                     keyring; give --unsealed to leave that to the server",
+                ));
+            }
             return Err(Failure::new(
                 "the source is sealed and the destination would not be; give --to-keyring-file, \
                  which can be the source's, or --unsealed",

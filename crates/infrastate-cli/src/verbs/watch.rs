@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use clap::Args;
 use infrastate::cty::text::decode_text;
-use infrastate::storage::ListOptions;
 use infrastate::storage::watch::{self, Position, WatchOptions};
+use infrastate::storage::{ErrorKind, ListOptions};
 use tempfile::NamedTempFile;
 
 use crate::failure::{At, Failure, Result};
@@ -40,15 +40,16 @@ impl Watch {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         let saved = self.resume.as_deref().map(load).transpose()?.flatten();
         let position = saved.or_else(|| self.from_start.then(Position::new));
-        let options =
-            position.into_iter().fold(self.options(globals)?, WatchOptions::with_position);
-        let mut watch = watch::Watch::start(globals.open_read_only().await?, options).await?;
+        let storage = globals.open_read_only().await?;
+        let options = self.options(&globals.within(&*storage))?;
+        let options = position.into_iter().fold(options, WatchOptions::with_position);
+        let mut watch = watch::Watch::start(storage, options).await?;
         self.save(watch.position())?;
         if !self.once {
             output::note("watching for changes");
         }
         loop {
-            let (mut has_events, mut has_failed) = (false, false);
+            let (mut has_events, mut has_failed, mut is_shut_out) = (false, false, false);
             for result in watch.look().await {
                 match result {
                     Ok(event) => {
@@ -56,6 +57,10 @@ impl Watch {
                         has_events = true;
                     }
                     Err(error) => {
+                        // A server's refusal is final, unlike that of credentials which get renewed.
+                        is_shut_out |= globals.is_served()
+                            && error.kind() == ErrorKind::PermissionDenied
+                            && (error.key().is_none() || self.stack.is_some());
                         output::error(error);
                         has_failed = true;
                     }
@@ -65,7 +70,7 @@ impl Watch {
             if has_events {
                 self.save(watch.position())?;
             }
-            if self.once {
+            if self.once || is_shut_out {
                 return if has_failed { Err(Failure::silent(1)) } else { Ok(()) };
             }
             watch.wait().await;

@@ -21,6 +21,7 @@ mod repair;
 mod restoring;
 mod sandbox;
 mod serve;
+mod served;
 mod states;
 mod tofu_units;
 mod validate;

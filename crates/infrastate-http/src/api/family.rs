@@ -56,8 +56,7 @@ pub(crate) enum Mount {
 pub(super) fn families() -> Vec<(Mount, Arc<dyn Family>)> {
     vec![
         (Mount::Firmly, Arc::new(super::dispatch::States)),
-        // The native protocol: Always.
-        //
+        (Mount::Always, Arc::new(super::native::Native::default())),
         // The workspaces: WithEverything.
         //
         // The pages: WithEverything.

@@ -7,6 +7,7 @@ pub(crate) mod family;
 mod health;
 mod listing;
 mod metrics;
+mod native;
 mod outputs;
 #[cfg_attr(not(feature = "axum-08"), allow(dead_code, unreachable_pub))]
 pub(crate) mod own_routes;

@@ -11,6 +11,7 @@ mod harness;
 mod lock_ttl;
 mod metrics;
 mod names;
+mod native;
 mod protocol;
 mod readers;
 mod reloading;

@@ -76,7 +76,11 @@ pub(crate) struct Api {
 
 impl Api {
     /// Prepares the credentials, and sends nothing.
-    pub(crate) async fn new(config: kube::Config, timeouts: Timeouts) -> Result<Self> {
+    pub(crate) async fn new(mut config: kube::Config, timeouts: Timeouts) -> Result<Self> {
+        // A plugin that fetches the cluster's credentials has no need of the state server's.
+        if let Some(plugin) = &mut config.auth_info.exec {
+            plugin.drop_env.get_or_insert_default().push("INFRASTATE_TOKEN".to_owned());
+        }
         let url = &config.cluster_url;
         let (Some(scheme @ ("http" | "https")), Some(authority)) =
             (url.scheme_str(), url.authority())

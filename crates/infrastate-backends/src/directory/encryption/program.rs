@@ -111,6 +111,7 @@ impl Program {
                 value => command.env(name, value),
             };
         }
+        command.env_remove(crate::TOKEN_VARIABLE);
         command.args(&self.arguments).current_dir(&site.directory).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         command

@@ -71,6 +71,7 @@ impl CommandExecute for Host {
         let mut command = tokio::process::Command::new(program);
         // Standard input may be the state that is being pushed.
         command.args(args).env_clear().envs(&*self.variables.0).stdin(Stdio::null());
+        command.env_remove(crate::TOKEN_VARIABLE);
         let output = tokio::time::timeout(LONGEST_COMMAND, command.kill_on_drop(true).output())
             .await
             .map_err(|_| Error::config_invalid(format!("{program} did not end within a minute")))?

@@ -115,6 +115,7 @@ impl Place {
             }
             opened => opened.at(&key)?,
         };
+        let key = storage.complete_key(&key)?;
         Ok(Self::named(NamedState { storage, key, dir: None }, is_sealed))
     }
 
