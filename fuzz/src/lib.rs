@@ -5,6 +5,7 @@
 //! names.
 
 pub mod address;
+pub mod checkpoint;
 pub mod cron;
 pub mod damage;
 pub mod duration;
@@ -39,8 +40,8 @@ macro_rules! targets {
 }
 
 pub const TARGETS: &[Target] = targets! {
-    address cron damage duration json lock manifest migration number plan project quantity record
-    state template type_expression yaml
+    address checkpoint cron damage duration json lock manifest migration number plan project
+    quantity record state template type_expression yaml
 };
 
 /// The program for one module. Built without cargo-fuzz, it replays the files that it is given.

@@ -4,6 +4,7 @@
 mod cnpg;
 mod cty;
 mod harness;
+mod pulumi;
 mod resolve;
 mod rollouts;
 mod states;
@@ -12,6 +13,11 @@ mod surgery;
 #[test]
 fn states() {
     states::replay();
+}
+
+#[test]
+fn pulumi() {
+    pulumi::replay();
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod edits;
 mod fleet;
 mod graph;
 mod history;
+mod pulumi;
 mod questions;
 mod resolver;
 mod scaling;
@@ -27,6 +28,7 @@ pub(crate) struct Suite {
 
 pub(crate) const SUITES: [Suite; 18] = [
     Suite { name: "commands", title: "Commands on 10 MB", run: commands::run },
+    Suite { name: "pulumi", title: "A Pulumi checkpoint of 10 MB", run: pulumi::run },
     Suite { name: "edits", title: "Edits on 10 MB", run: edits::run },
     Suite { name: "size", title: "A state of 100 MB", run: scaling::size },
     Suite { name: "states", title: "Many states", run: scaling::states },

@@ -205,6 +205,7 @@ impl StateReader {
             Some(url) => self.open(url, request).await?,
             None => Arc::clone(request.storage()),
         };
+        let key = if location.backend.is_some() { storage.complete_key(&key)? } else { key };
         Ok((storage, key, Encryption::default()))
     }
 

@@ -6,6 +6,7 @@
 pub mod clouds;
 pub mod data;
 pub mod manifests;
+pub mod pulumi;
 pub mod server;
 pub mod services;
 #[cfg(unix)]

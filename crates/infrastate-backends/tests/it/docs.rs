@@ -114,6 +114,22 @@ async fn capabilities_of_the_local_backends() {
     }
 }
 
+#[tokio::test]
+async fn capabilities_of_pulumis_backends() {
+    let directory = tempfile::tempdir().unwrap();
+    fs::create_dir(directory.path().join(".pulumi")).unwrap();
+    // Opening a bucket sends no request.
+    let bucket = "states?endpoint=127.0.0.1:1&access_key=a&secret_key=b";
+    for (scheme, place) in
+        [("pulumi+file", directory.path().to_str().unwrap()), ("pulumi+s3", bucket)]
+    {
+        check_capabilities(
+            scheme,
+            &*registry().open(&format!("{scheme}://{place}")).await.unwrap(),
+        );
+    }
+}
+
 #[test]
 fn tables_are_those_that_are_created() {
     use infrastate_backends::{mysql, postgres};

@@ -15,6 +15,7 @@ mod locks;
 mod migration;
 mod project_stores;
 mod projects;
+mod pulumi_state;
 #[cfg(unix)]
 mod races;
 mod repair;

@@ -13,6 +13,7 @@ mod kusion;
 mod legacy;
 mod lock;
 mod plan;
+mod pulumi;
 mod query;
 mod search;
 mod serial;
