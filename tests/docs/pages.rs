@@ -49,6 +49,7 @@ pages! {
     pass_outputs_on: "docs/tutorial/pass-outputs-on.md",
     project_file: "docs/reference/project-file.md",
     protection: "docs/protection.md",
+    pulumi_state: "docs/guides/pulumi-state.md",
     repair: "docs/guides/repair.md",
     resolution: "docs/guides/resolution.md",
     sealing: "docs/guides/sealing.md",

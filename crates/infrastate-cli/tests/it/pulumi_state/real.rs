@@ -69,7 +69,7 @@ fn exclude_each_other(program: &Program) {
     assert_eq!(json(&["history", "app", "dev", "--json"]).as_array().unwrap().len(), 1);
 
     let mut killed = start_holding(program, "large");
-    let plugins = descendants(killed.id());
+    let plugins = descendants(&killed.id().to_string());
     killed.kill().unwrap();
     killed.wait().unwrap();
     // They are in groups of their own, and outlive it.
@@ -97,11 +97,12 @@ fn start_holding(program: &Program, size: &str) -> Child {
     up
 }
 
-fn descendants(process: u32) -> Vec<String> {
-    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
-    let lists = threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok());
-    let children: String = lists.collect();
-    let family =
-        |child: &str| [vec![child.to_owned()], descendants(child.parse().unwrap())].concat();
-    children.split_whitespace().flat_map(family).collect()
+fn descendants(parent: &str) -> Vec<String> {
+    let child = |process: fs::DirEntry| {
+        let status = fs::read_to_string(process.path().join("status")).ok()?;
+        let is_child = status.contains(&format!("\nPPid:\t{parent}\n"));
+        process.file_name().into_string().ok().filter(|_| is_child)
+    };
+    let children = fs::read_dir("/proc").unwrap().flatten().filter_map(child);
+    children.flat_map(|child| [descendants(&child), vec![child]].concat()).collect()
 }
