@@ -24,7 +24,8 @@ impl Remove {
         let state = self.state.open(globals, Access::Change).await?;
         let NamedState { storage, key, .. } = &state;
         let keeps_history = storage.capabilities().has(Capability::History);
-        if !keeps_history && !self.force {
+        // A backend that removes nothing says so itself.
+        if !keeps_history && !self.force && storage.capabilities().has(Capability::Write) {
             let risk = match storage.capabilities().has(Capability::NativeHistory) {
                 true => {
                     "a removal can be final: the backends remote and cloud delete the workspace \

@@ -50,6 +50,20 @@ async fn consumers_follow_the_outputs_of_a_foreign_state() {
 }
 
 #[tokio::test]
+async fn a_secret_field_of_a_pulumi_stack_stays_secret() {
+    let (world, file) =
+        (World::new(), infrastate_test_support::data::path("pulumi/states/gzip.json.gz"));
+    world.set_env("KEY", infrastate_test_support::pulumi::PASSPHRASE);
+    let args = "args: {passphrase: {secret: {env: KEY}}}";
+    let app = format!("app: {{state: {file:?}, {args}, outputs: {{db: any}}}}");
+    let report = world.up(&format!("{app}, user: {{fake, inputs: {{db: app.db}}}}")).await;
+    assert_eq!(report, "app: updated (new); user: updated (new)");
+    let db = world.facts().requests["user"].inputs()["db"].clone();
+    assert_eq!(db.to_string(), r#"{"host": "db.example", "password": (sensitive)}"#);
+    assert_eq!(db.get("password").unwrap().as_str(), Some("zipped-secret"));
+}
+
+#[tokio::test]
 async fn a_tenants_project_reads_only_that_tenants_states() {
     let (world, theirs) = (World::new(), StateQuery::new("theirs", "prod").unwrap());
     push(&world, theirs.clone(), 1, "10/8").await;

@@ -89,7 +89,7 @@ fn nothing_changes_or_stores_a_checkpoint() {
     for line in
         ["push network dev tofu.json --force", "remove network dev", "state rm network dev a.b"]
     {
-        refuses(&sandbox, &[], line, "Pulumi");
+        refuses(&sandbox, &[], line, "does not support writing");
     }
     for flag in ["--dry-run", "--force"] {
         let ran = run(&sandbox, &[], &format!("copy network dev --to tofu+local://. {flag}"));

@@ -111,5 +111,4 @@ fn a_state_unit_opens_only_the_outputs_that_it_declares() {
     assert!(code == Some(1) && said.contains("none was given"), "{said}");
     let (code, said) = up(KEY, "db: any");
     assert!(code == Some(0) && !said.contains(PASSWORD), "{said}");
-    assert!(said.contains(r#"{"host": "db.example", "password": (sensitive)}"#), "{said}");
 }
