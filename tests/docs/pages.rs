@@ -68,6 +68,8 @@ pages! {
     use_tofus_state: "docs/tutorial/use-tofus-state.md",
     values: "docs/reference/values.md",
     watching: "docs/guides/watching.md",
+    workspaces: "docs/guides/workspaces.md",
+    workspaces_api: "docs/reference/workspaces-api.md",
     writing_a_backend: "docs/guides/writing-a-backend.md",
     writing_an_in_place_backend: "docs/guides/writing-an-in-place-backend.md",
     writing_a_runner: "docs/guides/writing-a-runner.md",

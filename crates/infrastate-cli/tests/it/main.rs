@@ -22,6 +22,7 @@ mod repair;
 mod restoring;
 mod sandbox;
 mod serve;
+mod serve_workspaces;
 mod served;
 mod states;
 mod tofu_units;

@@ -57,7 +57,7 @@ pub(super) fn families() -> Vec<(Mount, Arc<dyn Family>)> {
     vec![
         (Mount::Firmly, Arc::new(super::dispatch::States)),
         (Mount::Always, Arc::new(super::native::Native::default())),
-        // The workspaces: WithEverything.
+        (Mount::WithEverything, Arc::new(super::workspaces::Workspaces)),
         //
         // The pages: WithEverything.
         //

@@ -16,6 +16,7 @@ mod reads;
 mod reports;
 mod routes;
 pub(crate) mod rows;
+mod workspaces;
 
 use std::fmt;
 use std::sync::Arc;

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use axum::http::StatusCode;
 use axum::response::Response;
 use infrastate_model::{ErrorKind, StateHeader, StateSummary};
+use infrastate_storage::Key;
 use infrastate_storage::task::compute;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::caller::Caller;
 use super::dispatch::Call;
 use crate::wire::refusal::Refusal;
 
@@ -29,32 +31,38 @@ struct OutputsState<'a> {
 
 impl Call<'_> {
     pub(super) async fn outputs(&self) -> Result<Response, Refusal> {
-        self.send_outputs(|_, outputs| serde_json::to_vec_pretty(outputs)).await
+        self.send_outputs(|_, outputs| {
+            serde_json::to_vec_pretty(outputs).map_err(Refusal::internal)
+        })
+        .await
     }
 
     pub(super) async fn outputs_as_state(&self) -> Result<Response, Refusal> {
         self.send_outputs(|header, outputs| {
-            let (serial, lineage) = (header.serial(), header.lineage().unwrap_or_default());
-            serde_json::to_vec(&OutputsState {
-                version: 4,
-                // The first release that wrote version 4, so that no client finds it too new.
-                terraform_version: "0.12.0",
-                serial,
-                lineage,
-                outputs,
-                resources: [],
-            })
+            as_state(header.serial(), header.lineage().unwrap_or_default(), outputs)
         })
         .await
     }
 
     async fn send_outputs(
         &self,
-        render: fn(&StateHeader, &Shown) -> serde_json::Result<Vec<u8>>,
+        render: fn(&StateHeader, &Shown) -> Result<Vec<u8>, Refusal>,
     ) -> Result<Response, Refusal> {
         let with_sensitive = self.parameters.flag("sensitive")?;
-        let read = self.caller.read(&self.permit.key, None, 2).await?;
-        let (document, reservation) = read.ok_or_else(|| self.absent(None))?;
+        let sent = self.caller.send_outputs(&self.permit.key, with_sensitive, render).await?;
+        sent.ok_or_else(|| self.absent(None))
+    }
+}
+
+impl Caller<'_> {
+    /// What `render` makes of the outputs of the state at `key`, if there is one.
+    pub(super) async fn send_outputs(
+        &self,
+        key: &Key,
+        with_sensitive: bool,
+        render: impl FnOnce(&StateHeader, &Shown) -> Result<Vec<u8>, Refusal> + Send + 'static,
+    ) -> Result<Option<Response>, Refusal> {
+        let Some((document, reservation)) = self.read(key, None, 2).await? else { return Ok(None) };
         let bytes = document.into_bytes();
         let size = bytes.len() as u64;
         let extract = move || {
@@ -65,11 +73,24 @@ impl Call<'_> {
             shown.retain(|name, _| {
                 with_sensitive || outputs.get(name).is_some_and(|output| !output.is_sensitive())
             });
-            render(summary.header(), &shown).map_err(Refusal::internal)
+            render(summary.header(), &shown)
         };
         let body = compute(size, move || Ok(extract())).await??;
-        self.caller.send_json(body.into(), reservation).await
+        self.send_json(body.into(), reservation).await.map(Some)
     }
+}
+
+pub(super) fn as_state(serial: u64, lineage: &str, outputs: &Shown) -> Result<Vec<u8>, Refusal> {
+    let state = OutputsState {
+        version: 4,
+        // The first release that wrote version 4, so that no client finds it too new.
+        terraform_version: "0.12.0",
+        serial,
+        lineage,
+        outputs,
+        resources: [],
+    };
+    serde_json::to_vec(&state).map_err(Refusal::internal)
 }
 
 /// The cause can name a part of a sensitive output, so only the log has it.

@@ -19,3 +19,4 @@ mod reports;
 mod server;
 mod tokens;
 mod troubled;
+mod workspaces;
