@@ -124,7 +124,7 @@ impl Database {
         Session::open(&self.url())
     }
 
-    fn url(&self) -> String {
+    pub(crate) fn url(&self) -> String {
         format!("sqlite://{}", self.path("infrastate.db"))
     }
 }

@@ -46,6 +46,7 @@ pages! {
     models: "docs/reference/models.md",
     native_protocol: "docs/reference/native-protocol.md",
     operations: "docs/guides/operations.md",
+    pages: "docs/guides/pages.md",
     pass_outputs_on: "docs/tutorial/pass-outputs-on.md",
     project_file: "docs/reference/project-file.md",
     protection: "docs/protection.md",

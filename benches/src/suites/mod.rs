@@ -10,6 +10,7 @@ mod edits;
 mod fleet;
 mod graph;
 mod history;
+mod pages;
 mod pulumi;
 mod questions;
 mod resolver;
@@ -26,7 +27,7 @@ pub(crate) struct Suite {
     pub(crate) run: fn() -> Vec<Table>,
 }
 
-pub(crate) const SUITES: [Suite; 18] = [
+pub(crate) const SUITES: [Suite; 20] = [
     Suite { name: "commands", title: "Commands on 10 MB", run: commands::run },
     Suite { name: "pulumi", title: "A Pulumi checkpoint of 10 MB", run: pulumi::run },
     Suite { name: "edits", title: "Edits on 10 MB", run: edits::run },
@@ -40,6 +41,7 @@ pub(crate) const SUITES: [Suite; 18] = [
     Suite { name: "distant", title: "A distant store", run: distant::run },
     Suite { name: "serve", title: "A push through the server", run: serve::run },
     Suite { name: "crowd", title: "Many clients of the server", run: crowd::run },
+    Suite { name: "pages", title: "The server's pages", run: pages::run },
     Suite { name: "fleet", title: "A fleet", run: fleet::run },
     Suite { name: "clouds", title: "The cloud backends", run: clouds::run },
     Suite { name: "units", title: "Twenty tofu units", run: units::run },

@@ -59,7 +59,7 @@ pub(super) fn families() -> Vec<(Mount, Arc<dyn Family>)> {
         (Mount::Always, Arc::new(super::native::Native::default())),
         (Mount::WithEverything, Arc::new(super::workspaces::Workspaces)),
         //
-        // The pages: WithEverything.
+        (Mount::WithEverything, Arc::new(super::pages::Pages)),
         //
         (Mount::WithEverything, Arc::new(super::metrics::Scrape)),
     ]

@@ -11,6 +11,7 @@ mod native;
 mod outputs;
 #[cfg_attr(not(feature = "axum-08"), allow(dead_code, unreachable_pub))]
 pub(crate) mod own_routes;
+mod pages;
 mod protocol;
 mod reads;
 mod reports;

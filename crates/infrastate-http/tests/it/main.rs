@@ -12,6 +12,7 @@ mod lock_ttl;
 mod metrics;
 mod names;
 mod native;
+mod pages;
 mod protocol;
 mod readers;
 mod reloading;
