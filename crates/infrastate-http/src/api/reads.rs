@@ -101,7 +101,9 @@ impl Caller<'_> {
         revision: Option<u64>,
         copies: u64,
     ) -> Result<Option<(Document, Reservation)>, Refusal> {
-        self.read_sized(key, revision, self.size_of(key, revision).await?, copies).await
+        let size = self.size_of(key, revision).await?;
+        let reservation = self.reserve(key.query().tenant(), size.saturating_mul(copies)).await?;
+        self.read_within(reservation, key, revision, copies).await
     }
 
     /// The document as an answer. All who read one version at the same time share one copy.
@@ -113,15 +115,21 @@ impl Caller<'_> {
         let (readers, takes_gzip) = (&self.api.readers, reply::accepts_gzip(&self.head.headers));
         let name = |of: &Revision| (key.clone(), of.version().as_str().to_owned(), takes_gzip);
         let (size, expected) = self.look_up(key, revision).await?;
-        if let Some(expected) = expected
-            && let Some(copy) = readers.copy(&name(&expected))
-        {
-            return Ok(Some((expected, copy.response())));
+        let shared = || {
+            let expected = expected.as_ref()?;
+            Some((expected.clone(), readers.copy(&name(expected))?.response()))
+        };
+        if let Some(answer) = shared() {
+            return Ok(Some(answer));
         }
         // The second copy is what it is rebuilt from, and then what it is compressed to.
-        let Some((document, reservation)) = self.read_sized(key, revision, size, 2).await? else {
-            return Ok(None);
-        };
+        let reservation = self.reserve(key.query().tenant(), size.saturating_mul(2)).await?;
+        // A reader who was ahead in the queue may have made the copy by now.
+        if let Some(answer) = shared() {
+            return Ok(Some(answer));
+        }
+        let read = self.read_within(reservation, key, revision, 2).await?;
+        let Some((document, reservation)) = read else { return Ok(None) };
         let found = document.revision().clone();
         if let Some(copy) = readers.copy(&name(&found)) {
             return Ok(Some((found, copy.response())));
@@ -141,15 +149,13 @@ impl Caller<'_> {
         Ok(reservation.attach(reply::compressed(&self.head.headers, json).await?))
     }
 
-    async fn read_sized(
+    async fn read_within(
         &self,
+        reservation: Reservation,
         key: &Key,
         revision: Option<u64>,
-        expected_size: u64,
         copies: u64,
     ) -> Result<Option<(Document, Reservation)>, Refusal> {
-        let tenant = key.query().tenant();
-        let reservation = self.reserve(tenant, expected_size.saturating_mul(copies)).await?;
         let options = revision.into_iter().fold(ReadOptions::new(), ReadOptions::with_revision);
         let document = self.api.storage.read(key, options).await?;
         let size = document.as_ref().map_or(0, |document| document.bytes().len() as u64);

@@ -40,7 +40,8 @@ struct Claim {
     tenant: Option<String>,
     size: u64,
     place: Place,
-    granted: Arc<Notify>,
+    /// Wakes its waiter when it is granted, and when an earlier claim is.
+    moved: Arc<Notify>,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -87,32 +88,31 @@ impl ReadMemory {
         size: u64,
         patience: Duration,
     ) -> Result<Reservation, Refusal> {
-        let (reservation, granted) = self.claim(tenant, size);
-        let mut was_ahead = usize::MAX;
-        loop {
-            let ahead = locked(&self.0).ahead_of(reservation.number);
-            match ahead {
-                None => return Ok(reservation),
-                Some(ahead) if ahead < was_ahead => was_ahead = ahead,
-                Some(_) => return Err(Refusal::unavailable("too many states are being read")),
-            }
-            let _ = timeout(patience, granted.notified()).await;
+        let (reservation, moved) = self.claim(tenant, size);
+        while !reservation.is_granted() {
+            let waited = timeout(patience, moved.notified()).await;
+            waited.map_err(|_| Refusal::unavailable("too many states are being read"))?;
         }
+        Ok(reservation)
     }
 
     fn claim(&self, tenant: Option<&str>, size: u64) -> (Reservation, Arc<Notify>) {
-        let (tenant, granted) = (tenant.map(str::to_owned), Arc::new(Notify::new()));
+        let (tenant, moved) = (tenant.map(str::to_owned), Arc::new(Notify::new()));
         let mut ledger = locked(&self.0);
         let number = ledger.next_number;
         ledger.next_number += 1;
-        let claim = Claim { tenant, size, place: Place::Waiting, granted: granted.clone() };
+        let claim = Claim { tenant, size, place: Place::Waiting, moved: moved.clone() };
         ledger.claims.insert(number, claim);
         ledger.grant();
-        (Reservation { ledger: self.0.clone(), number }, granted)
+        (Reservation { ledger: self.0.clone(), number }, moved)
     }
 }
 
 impl Reservation {
+    fn is_granted(&self) -> bool {
+        locked(&self.ledger).claims.get(&self.number).is_some_and(|it| it.place != Place::Waiting)
+    }
+
     /// Records what is really held. Growing never waits: it makes later readers wait.
     pub(crate) fn resize(&self, size: u64) {
         let mut ledger = locked(&self.ledger);
@@ -149,13 +149,6 @@ impl Ledger {
         claims.fold(0, |total, claim| total.saturating_add(claim.size))
     }
 
-    /// How many earlier claims wait too, or `None` once claim `number` is granted.
-    fn ahead_of(&self, number: u64) -> Option<usize> {
-        let waits = |claim: &&Claim| claim.place == Place::Waiting;
-        self.claims.get(&number).filter(waits)?;
-        Some(self.claims.range(..number).map(|(_, claim)| claim).filter(waits).count())
-    }
-
     /// Gives a place to each waiting claim that can have one.
     fn grant(&mut self) {
         if self.claims.values().all(|claim| claim.place != Place::Waiting) {
@@ -172,7 +165,8 @@ impl Ledger {
             account.has_any = true;
             account.has_large |= claim.size > largest_small || claim.place == Place::Beyond;
         }
-        for Claim { tenant, size, place, granted } in waiting {
+        let mut has_moved = false;
+        for Claim { tenant, size, place, moved } in waiting {
             let account = accounts.entry(tenant.as_deref()).or_default();
             let is_large = *size > largest_small;
             let (ceiling, queue_waits) = match (is_large, account.has_any) {
@@ -187,11 +181,15 @@ impl Ledger {
                 (*place, beyond) = (Place::Beyond, beyond + 1);
             } else {
                 *queue_waits = true;
+                if has_moved {
+                    moved.notify_one();
+                }
                 continue;
             }
             account.has_any = true;
             account.has_large |= is_large || *place == Place::Beyond;
-            granted.notify_one();
+            has_moved = true;
+            moved.notify_one();
         }
     }
 }
@@ -203,10 +201,6 @@ mod tests {
     use super::*;
 
     const BUDGET: u64 = 6400;
-
-    fn is_granted(reservation: &Reservation) -> bool {
-        locked(&reservation.ledger).ahead_of(reservation.number).is_none()
-    }
 
     fn size() -> impl Strategy<Value = u64> {
         prop_oneof![0..=BUDGET / 64, 0..BUDGET / 2, 0..BUDGET * 3]
@@ -227,7 +221,7 @@ mod tests {
         ) {
             let memory = ReadMemory::new(BUDGET);
             let _held: Vec<_> = noisy.iter().map(|size| memory.claim(None, *size).0).collect();
-            prop_assert!(is_granted(&memory.claim(Some("quiet"), quiet).0));
+            prop_assert!(memory.claim(Some("quiet"), quiet).0.is_granted());
         }
 
         #[test]
@@ -240,7 +234,7 @@ mod tests {
                 reads.iter().map(|(tenant, size)| memory.claim(Some(tenant), *size).0).collect();
             while !held.is_empty() {
                 prop_assert!(memory.usage().0 <= BUDGET + 2 * largest);
-                let done = held.iter().rposition(is_granted);
+                let done = held.iter().rposition(Reservation::is_granted);
                 prop_assert!(done.is_some(), "all wait");
                 held.remove(done.unwrap_or(0));
             }

@@ -88,7 +88,11 @@ async fn a_state_over_the_budget_is_served_alone_and_stalls_no_other_tenant() {
     let slow = caller.get(&first).await.is(200);
     caller.get(&other).await.is(200);
     caller.get("/states/p/small?tenant=a").await.is(200);
-    caller.get(&second).await.refuses(503, "unavailable");
+    let start = Instant::now();
+    for answer in join_all((0..5).map(|_| caller.get(&second))).await {
+        answer.refuses(503, "unavailable");
+    }
+    assert_eq!(start.elapsed(), Duration::from_secs(30));
     drop(slow);
     caller.get(&second).await.is(200);
 }
