@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use axum::http::StatusCode;
 use axum::response::Response;
-use infrastate_model::{ErrorKind, StateHeader, StateSummary};
-use infrastate_storage::Key;
 use infrastate_storage::task::compute;
+use infrastate_storage::{Error, ErrorKind, Key, Revision};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -38,15 +37,19 @@ impl Call<'_> {
     }
 
     pub(super) async fn outputs_as_state(&self) -> Result<Response, Refusal> {
-        self.send_outputs(|header, outputs| {
-            as_state(header.serial(), header.lineage().unwrap_or_default(), outputs)
+        self.send_outputs(|revision, outputs| {
+            as_state(
+                revision.serial().unwrap_or_default(),
+                revision.lineage().unwrap_or_default(),
+                outputs,
+            )
         })
         .await
     }
 
     async fn send_outputs(
         &self,
-        render: fn(&StateHeader, &Shown) -> Result<Vec<u8>, Refusal>,
+        render: fn(&Revision, &Shown) -> Result<Vec<u8>, Refusal>,
     ) -> Result<Response, Refusal> {
         let with_sensitive = self.parameters.flag("sensitive")?;
         let sent = self.caller.send_outputs(&self.permit.key, with_sensitive, render).await?;
@@ -60,20 +63,23 @@ impl Caller<'_> {
         &self,
         key: &Key,
         with_sensitive: bool,
-        render: impl FnOnce(&StateHeader, &Shown) -> Result<Vec<u8>, Refusal> + Send + 'static,
+        render: impl FnOnce(&Revision, &Shown) -> Result<Vec<u8>, Refusal> + Send + 'static,
     ) -> Result<Option<Response>, Refusal> {
-        let Some((document, reservation)) = self.read(key, None, 2).await? else { return Ok(None) };
-        let bytes = document.into_bytes();
-        let size = bytes.len() as u64;
+        // Not every backend keeps the outputs apart, and they can be most of a state.
+        let size = self.size_of(key, None).await?;
+        let reservation = self.reserve(key.query().tenant(), size.saturating_mul(2)).await?;
+        let found = self.api.storage.read_outputs(key).await.map_err(unreadable)?;
+        let Some(found) = found else { return Ok(None) };
+        let size = found.revision().size();
+        self.note_size(key, size);
         let extract = move || {
-            let summary = StateSummary::from_bytes(&bytes).map_err(unreadable)?;
-            let outputs = summary.outputs();
+            let outputs = found.outputs();
             let mut shown: Shown =
                 serde_json::from_str(&outputs.to_json()).map_err(Refusal::internal)?;
             shown.retain(|name, _| {
                 with_sensitive || outputs.get(name).is_some_and(|output| !output.is_sensitive())
             });
-            render(summary.header(), &shown)
+            render(found.revision(), &shown)
         };
         let body = compute(size, move || Ok(extract())).await??;
         self.send_json(body.into(), reservation).await.map(Some)
@@ -94,8 +100,13 @@ pub(super) fn as_state(serial: u64, lineage: &str, outputs: &Shown) -> Result<Ve
 }
 
 /// The cause can name a part of a sensitive output, so only the log has it.
-fn unreadable(error: infrastate_model::Error) -> Refusal {
-    let (code, message) = if error.kind() == ErrorKind::Encrypted {
+fn unreadable(error: Error) -> Refusal {
+    if error.kind() != ErrorKind::InvalidState {
+        return error.into();
+    }
+    let cause = error.cause().and_then(|cause| cause.downcast_ref::<infrastate_model::Error>());
+    let is_encrypted = cause.is_some_and(|it| it.kind() == infrastate_model::ErrorKind::Encrypted);
+    let (code, message) = if is_encrypted {
         ("encrypted", "the state is encrypted, so its outputs cannot be read here")
     } else {
         tracing::warn!("{error}");

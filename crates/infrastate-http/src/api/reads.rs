@@ -94,6 +94,13 @@ impl Caller<'_> {
         Ok(self.look_up(key, revision).await?.0)
     }
 
+    /// Makes the next guess at the size of the latest document `size`.
+    pub(crate) fn note_size(&self, key: &Key, size: u64) {
+        if !self.has_history() {
+            self.api.readers.remember_size(key, size);
+        }
+    }
+
     /// The document, and a reservation of `copies` times its size.
     pub(crate) async fn read(
         &self,
@@ -159,8 +166,8 @@ impl Caller<'_> {
         let options = revision.into_iter().fold(ReadOptions::new(), ReadOptions::with_revision);
         let document = self.api.storage.read(key, options).await?;
         let size = document.as_ref().map_or(0, |document| document.bytes().len() as u64);
-        if revision.is_none() && !self.has_history() {
-            self.api.readers.remember_size(key, size);
+        if revision.is_none() {
+            self.note_size(key, size);
         }
         reservation.resize(size.saturating_mul(copies));
         Ok(document.map(|document| (document, reservation)))

@@ -1,5 +1,7 @@
 //! Unmodified OpenTofu and Terraform against the server.
 
+use std::time::Duration;
+
 use infrastate_http::{Server, StateApi};
 use infrastate_model::tofu::TofuState;
 use infrastate_model::{Lock, StateFormat, StateQuery};
@@ -99,6 +101,7 @@ for_both_clients! {
     a_state_migrates_in_across_and_out,
     a_held_lock_is_shown_waited_for_and_not_bypassed,
     a_write_after_force_unlock_is_refused,
+    an_expired_lock_is_taken_over_and_its_holder_refused,
     remote_state_reads_what_its_token_allows,
     tls_post_routes_and_a_demanded_lock_work_together,
 }
@@ -178,6 +181,17 @@ fn a_write_after_force_unlock_is_refused(client: Client) {
     held.finish().assert_failure("409");
     assert_eq!((site.document(&prod()), site.holder().as_deref()), (None, Some(next.id())));
     assert!(holder.path().join("errored.tfstate").exists());
+}
+
+fn an_expired_lock_is_taken_over_and_its_holder_refused(client: Client) {
+    let site = Site::with(|api| api.with_lock_ttl(Duration::from_millis(1)).unwrap(), |it| it);
+    let (stuck, next) = (site.module(client, "write"), site.module(client, "write"));
+    let held = stuck.hold_lock();
+    next.apply();
+    let stored = site.document(&prod());
+    assert_eq!(site.state(&prod()).instances().len(), 2);
+    held.finish().assert_failure("409");
+    assert_eq!(site.document(&prod()), stored);
 }
 
 fn remote_state_reads_what_its_token_allows(client: Client) {

@@ -91,8 +91,8 @@ impl Workspace<'_> {
 
     /// A state with nothing but the outputs that are not sensitive.
     pub(super) async fn outputs_as_state(&self) -> Result<Response, Refusal> {
-        let sent = self.caller.send_outputs(&self.permit.key, false, |header, shown| {
-            as_state(header.serial(), OUTPUTS_LINEAGE, shown)
+        let sent = self.caller.send_outputs(&self.permit.key, false, |revision, shown| {
+            as_state(revision.serial().unwrap_or_default(), OUTPUTS_LINEAGE, shown)
         });
         sent.await?.ok_or_else(|| self.no_version())
     }
