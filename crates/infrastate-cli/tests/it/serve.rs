@@ -142,7 +142,7 @@ fn with_no_auth_it_warns_and_can_demand_a_lock() {
 fn the_token_file_is_followed_and_a_broken_edit_is_logged() {
     let sandbox = Sandbox::new();
     let entry = |token| format!("- {{name: ci, token: {token}, grants: [{{role: read}}]}}");
-    sandbox.write("tokens.yaml", &entry("s3cret-1"));
+    sandbox.write("tokens.yaml", entry("s3cret-1"));
     let options = ["--token-file", "tokens.yaml", "--verbose"];
     let mut server = Serving::start(sandbox.command(&SERVE).args(options));
 
@@ -151,7 +151,7 @@ fn the_token_file_is_followed_and_a_broken_edit_is_logged() {
     assert!(line.contains("tokens.yaml: line 1") && !line.contains("s3cret"), "{line}");
     assert_eq!(server.status("s3cret-1", "GET /metrics", ""), "200");
 
-    sandbox.write("tokens.yaml", &entry("s3cret-2"));
+    sandbox.write("tokens.yaml", entry("s3cret-2"));
     assert!(server.next_line().contains("read tokens.yaml again"));
     assert_eq!(server.status("s3cret-2", "GET /metrics", ""), "200");
     assert_eq!(server.status("s3cret-1", "GET /metrics", ""), "401");
