@@ -51,6 +51,8 @@ pages! {
     project_file: "docs/reference/project-file.md",
     protection: "docs/protection.md",
     pulumi_state: "docs/guides/pulumi-state.md",
+    pulumi_runner: "docs/guides/pulumi-runner.md",
+    pulumi_units: "docs/reference/pulumi-units.md",
     repair: "docs/guides/repair.md",
     resolution: "docs/guides/resolution.md",
     sealing: "docs/guides/sealing.md",

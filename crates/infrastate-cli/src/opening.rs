@@ -6,6 +6,7 @@ use std::sync::Arc;
 use clap::Args;
 use infrastate::StateStorage;
 use infrastate::backends::directory::{self, DirectoryOptions};
+use infrastate::run::pulumi::PulumiRunner;
 use infrastate::run::tofu::TofuRunner;
 use infrastate::run::{Operations, Project, StateReader};
 use infrastate::storage::encryption::Encryption;
@@ -59,6 +60,7 @@ fn load(file: &Path, globals: &Globals, reader: StateReader) -> Result<Project> 
     }
     let project = (globals.project_builder())
         .with_runner(TofuRunner::from_env())
+        .with_runner(PulumiRunner::from_env())
         .with_runner(KubernetesRunner::from_env())
         .with_runner(reader)
         .load(file)?;

@@ -81,12 +81,15 @@
 //! # Runners that come with it
 //!
 //! [`StateReader`] gives a project the outputs of a state
-//! that someone else manages, and the feature `tofu` adds a runner for OpenTofu and Terraform.
+//! that someone else manages. The feature `tofu` adds a runner for OpenTofu and Terraform, and the
+//! feature `pulumi` one for Pulumi.
 //!
 //! Everything here runs on the caller's tokio runtime, which needs its timers enabled.
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 pub mod events;
+#[cfg(feature = "pulumi")]
+pub mod pulumi;
 #[cfg(feature = "tofu")]
 pub mod tofu;
 
@@ -94,6 +97,8 @@ mod backend_url;
 mod cancel;
 mod error;
 mod operation;
+#[cfg(any(feature = "pulumi", feature = "tofu"))]
+mod program;
 mod project;
 mod report;
 mod runner;

@@ -130,7 +130,7 @@
 //! | `file`, `postgres`, `mysql`, `s3` | The backend of that scheme, with history |
 //! | `object-store-014` | Records in any store of `object_store` 0.14 |
 //! | `tofu-local`, `tofu-s3`, `tofu-pg` | `tofu+local://` and [`open_directory`], `tofu+s3://`, `tofu+pg://` |
-//! | `pulumi` | Pulumi's checkpoints, `pulumi+file://` and `pulumi+s3://` |
+//! | `pulumi` | Pulumi's checkpoints, `pulumi+file://` and `pulumi+s3://`; with `run`, the runner of Pulumi programs |
 //! | `tofu-azurerm`, `tofu-gcs` | `tofu+azurerm://`, `tofu+gcs://` |
 //! | `tofu-consul`, `tofu-tfe` | `tofu+consul://`, `tofu+tfe://` |
 //! | `http` | The backend for `http://` and `https://` |

@@ -11,7 +11,7 @@ use crate::opening::{IfMissing, ProjectFile};
 use crate::output;
 use crate::signals::{self, Signals};
 
-/// Run tofu or Terraform in one unit, with its variables and its state
+/// Run tofu, Terraform or Pulumi in one unit, with its variables and its state
 #[derive(Args)]
 pub(crate) struct Exec {
     #[command(flatten)]

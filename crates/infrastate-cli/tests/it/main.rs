@@ -16,6 +16,7 @@ mod migration;
 mod project_stores;
 mod projects;
 mod pulumi_state;
+mod pulumi_units;
 #[cfg(unix)]
 mod races;
 mod repair;

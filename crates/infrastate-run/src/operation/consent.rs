@@ -65,13 +65,7 @@ impl Context {
 
     /// A failure is listed too, since the destroy itself may get further.
     async fn data_at_stake(&self, unit: &str) -> Vec<Change> {
-        let Some(record) = self.records.get(unit) else { return Vec::new() };
-        // Without these, the unit's destroy cannot start either.
-        let (Ok(runner), Ok(request)) =
-            (self.runner(&record), self.deployed_request(unit, &record.deployment))
-        else {
-            return Vec::new();
-        };
+        let Some((runner, request)) = self.as_deployed(unit) else { return Vec::new() };
         caught(runner.data_at_stake(&request)).await.unwrap_or_else(|error| {
             let data = format!("any data of the unit {unit}, which cannot be listed: {error}");
             vec![Change::new(ChangeKind::Delete, data)]

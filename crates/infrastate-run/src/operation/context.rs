@@ -127,7 +127,14 @@ impl Context {
         let units: Vec<_> =
             steps.iter().filter(|it| is_due(it)).map(|it| it.unit.clone()).collect();
         let destroys = !units.is_empty() && !self.operation.options.forgets;
-        if destroys && !self.may_destroy(units).await {
+        if let Some((unit, error)) = self.obstacle(&units).await {
+            for step in steps.iter_mut().filter(|it| is_due(it)) {
+                step.work = match step.unit == unit {
+                    true => Work::Fail(error.clone()),
+                    false => Work::Blocked(unit.clone()),
+                };
+            }
+        } else if destroys && !self.may_destroy(units).await {
             steps.iter_mut().filter(|it| is_due(it)).for_each(|step| step.work = Work::Refuse);
         }
         self.walk(Action::Destroy, steps).await

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use infrastate_cty::{Path, Step};
 
 use super::attempt::{declared_outputs, source_hash};
-use super::context::Context;
+use super::context::{Context, caught};
 use super::record::{Deployment, Record};
 use super::stored::{load_all, store_all};
 use crate::{Action, Completion, Error, Outcome, Outputs, Request, Result, Runner, StateReader};
@@ -89,6 +89,23 @@ impl Context {
         runner.delete_state(&request).await?;
         self.records.remove(name).await?;
         Ok(outcome)
+    }
+
+    /// The first of `units` whose runner knows that it cannot destroy it, and why.
+    pub(super) async fn obstacle(&self, units: &[String]) -> Option<(String, Error)> {
+        for unit in units.iter().filter(|_| !self.may_abandon()) {
+            let Some((runner, request)) = self.as_deployed(unit) else { continue };
+            if let Err(error) = caught(runner.check_destroy(&request)).await {
+                return Some((unit.clone(), error.scrubbed(&self.secrets)));
+            }
+        }
+        None
+    }
+
+    /// `None` if the unit's destroy cannot start, which then says why.
+    pub(super) fn as_deployed(&self, unit: &str) -> Option<(Arc<dyn Runner>, Request)> {
+        let record = self.records.get(unit)?;
+        Some((self.runner(&record).ok()?, self.deployed_request(unit, &record.deployment).ok()?))
     }
 
     /// A state that someone put there must not be called absent, since its resources are not.

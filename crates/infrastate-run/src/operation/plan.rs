@@ -148,7 +148,7 @@ impl UnitPlan {
             deployment,
             secrets,
             changes: preview.changes().map(|all| all.iter().map(brief).collect()),
-            digest: digest(preview),
+            digest: preview.digest(),
             place: preview.place().cloned(),
             saved: preview.saved_plan().map(|bytes| STANDARD.encode(bytes)),
         }
@@ -165,21 +165,8 @@ impl UnitPlan {
     }
 
     pub(super) fn is_same_as(&self, preview: &Completion) -> bool {
-        self.digest == digest(preview) && self.place.as_ref() == preview.place()
+        self.digest == preview.digest() && self.place.as_ref() == preview.place()
     }
-}
-
-fn digest(preview: &Completion) -> String {
-    let mut hasher = blake3::Hasher::new();
-    for change in preview.changes().unwrap_or_default() {
-        hasher.update(format!("{:?} {:?}\n", change.kind(), change.resource()).as_bytes());
-        for attribute in change.attributes() {
-            let sides = [attribute.before(), attribute.after()];
-            let sides = sides.map(|side| side.map(|value| value.revealed().to_string()));
-            hasher.update(format!("{:?} {sides:?}\n", attribute.path()).as_bytes());
-        }
-    }
-    hasher.finalize().to_string()
 }
 
 pub(super) fn stale(why: impl fmt::Display) -> Error {

@@ -23,6 +23,8 @@ pub(super) enum Work {
     Blocked(String),
     /// It had no consent.
     Refuse,
+    /// It is known not to work.
+    Fail(Error),
 }
 
 /// Which steps can start.
@@ -77,6 +79,7 @@ impl Context {
                     }
                     _ if self.is_stopping() => (place, Outcome::Cancelled),
                     (Work::Refuse, _) => (place, Outcome::Refused { changes: None }),
+                    (Work::Fail(error), _) => (place, Outcome::Failed(error.clone())),
                     (Work::Blocked(by), _) => (place, Outcome::Blocked { by: by.clone() }),
                     (_, Some(by)) => (place, Outcome::Blocked { by: steps[by].unit.clone() }),
                     (Work::Run, None) => {

@@ -20,7 +20,7 @@ pub struct Completion {
     place: Option<Place>,
     saved_plan: Option<Bytes>,
     /// What a preview has open, and hands to the update that follows at once.
-    #[cfg_attr(not(feature = "tofu"), allow(dead_code))]
+    #[cfg_attr(not(any(feature = "pulumi", feature = "tofu")), allow(dead_code))]
     pub(crate) open: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -123,6 +123,20 @@ impl Completion {
     /// Whether destroying the unit must run its program.
     pub fn has_resource_hooks(&self) -> bool {
         self.has_resource_hooks
+    }
+
+    /// A hash of the changes with their attributes.
+    pub(crate) fn digest(&self) -> String {
+        let mut hasher = blake3::Hasher::new();
+        for change in self.changes().unwrap_or_default() {
+            hasher.update(format!("{:?} {:?}\n", change.kind(), change.resource()).as_bytes());
+            for attribute in change.attributes() {
+                let sides = [attribute.before(), attribute.after()];
+                let sides = sides.map(|side| side.map(|value| value.revealed().to_string()));
+                hasher.update(format!("{:?} {sides:?}\n", attribute.path()).as_bytes());
+            }
+        }
+        hasher.finalize().to_string()
     }
 
     pub(crate) fn scrubbed_changes(&self, secrets: &Secrets) -> Option<Vec<Change>> {

@@ -103,6 +103,13 @@ pub trait Runner: Send + Sync + 'static {
         Ok(Vec::new())
     }
 
+    /// Refuses a [`destroy`](Self::destroy) that cannot work, before the operation destroys any unit.
+    /// It changes nothing. The default refuses none.
+    async fn check_destroy(&self, request: &Request) -> Result<()> {
+        let _ = request;
+        Ok(())
+    }
+
     /// Deletes the unit's resources. It may follow a run that stopped anywhere, with no state.
     async fn destroy(&self, request: &Request) -> Result<()>;
 

@@ -197,7 +197,7 @@ impl Request {
     }
 
     /// The names and configs of the peers that may have this unit's source, without the cost of all.
-    #[cfg_attr(not(feature = "tofu"), allow(dead_code))]
+    #[cfg_attr(not(any(feature = "pulumi", feature = "tofu")), allow(dead_code))]
     pub(crate) fn units_of_same_source(&self) -> Vec<(String, Value)> {
         let brief = |peer: Peer| (peer.unit().to_owned(), peer.config().clone());
         match &self.same_source {

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use infrastate_cty::Value;
 
-use super::environment::Variables;
-use super::files::{list, read};
 use super::job::DEFAULT_WORKSPACE;
 use super::sources::LOCAL_STATE;
 use crate::Result;
+use crate::program::Variables;
+use crate::program::files::{list, read};
 
 const WORKSPACES: &str = "terraform.tfstate.d";
 

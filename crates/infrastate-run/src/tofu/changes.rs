@@ -1,10 +1,8 @@
 //! A client's plan as the changes that an operation reports.
 
-use std::collections::BTreeSet;
-
-use infrastate_cty::{Path, Value};
 use infrastate_model::tofu::{self, Action, Plan, ResourceChange};
 
+use crate::program::with_differences;
 use crate::{Change, ChangeKind, Outputs};
 
 /// The changes to resources, or those to outputs if there are no others.
@@ -62,42 +60,9 @@ fn kind(change: &tofu::Change) -> Option<ChangeKind> {
     })
 }
 
-fn with_attributes(mut change: Change, planned: &tofu::Change) -> Change {
+fn with_attributes(change: Change, planned: &tofu::Change) -> Change {
     let is_new = planned.action() == Action::Create;
-    let mut pending = vec![(Path::new(), Some(planned.before()), Some(planned.after()))];
-    while let Some((path, old, new)) = pending.pop() {
-        let [old, new] = [old, new].map(|side| side.filter(|value| !value.is_null()));
-        // Most attributes of a new resource are not known yet, and that says nothing.
-        if old == new || (is_new && new.is_some_and(Value::is_unknown)) {
-            continue;
-        }
-        let is_secret = [old, new].into_iter().flatten().any(Value::is_sensitive);
-        match parts(&path, old, new).filter(|_| !is_secret) {
-            Some(parts) => pending.extend(parts.into_iter().rev()),
-            None => {
-                let [old, new] = [old, new].map(|it| Some(it?.clone().sensitive_if(is_secret)));
-                change = change.with_attribute(path, old, new);
-            }
-        }
-    }
-    change
-}
-
-type Part<'a> = (Path, Option<&'a Value>, Option<&'a Value>);
-
-/// `None` if the two are best shown whole.
-fn parts<'a>(path: &Path, old: Option<&'a Value>, new: Option<&'a Value>) -> Option<Vec<Part<'a>>> {
-    if let Some((old, new)) = old.and_then(Value::as_slice).zip(new.and_then(Value::as_slice)) {
-        let pairs = old.iter().zip(new).enumerate();
-        let pairs = pairs.map(|(nth, (old, new))| (path.join(nth), Some(old), Some(new)));
-        return (old.len() == new.len()).then(|| pairs.collect());
-    }
-    let sides = || [old, new].into_iter().flatten();
-    let keys: BTreeSet<&str> = sides().flat_map(Value::entries).map(|(key, _)| key).collect();
-    let are_mappings = !keys.is_empty() && sides().all(|side| side.as_entries().is_some());
-    let part =
-        |key| (path.join(key), old.and_then(|it| it.get(key)), new.and_then(|it| it.get(key)));
-    are_mappings.then(|| keys.into_iter().map(part).collect())
+    with_differences(change, planned.before(), planned.after(), is_new)
 }
 
 #[cfg(test)]

@@ -12,10 +12,10 @@ use infrastate_storage::{Version, WriteOptions};
 use tokio::time::sleep;
 
 use super::blocking;
-use super::files::{read, write_private};
 use super::job::Job;
 use super::sources::LOCAL_STATE;
 use super::unsaved::{Receipt, checksum};
+use crate::program::files::{read, write_private};
 use crate::{Error, ErrorKind, Result};
 
 /// The clients send their progress to a remote backend this often.

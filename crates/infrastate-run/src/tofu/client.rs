@@ -10,8 +10,9 @@ use std::time::{Duration, SystemTime};
 
 use tokio::sync::Mutex;
 
-use super::environment::{Environment, Variables};
+use super::environment::Environment;
 use super::version::Release;
+use crate::program::Variables;
 use crate::{Error, Result};
 
 /// By a program's path and the time when it last changed.
@@ -160,32 +161,14 @@ impl Client {
 
     /// The program's absolute path.
     pub(super) fn find_program(&self) -> Result<PathBuf> {
-        let search = self.variables().get("PATH").unwrap_or_default().to_owned();
-        let on_path = |name: &Path| {
-            let mut name = name.as_os_str().to_owned();
-            name.push(std::env::consts::EXE_SUFFIX);
-            let mut all = std::env::split_paths(&search).map(|directory| directory.join(&name));
-            all.find(|path| is_executable(path))
-        };
-        let found = match &self.program {
-            Some(path) if path.components().nth(1).is_some() => path.clone(),
-            Some(name) => on_path(name)
-                .ok_or_else(|| Error::failed(format!("{} is not on PATH", name.display())))?,
-            None => (on_path(Path::new("tofu")).or_else(|| on_path(Path::new("terraform"))))
-                .ok_or_else(|| Error::failed("neither tofu nor terraform is on PATH"))?,
-        };
-        Ok(std::path::absolute(found)?)
-    }
-}
-
-fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|found| {
-        #[cfg(unix)]
-        if std::os::unix::fs::MetadataExt::mode(&found) & 0o111 == 0 {
-            return false;
+        let variables = self.variables();
+        let find = |name: &str| variables.find_program(Path::new(name));
+        match &self.program {
+            Some(program) => variables.find_program(program),
+            None => (find("tofu").or_else(|_| find("terraform")))
+                .map_err(|_| Error::failed("neither tofu nor terraform is on PATH")),
         }
-        found.is_file()
-    })
+    }
 }
 
 impl fmt::Debug for Client {

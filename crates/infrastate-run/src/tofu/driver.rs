@@ -32,7 +32,6 @@ use infrastate_storage::Bytes;
 use tokio::time::Instant;
 
 use super::checkout::{Access, state_file};
-use super::files::{cannot, create_private, read, write_private};
 use super::home::RunDirectory;
 use super::job::{DEFAULT_WORKSPACE, Module};
 use super::place::Keeper;
@@ -40,9 +39,11 @@ use super::saved_plan::{FORMAT, Header};
 use super::session::{Finished, Session};
 use super::settings::BackendConfig;
 use super::sources::{LOCK_FILE, Sources, has_configuration};
-use super::step::{Output, Step, Turn, joined};
+use super::step::{Step, Turn, joined};
 use super::version::Release;
 use super::{blocking, unsaved};
+use crate::program::files::{cannot, create_private, read, write_private};
+use crate::program::process::Output;
 use crate::{Change, Error, ErrorKind, Result};
 
 pub use super::job::Job;

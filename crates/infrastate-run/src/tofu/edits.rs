@@ -12,12 +12,12 @@ use infrastate_storage::edit::{Proposed, Review};
 use infrastate_storage::{self as storage, Engine, Key, MemoryStore, StateStorage, WriteOptions};
 
 use super::driver::{Driver, Mode};
-use super::files::{cannot, read, remove, write_private};
 use super::home::home;
 use super::job::{DEFAULT_WORKSPACE, Job};
 use super::place::Keeper;
 use super::sources::{LOCK_FILE, has_configuration};
 use super::{Client, blocking, variables};
+use crate::program::files::{cannot, read, remove, write_private};
 use crate::{Cancellation, Error, Result};
 
 /// A longer list would bury the first line of the refusal.

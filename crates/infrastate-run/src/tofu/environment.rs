@@ -1,10 +1,10 @@
 //! What a client sees of the environment.
 
-use infrastate_model::tofu::config::strings_by_name;
 use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 
-use crate::{Error, Result, Secrets};
+use crate::program::{OWN_PREFIX, Variables};
+use crate::{Error, Result};
 
 /// What a client gets under the allow-list. None of it is a credential, unless a proxy's address
 /// holds one.
@@ -21,9 +21,6 @@ const HARMLESS_FLAGS: &str = "auto-approve compact-warnings concise consolidate-
     consolidate-warnings deprecation input lock-timeout no-color parallelism";
 const INIT_FLAGS: &str = "backend-config get lockfile plugin-dir reconfigure upgrade";
 
-/// OpenTofu takes no shorter passphrase.
-const SHORTEST_KEY: usize = 16;
-
 #[derive(Clone, Default)]
 pub(super) struct Environment {
     pub(super) inherited: BTreeMap<OsString, OsString>,
@@ -32,15 +29,11 @@ pub(super) struct Environment {
     pub(super) set: BTreeMap<OsString, OsString>,
 }
 
-/// The variables that a command gets from outside.
-#[derive(Clone)]
-pub(super) struct Variables(pub(super) BTreeMap<OsString, OsString>);
-
 impl Environment {
     pub(super) fn variables(&self) -> Variables {
         let is_passed = |name: &str| {
             let mut patterns = ALLOWED.split(' ').chain(self.passed.iter().map(String::as_str));
-            match name.starts_with("INFRASTATE_") {
+            match name.starts_with(OWN_PREFIX) {
                 true => patterns.any(|pattern| pattern == name),
                 false => !self.has_allow_list || patterns.any(|pattern| matches(pattern, name)),
             }
@@ -55,19 +48,6 @@ impl Environment {
 }
 
 impl Variables {
-    /// An empty value is no value, as for the clients.
-    pub(super) fn get(&self, name: &str) -> Option<&OsStr> {
-        self.0.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
-    }
-
-    pub(super) fn text(&self, name: &str) -> Option<String> {
-        self.get(name).map(|value| value.to_string_lossy().into_owned())
-    }
-
-    pub(super) fn set(&mut self, name: &str, value: impl Into<OsString>) {
-        self.0.insert(name.into(), value.into());
-    }
-
     /// Refuses a variable under which the runner's commands would not do what `tofu apply` does.
     pub(super) fn check(&self) -> Result<()> {
         if self.get("TF_FORCE_LOCAL_BACKEND").is_some() {
@@ -92,31 +72,6 @@ impl Variables {
         }
         Ok(())
     }
-
-    /// Hides the values of those variables whose names say that they are credentials.
-    pub(super) fn add_secrets(&self, secrets: &Secrets) {
-        let signs =
-            ["SECRET", "TOKEN", "PASSWORD", "PASSPHRASE", "KEY", "CREDENTIALS", "ENCRYPTION"];
-        for (name, value) in &self.0 {
-            let name = name.to_string_lossy().to_uppercase();
-            let is_path = name.ends_with("_FILE") || name.ends_with("_PATH");
-            if name == "TF_ENCRYPTION" {
-                // The rest of it is a configuration, with words such as `state`.
-                let strings = strings_by_name(&value.to_string_lossy()).into_iter();
-                strings
-                    .filter(|(_, it)| it.len() >= SHORTEST_KEY)
-                    .for_each(|(_, it)| secrets.add(&it));
-                continue;
-            }
-            // A short value is a switch, such as `ARM_USE_KEY=1`.
-            if value.len() > 5
-                && !is_path
-                && name.split('_').any(|word| signs.iter().any(|sign| word.ends_with(sign)))
-            {
-                secrets.add(&value.to_string_lossy());
-            }
-        }
-    }
 }
 
 fn matches(pattern: &str, name: &str) -> bool {
@@ -127,6 +82,7 @@ fn matches(pattern: &str, name: &str) -> bool {
 mod tests {
     use super::super::Client;
     use super::*;
+    use crate::Secrets;
 
     fn names(client: &Client) -> Vec<OsString> {
         client.variables().0.into_keys().collect()

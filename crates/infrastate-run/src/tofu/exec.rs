@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use super::checkout::Access;
 use super::driver::Driver;
 use super::place::Keeper;
-use super::step::{Output, Step, Turn};
+use super::step::{Step, Turn};
+use crate::program::process::Output;
 use crate::{Error, ErrorKind, Result};
 
 const WITH_SUBCOMMANDS: [&str; 4] = ["metadata", "providers", "state", "workspace"];

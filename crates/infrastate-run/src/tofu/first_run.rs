@@ -10,7 +10,8 @@ use super::driver::Driver;
 use super::job::DEFAULT_WORKSPACE;
 use super::place::{Keeper, Situation};
 use super::settings::Settings;
-use super::step::{Output, Step};
+use super::step::Step;
+use crate::program::process::Output;
 use crate::{Error, Request, Result};
 
 /// A unit that has no record yet.

@@ -20,8 +20,9 @@ use std::path::{Path, PathBuf};
 
 use infrastate_storage::Key;
 
-use super::files::{cannot, create_private, list, remove, try_lock};
 use super::unsaved;
+use crate::program::files::{cannot, create_private, list, remove, try_lock};
+use crate::program::process::Workplace;
 use crate::{Error, Result};
 
 const DATA: &str = "data";
@@ -67,11 +68,6 @@ impl RunDirectory {
         &self.directory
     }
 
-    /// The file whose lock keeps the directory ours, for as long as any process has it open.
-    pub(super) fn lock_file(&self) -> &File {
-        &self.claim
-    }
-
     pub(super) fn data(&self) -> PathBuf {
         self.directory.join(DATA)
     }
@@ -100,6 +96,16 @@ impl RunDirectory {
         }
         let leftovers = list(&self.directory)?.into_iter().filter(|(name, _)| name != DATA);
         leftovers.into_iter().try_for_each(|(_, path)| remove(&path))
+    }
+}
+
+impl Workplace for RunDirectory {
+    fn path(&self) -> &Path {
+        &self.directory
+    }
+
+    fn lock_file(&self) -> Option<&File> {
+        Some(&self.claim)
     }
 }
 

@@ -8,13 +8,14 @@ use std::sync::Arc;
 use super::backend::{self, user_data_directory};
 use super::blocking;
 use super::driver::Driver;
-use super::files::{create_private, list, read, remove, write_private};
 use super::job::DEFAULT_WORKSPACE;
 use super::place::Keeper;
 use super::session::Session;
 use super::settings::BackendConfig;
 use super::sources::{LOCAL_STATE, LOCK_FILE, is_configuration};
-use super::step::{Output, Step, Turn, joined};
+use super::step::{Step, Turn, joined};
+use crate::program::files::{create_private, list, read, remove, write_private};
+use crate::program::process::Output;
 use crate::{Error, ErrorKind, Result};
 
 /// In the data directory: a hash of what the last `init` read.

@@ -26,7 +26,6 @@ pub mod driver;
 mod edits;
 mod environment;
 mod exec;
-mod files;
 mod first_run;
 mod home;
 mod init;
@@ -34,7 +33,6 @@ mod job;
 mod message;
 mod module_copy;
 mod place;
-mod process;
 mod progress;
 mod runner;
 mod saved_plan;
@@ -47,16 +45,9 @@ mod unit;
 mod unsaved;
 mod variables;
 mod version;
-mod watchdog;
 
 pub use client::{Client, Invocation};
 pub use edits::{Configuration, Verifier};
 pub use runner::TofuRunner;
 
-use crate::Result;
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    infrastate_storage::task::blocking(move || Ok(work())).await?
-}
+use crate::program::blocking;

@@ -11,14 +11,15 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::backend::{Recorded, local_state, user_data_directory};
 use super::blocking;
 use super::driver::Driver;
-use super::files::{cannot, write_private};
 use super::home::state_name;
 use super::place::{Keeper, SETTLE, is_copy};
 use super::settings::Settings;
 use super::snapshot::{Snapshot, replace};
 use super::sources::Sources;
-use super::step::{Output, Step};
+use super::step::Step;
 use super::unit::{self, Values};
+use crate::program::files::{cannot, write_private};
+use crate::program::process::Output;
 use crate::{Change, ChangeKind, Error, ErrorKind, Place, Reporter, Request, Result};
 
 /// The detail of a place that has the serial which the runner last left the copy with.

@@ -19,6 +19,7 @@ use super::settings::{BackendConfig, Settings};
 use super::sources::{Sources, has_configuration};
 use super::unit::{self, OpenUnit, Values};
 use super::{Client, blocking, changes, unsaved};
+use crate::program::repeats;
 use crate::{
     Change, ChangeKind, Completion, Definition, Error, ErrorKind, Outputs, Request, Result, Runner,
     Secrets,
@@ -310,18 +311,4 @@ fn completion(request: &Request, outputs: Outputs, changes: Vec<Change>) -> Comp
         (name, value.sensitive_if(has_secret))
     });
     Completion::new().with_outputs(outputs).with_changes(changes)
-}
-
-fn repeats(value: &Value, secrets: &Secrets) -> bool {
-    let mut texts = Vec::new();
-    let mut pending = vec![value];
-    while let Some(value) = pending.pop() {
-        texts.extend(value.as_str().map(str::to_owned));
-        texts.extend(value.as_number().map(ToString::to_string));
-        texts.extend(value.entries().map(|(key, _)| key.to_owned()));
-        pending.extend(value.as_slice().into_iter().flatten());
-        pending.extend(value.entries().map(|(_, part)| part));
-    }
-    // The last character keeps an ending that only starts like a secret from counting as one.
-    texts.into_iter().map(|text| text + "\0").any(|text| secrets.scrub(&text) != text)
 }

@@ -14,14 +14,15 @@ use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
 use super::checkout::{Access, Checkout};
-use super::environment::Variables;
-use super::files::{cannot, create_private, read, remove, try_lock_with, write_private};
 use super::home::RunDirectory;
 use super::job::Job;
 use super::message::{Message, MessageKind};
-use super::process::{Printed, Process};
-use super::step::{Output, Step, Turn};
+use super::step::{Step, Turn};
 use super::{Invocation, blocking, unsaved};
+use crate::program::Variables;
+use crate::program::files::{cannot, create_private, read, remove, try_lock_with, write_private};
+use crate::program::process::Output;
+use crate::program::process::{Printed, Process};
 use crate::{Change, Error, ErrorKind, Result};
 
 /// How many errors, or else how many of the last other lines, explain a failure.
@@ -105,7 +106,7 @@ impl Session {
 
         let generated = self.job.is_generated().then(|| self.module.clone());
         let after_a_kill: Vec<_> = leftovers.iter().cloned().chain(generated).collect();
-        let mut process = Process::new(&self.directory, &after_a_kill)?;
+        let mut process = Process::new(self.directory.clone(), &after_a_kill)?;
         let step = Arc::new(step);
         let finished = self.run_with_files(&step, &mut process, abandoned).await;
 

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use infrastate_cty::{self as cty, Step, Value};
+use infrastate_cty::Value;
 use serde::{Deserialize, Serialize};
 
 use super::Client;
 use super::backend::is_workspace_name;
 use super::place::Keeper;
-use super::sources::{has_configuration, with_slashes};
+use super::sources::has_configuration;
+use crate::program::Spellings;
+use crate::program::settings::{check_name, plain_text, program_path};
+use crate::program::tree::tidy;
 use crate::{Definition, Result, Setting};
 
 const KEYS: [&str; 9] = [
@@ -45,9 +48,8 @@ pub(super) struct Settings {
     pass_env: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) ignore: Vec<PathBuf>,
-    /// Each unquoted scalar among the arguments whose value does not tell how it was written.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    spellings: Vec<(Vec<Value>, String)>,
+    #[serde(skip_serializing_if = "Spellings::is_empty")]
+    pub(super) spellings: Spellings,
     /// The other environments in which these settings lead to the same state of the module's.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) same_in: Vec<String>,
@@ -81,10 +83,7 @@ impl Settings {
                 settings.same_in.push(name);
             }
         }
-        let spellings = unit.spellings().into_iter();
-        settings.spellings = spellings
-            .map(|(path, text)| (path.steps().iter().map(of_step).collect(), text))
-            .collect();
+        settings.spellings = Spellings::of(unit);
         settings
     }
 
@@ -136,15 +135,6 @@ impl Settings {
         Ok(config.deserialize_into()?)
     }
 
-    pub(super) fn spellings(&self) -> Vec<(cty::Path, String)> {
-        let step = |step: &Value| match step.as_str() {
-            Some(key) => Step::Key(key.to_owned()),
-            None => Step::Index(step.deserialize_into().unwrap_or_default()),
-        };
-        let all = self.spellings.iter();
-        all.map(|(steps, text)| (steps.iter().map(step).collect(), text.clone())).collect()
-    }
-
     /// These settings, with those of `current` that only say how to run the client.
     pub(super) fn run_as(self, current: Self) -> Self {
         let Self { program, env, pass_env, ignore, .. } = current;
@@ -164,21 +154,8 @@ impl Settings {
         let client = self.pass_env.iter().fold(client.clone(), Client::with_passed_env);
         let client =
             self.env.iter().fold(client, |client, (name, value)| client.with_env(name, value));
-        match &self.program {
-            Some(path) if path.contains(std::path::is_separator) => {
-                client.with_program(directory.join(path))
-            }
-            Some(name) => client.with_program(name),
-            None => client,
-        }
-    }
-}
-
-fn of_step(step: &Step) -> Value {
-    match step {
-        Step::Key(key) => key.into(),
-        Step::Index(index) => (*index as u64).into(),
-        _ => Value::null(),
+        let program = self.program.as_ref().map(|it| program_path(it, directory));
+        program.into_iter().fold(client, Client::with_program)
     }
 }
 
@@ -188,10 +165,6 @@ fn check_module(module: &Setting) -> Option<PathBuf> {
         module.fault(error);
     }
     Some(tidy(Path::new(&module.read_text()?)))
-}
-
-fn tidy(path: &Path) -> PathBuf {
-    with_slashes(path.components().collect())
 }
 
 /// A file's path may start from the module, as on the client's command line, or from the project.
@@ -231,14 +204,6 @@ fn backend_values(setting: &Setting) -> Value {
     }
 }
 
-fn plain_text(setting: &Setting) -> Option<String> {
-    let text = setting.read_text()?;
-    if text.contains("${{") {
-        setting.fault("a reference is not evaluated here; give the module a variable");
-    }
-    Some(text)
-}
-
 fn check_workspace(setting: &Setting) -> Option<String> {
     let name = setting.read_text()?;
     if !is_workspace_name(&name) {
@@ -252,7 +217,7 @@ fn check_variable(name: &str, place: &Setting) {
         place.fault("name the workspace with the key `workspace`");
     } else if name == "TF_DATA_DIR" {
         place.fault("the runner gives each unit a TF_DATA_DIR of its own");
-    } else if name.is_empty() || name.contains(['=', '\0', '$', ' ']) {
-        place.fault("the bare name of a variable is required, such as AWS_REGION");
+    } else {
+        check_name(name, place);
     }
 }

@@ -8,10 +8,11 @@ use super::backend::local_state;
 use super::blocking;
 use super::checkout::Access;
 use super::driver::Driver;
-use super::files::{cannot, read};
 use super::job::Job;
 use super::place::Keeper;
-use super::step::{Output, Step};
+use super::step::Step;
+use crate::program::files::{cannot, read};
+use crate::program::process::Output;
 use crate::{Error, Outputs, Result};
 
 /// A state at one moment.

@@ -1,15 +1,15 @@
 //! The files that a root module consists of, and their fingerprint.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::io;
+use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use infrastate_cty::Value;
 use infrastate_model::tofu::config::{INTERPOLATION, Outline, Syntax, module_files};
 
-use super::files::{cannot, list};
 use super::session::OVERRIDE_FILE;
+use crate::program::files::{cannot, list};
+use crate::program::tree::Tree;
 use crate::{Error, Result};
 
 pub(super) const LOCK_FILE: &str = ".terraform.lock.hcl";
@@ -20,12 +20,10 @@ pub(super) const UNSAVED_STATE: &str = "errored.tfstate";
 const LARGEST_NAMED: u64 = 16 << 20;
 
 /// What tools leave in a module, and is no part of it.
-const LEFTOVERS: [&str; 10] = [
-    ".git",
+const LEFTOVERS: [&str; 8] = [
     ".terraform",
     ".terraform.tfstate.lock.info",
     ".terragrunt-cache",
-    "infrastate.db",
     "terraform.tfstate.backup",
     "terraform.tfstate.d",
     LOCAL_STATE,
@@ -57,14 +55,6 @@ pub(super) struct Sources {
     /// in a directory above the root.
     is_open: bool,
     ignored: Vec<PathBuf>,
-}
-
-/// An entry of a module's directory.
-enum Entry {
-    File,
-    Directory,
-    /// A link to this directory.
-    Link(PathBuf),
 }
 
 impl Sources {
@@ -196,75 +186,14 @@ impl Sources {
         Ok(outline)
     }
 
-    /// What `directory` holds that belongs to the module, in order of name.
-    fn entries(&self, directory: &Path) -> Result<Vec<(PathBuf, Entry)>> {
-        let all = list(directory)?;
-        let is_open_database = |name: &str| {
-            let database = ["-wal", "-shm"].iter().find_map(|end| name.strip_suffix(end));
-            // Fewer than all three are ordinary files, such as a script `archive-wal`.
-            let has = |end: &&str| all.contains_key(&format!("{}{end}", database.unwrap_or(name)));
-            ["", "-wal", "-shm"].iter().all(has)
-        };
-        let mut entries = Vec::new();
-        for (name, path) in &all {
-            // A database may be our own, and to open and close it would drop SQLite's locks.
-            if LEFTOVERS.contains(&name.as_str())
-                || is_open_database(name)
-                || self.ignored.contains(path)
-            {
-                continue;
-            }
-            let entry = match fs::metadata(path) {
-                Ok(found) if found.is_file() => Entry::File,
-                Ok(found) if found.is_dir() && path.is_symlink() => {
-                    Entry::Link(path.canonicalize().map_err(cannot("follow", path))?)
-                }
-                Ok(found) if found.is_dir() => Entry::Directory,
-                // A socket, a pipe, or a link to nothing.
-                _ => continue,
-            };
-            entries.push((path.clone(), entry));
-        }
-        Ok(entries)
-    }
-
     /// A hash of every file, which moving the whole tree does not change. `None` if the files are
     /// not known. Part of the stored format.
     pub(super) fn fingerprint(&self) -> Result<Option<String>> {
         if self.is_open {
             return Ok(None);
         }
-        let mut files = BTreeSet::new();
-        let mut seen = BTreeSet::new();
-        let mut pending: Vec<PathBuf> = self.modules.union(&self.named).cloned().collect();
-        while let Some(path) = pending.pop() {
-            if self.ignored.iter().any(|ignored| path.starts_with(ignored)) {
-                continue;
-            } else if path.is_file() {
-                files.insert(path);
-            } else if path.is_dir() && seen.insert(path.clone()) {
-                for (path, entry) in self.entries(&path)? {
-                    match entry {
-                        Entry::File if is_state(&path) => {}
-                        Entry::File | Entry::Directory => pending.push(path),
-                        Entry::Link(target) if self.root.starts_with(&target) => {}
-                        Entry::Link(target) => pending.push(target),
-                    }
-                }
-            }
-        }
-
-        let mut hashes = BTreeMap::new();
-        for path in files {
-            let hash = hash(&path).map_err(cannot("read", &path))?;
-            hashes.insert(pathdiff::diff_paths(&path, &self.root).unwrap_or(path), hash);
-        }
-        let mut hasher = blake3::Hasher::new();
-        for (path, hash) in hashes {
-            hasher.update(with_slashes(path).as_os_str().as_encoded_bytes());
-            hasher.update(&[0]).update(hash.as_bytes());
-        }
-        Ok(Some(hasher.finalize().to_hex().to_string()))
+        let tree = Tree { root: &self.root, ignored: &self.ignored, is_leftover };
+        tree.fingerprint(self.modules.union(&self.named).cloned().collect()).map(Some)
     }
 }
 
@@ -287,25 +216,11 @@ fn fixed_directory(path: &str) -> Option<&str> {
     fixed.rsplit_once('/').map(|(directory, _)| directory)
 }
 
-fn is_state(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+fn is_leftover(name: &str, is_file: bool) -> bool {
+    LEFTOVERS.contains(&name) || (is_file && is_state(name))
+}
+
+fn is_state(name: &str) -> bool {
     let is_left_by_edit = name.ends_with(".backup") || name.ends_with(".receipt");
     name.ends_with(".tfstate") || (name.contains(".tfstate.") && is_left_by_edit)
-}
-
-fn hash(path: &Path) -> io::Result<blake3::Hash> {
-    let file = File::open(path)?;
-    #[cfg(unix)]
-    let is_executable = std::os::unix::fs::MetadataExt::mode(&file.metadata()?) & 0o100 != 0;
-    #[cfg(not(unix))]
-    let is_executable = false;
-    Ok(blake3::Hasher::new().update(&[u8::from(is_executable)]).update_reader(file)?.finalize())
-}
-
-/// A relative `path` as every system writes it, for what is stored.
-pub(super) fn with_slashes(path: PathBuf) -> PathBuf {
-    match path.to_str() {
-        Some(text) if path.is_relative() => text.replace(std::path::MAIN_SEPARATOR, "/").into(),
-        _ => path,
-    }
 }

@@ -6,17 +6,7 @@ use std::path::{Path, PathBuf};
 use infrastate_storage::Bytes;
 
 use super::checkout::Access;
-
-/// What becomes of a command's standard output.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Output {
-    /// Each line is a message.
-    Events,
-    /// The whole of it is the result.
-    Document,
-    /// The command has our own standard streams, and its exit code is the result.
-    Inherited,
-}
+use crate::program::process::Output;
 
 /// What a command must wait for before it reads the module.
 #[derive(Clone, Copy, PartialEq)]

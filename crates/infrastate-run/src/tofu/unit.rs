@@ -125,7 +125,9 @@ impl OpenUnit {
         let mut driver = Driver::open(job).await?;
         let mut unfit = None;
         if values == Values::Checked {
-            unfit = variables::check(request, &driver.sources.outline, &settings.spellings()).err();
+            unfit =
+                variables::check(request, &driver.sources.outline, &settings.spellings.to_vec())
+                    .err();
         }
         if let Some(fault) = unfit.clone().filter(|_| request.differs_from_last_run()) {
             return Err(fault);
@@ -299,7 +301,7 @@ fn declared(driver: &Driver) -> String {
 }
 
 fn configure(driver: &mut Driver, request: &Request, settings: &Settings) -> Result<()> {
-    let (outline, spellings) = (&driver.sources.outline, settings.spellings());
+    let (outline, spellings) = (&driver.sources.outline, settings.spellings.to_vec());
     if outline.backend().is_none() && !settings.backend_config.is_empty() {
         return Err(Error::failed(
             "it has a `backend_config`, but its module has no backend block",

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::blocking;
 use super::checkout::state_file;
-use super::files::{cannot, create_private, list, read, remove, write_private};
 use super::home::state_name;
 use super::job::Job;
 use super::message::Message;
+use crate::program::files::{cannot, create_private, list, read, remove, write_private};
 use crate::{Error, ErrorKind, Result};
 
 const DIRECTORY: &str = "unsaved";

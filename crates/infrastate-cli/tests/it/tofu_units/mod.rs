@@ -43,14 +43,14 @@ macro_rules! with_both {
 use with_both;
 
 /// A project whose client notes each of its commands in `commands`.
-struct Site {
-    sandbox: Sandbox,
+pub(crate) struct Site {
+    pub(crate) sandbox: Sandbox,
     program: String,
-    environment: Vec<(&'static str, String)>,
+    pub(crate) environment: Vec<(&'static str, String)>,
 }
 
 impl Site {
-    fn new(program: &str) -> Self {
+    pub(crate) fn new(program: &str) -> Self {
         let site =
             Self { sandbox: Sandbox::new(), program: program.into(), environment: Vec::new() };
         let script = format!(
@@ -63,38 +63,38 @@ impl Site {
         site.with_env("TF_CLI_CONFIG_FILE", config.to_str().unwrap())
     }
 
-    fn with_env(mut self, name: &'static str, value: &str) -> Self {
+    pub(crate) fn with_env(mut self, name: &'static str, value: &str) -> Self {
         self.environment.push((name, value.to_owned()));
         self
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.sandbox.path().join(name)
     }
 
-    fn write(&self, name: &str, text: &str) {
+    pub(crate) fn write(&self, name: &str, text: &str) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         self.sandbox.write(name, text.replace("@SITE", self.sandbox.path().to_str().unwrap()));
     }
 
     /// Writes the project `shop`, with a unit on each line of `units`.
-    fn project(&self, units: &str) {
+    pub(crate) fn project(&self, units: &str) {
         self.write(
             "project.yaml",
             &format!("project: shop\nunits:\n  {}\n", units.replace('\n', "\n  ")),
         );
     }
 
-    fn read(&self, name: &str) -> String {
+    pub(crate) fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap_or_default()
     }
 
     /// `line` is a verb and its arguments, without the project file.
-    fn command(&self, line: &str) -> Command {
+    pub(crate) fn command(&self, line: &str) -> Command {
         self.command_on("project.yaml", line)
     }
 
-    fn command_on(&self, file: &str, line: &str) -> Command {
+    pub(crate) fn command_on(&self, file: &str, line: &str) -> Command {
         let mut words: Vec<_> = line.split(' ').collect();
         words.insert(1, file);
         self.write("commands", "");
@@ -106,13 +106,13 @@ impl Site {
         command
     }
 
-    fn run(&self, line: &str) -> Ran {
+    pub(crate) fn run(&self, line: &str) -> Ran {
         Ran::of(&mut self.command(line))
     }
 
     /// The stdout of a run that must succeed.
     #[track_caller]
-    fn ok(&self, line: &str) -> String {
+    pub(crate) fn ok(&self, line: &str) -> String {
         let ran = self.run(line);
         assert_eq!(ran.code, Some(0), "{line}:\n{}{}", ran.stderr, ran.stdout);
         ran.stdout
@@ -120,7 +120,7 @@ impl Site {
 
     /// All that a run printed, escaped as by `Debug`. It must exit 1 and say `cause`.
     #[track_caller]
-    fn fails(&self, line: &str, cause: &str) -> String {
+    pub(crate) fn fails(&self, line: &str, cause: &str) -> String {
         let ran = self.run(line);
         let said = format!("{ran:?}");
         let has_cause = said.contains(cause) || ran.stdout.contains(cause);
@@ -166,7 +166,7 @@ impl Site {
 }
 
 /// The text of each file below `directory`.
-fn files(directory: &Path) -> BTreeMap<PathBuf, String> {
+pub(crate) fn files(directory: &Path) -> BTreeMap<PathBuf, String> {
     let mut all = BTreeMap::new();
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
         if entry.path().is_dir() {
@@ -179,7 +179,7 @@ fn files(directory: &Path) -> BTreeMap<PathBuf, String> {
     all
 }
 
-fn until(mut holds: impl FnMut() -> bool) {
+pub(crate) fn until(mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
         assert!(start.elapsed() < Duration::from_secs(90), "it never happened");

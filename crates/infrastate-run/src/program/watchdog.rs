@@ -34,7 +34,7 @@ impl Watchdog {
     /// It keeps `claim` open, so the next run leaves the directory alone until the client has saved.
     pub(super) fn start(
         client_output: &PipeReader,
-        claim: &File,
+        claim: Option<&File>,
         leftovers: &[PathBuf],
     ) -> io::Result<Self> {
         let (lines, input) = io::pipe()?;
@@ -42,7 +42,7 @@ impl Watchdog {
         shell.args(["-c", SCRIPT, "infrastate-watchdog"]).args(leftovers).current_dir("/");
         shell.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         shell.stdin(lines).stdout(client_output.try_clone()?);
-        shell.stderr(Stdio::from(claim.try_clone()?));
+        shell.stderr(claim.map(File::try_clone).transpose()?.map_or_else(Stdio::null, Stdio::from));
         #[cfg(unix)]
         shell.process_group(0);
         Ok(Self { shell: shell.spawn()?, input })

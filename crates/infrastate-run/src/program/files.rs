@@ -1,5 +1,8 @@
 //! File operations whose errors name the file.
 
+// Only the tofu runner takes locks.
+#![cfg_attr(not(feature = "tofu"), allow(dead_code))]
+
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
@@ -8,12 +11,12 @@ use std::path::{Path, PathBuf};
 use crate::{Error, Result};
 
 /// The error for a failure to `action` the file at `path`.
-pub(super) fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+pub(crate) fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |cause| Error::failed(format_args!("cannot {action} {}: {cause}", path.display()))
 }
 
 /// The paths in `directory` by name.
-pub(super) fn list(directory: &Path) -> Result<BTreeMap<String, PathBuf>> {
+pub(crate) fn list(directory: &Path) -> Result<BTreeMap<String, PathBuf>> {
     let named = |entry: fs::DirEntry| (entry.file_name().to_string_lossy().into(), entry.path());
     fs::read_dir(directory)
         .and_then(|entries| entries.map(|entry| entry.map(named)).collect())
@@ -21,7 +24,7 @@ pub(super) fn list(directory: &Path) -> Result<BTreeMap<String, PathBuf>> {
 }
 
 /// `None` if the file is missing or empty, which the clients take for the same.
-pub(super) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+pub(crate) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::read(path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
         read => Ok(Some(read.map_err(cannot("read", path))?).filter(|bytes| !bytes.is_empty())),
@@ -29,7 +32,7 @@ pub(super) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 }
 
 /// Removes a file or a whole directory, if it is there.
-pub(super) fn remove(path: &Path) -> Result<()> {
+pub(crate) fn remove(path: &Path) -> Result<()> {
     match path.symlink_metadata() {
         Ok(found) if found.is_dir() => fs::remove_dir_all(path),
         Ok(_) => fs::remove_file(path),
@@ -39,7 +42,7 @@ pub(super) fn remove(path: &Path) -> Result<()> {
     .map_err(cannot("remove", path))
 }
 
-pub(super) fn create_private(directory: &Path) -> Result<()> {
+pub(crate) fn create_private(directory: &Path) -> Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -47,7 +50,7 @@ pub(super) fn create_private(directory: &Path) -> Result<()> {
 }
 
 /// Writes a file that only this user can read, and makes its directory.
-pub(super) fn write_private(path: &Path, contents: &[u8]) -> Result<File> {
+pub(crate) fn write_private(path: &Path, contents: &[u8]) -> Result<File> {
     path.parent().map_or(Ok(()), create_private)?;
     let mut file = private_file().truncate(true).open(path).map_err(cannot("write", path))?;
     file.write_all(contents).map_err(cannot("write", path))?;
@@ -55,11 +58,11 @@ pub(super) fn write_private(path: &Path, contents: &[u8]) -> Result<File> {
 }
 
 /// Locks the file at `path` until it is closed, unless someone else has.
-pub(super) fn try_lock(path: &Path) -> Result<Option<File>> {
+pub(crate) fn try_lock(path: &Path) -> Result<Option<File>> {
     try_lock_with(path, File::try_lock)
 }
 
-pub(super) fn try_lock_with(
+pub(crate) fn try_lock_with(
     path: &Path,
     lock: fn(&File) -> Result<(), TryLockError>,
 ) -> Result<Option<File>> {

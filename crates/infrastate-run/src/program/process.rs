@@ -7,7 +7,7 @@
 use std::fs::File;
 use std::future::pending;
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read, Seek};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
@@ -17,8 +17,6 @@ use tokio::process::Child;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use super::home::RunDirectory;
-use super::step::Output;
 use super::watchdog::Watchdog;
 
 /// A longer line is dropped. Only `outputs` events come near it.
@@ -29,33 +27,54 @@ const LAST_CHANCE: Duration = Duration::from_secs(5);
 /// How long a pipe is read after the exit, in case some descendant holds it open.
 const LINGER: Duration = Duration::from_secs(2);
 
-pub(super) enum Printed {
+/// What becomes of a command's standard output.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Output {
+    /// Each line is a message.
+    Events,
+    /// The whole of it is the result.
+    Document,
+    /// The command has our own standard streams, and its exit code is the result.
+    Inherited,
+}
+
+/// A private directory, which is kept for as long as a process may use it.
+pub(crate) trait Workplace: Send + Sync {
+    fn path(&self) -> &Path;
+
+    /// The file whose lock keeps the directory ours, for as long as any process has it open.
+    fn lock_file(&self) -> Option<&File>;
+}
+
+pub(crate) enum Printed {
     Line(Vec<u8>),
     /// The whole standard output.
     Document(Vec<u8>),
 }
 
 /// Dropping it while the client runs interrupts the client.
-pub(super) struct Process {
-    directory: Arc<RunDirectory>,
+pub(crate) struct Process {
+    directory: Arc<dyn Workplace>,
+    /// The standard input, if there is any.
+    pub(crate) input: Option<PipeReader>,
     pipe: Option<(PipeReader, PipeWriter)>,
     watchdog: Option<Watchdog>,
 }
 
 impl Process {
     /// From now on, `leftovers` are removed if this process is killed.
-    pub(super) fn new(directory: &Arc<RunDirectory>, leftovers: &[PathBuf]) -> io::Result<Self> {
+    pub(crate) fn new(directory: Arc<dyn Workplace>, leftovers: &[PathBuf]) -> io::Result<Self> {
         let pipe = io::pipe()?;
         let watchdog = cfg!(unix).then(|| {
             Watchdog::start(&pipe.0, directory.lock_file(), leftovers)
                 .inspect_err(|error| tracing::warn!("cannot start /bin/sh to watch: {error}"))
         });
         let watchdog = watchdog.and_then(Result::ok);
-        Ok(Self { directory: directory.clone(), pipe: Some(pipe), watchdog })
+        Ok(Self { directory, input: None, pipe: Some(pipe), watchdog })
     }
 
     /// Waits for the exit. `stop` interrupts the process; `force`, which is awaited after that, ends it.
-    pub(super) async fn run(
+    pub(crate) async fn run(
         &mut self,
         mut command: Command,
         output: Output,
@@ -66,7 +85,8 @@ impl Process {
         let (reader, writer) = self.pipe.take().ok_or(io::ErrorKind::AlreadyExists)?;
         let mut errors = tempfile::tempfile_in(self.directory.path())?;
         if output != Output::Inherited {
-            command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(errors.try_clone()?);
+            command.stdin(self.input.take().map_or_else(Stdio::null, Stdio::from));
+            command.stdout(writer.try_clone()?).stderr(errors.try_clone()?);
             // A terminal's Ctrl-C does not reach another process group.
             #[cfg(unix)]
             std::os::unix::process::CommandExt::process_group(&mut command, 0);
@@ -121,7 +141,7 @@ impl Process {
     ) -> io::Result<mpsc::Receiver<Printed>> {
         let (sender, printed) = mpsc::channel(256);
         let directory = self.directory.clone();
-        std::thread::Builder::new().name("tofu output".into()).spawn(move || {
+        std::thread::Builder::new().name("client output".into()).spawn(move || {
             drain(source, is_document, &sender);
             drop(directory);
         })?;
@@ -141,7 +161,7 @@ impl Process {
     }
 
     /// Call it once the leftovers are gone.
-    pub(super) async fn close(self) {
+    pub(crate) async fn close(self) {
         if let Some(watchdog) = self.watchdog {
             watchdog.dismiss().await;
         }

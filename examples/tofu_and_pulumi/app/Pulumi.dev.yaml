@@ -1,0 +1,2 @@
+config:
+  orders-app:domain: internal.example
