@@ -114,12 +114,11 @@ impl Stack {
             return Err(Error::failed(format_args!(
                 "a run of Pulumi did not finish these operations, so a resource may exist that the \
                  stack does not have:\n{listed}\n\
-                 If no run is under way, release its lock, look for the resource, and say what you \
-                 found:\n  \
+                 If no run is under way, release its lock and clear them. Then look for the \
+                 resource, and import or delete it if it exists:\n  \
                  infrastate exec FILE {unit} -- cancel --yes\n  \
-                 infrastate exec FILE {unit} -- refresh --yes --import-pending-creates URN \
-                 --import-pending-creates ID   # it exists\n  \
-                 infrastate exec FILE {unit} -- refresh --yes --clear-pending-creates   # it does not"
+                 infrastate exec FILE {unit} -- refresh --yes --clear-pending-creates\n  \
+                 infrastate exec FILE {unit} -- import TYPE NAME ID"
             )));
         } else if !listed.is_empty() {
             request.reporter().message(format!(
