@@ -30,7 +30,7 @@ impl Node {
             View::Bool(flag) => spelled(flag.to_string()),
             View::Number(number) => spelled(number.to_string()),
             View::String(text) => {
-                let line = lines.get((document.position(path).line as usize).saturating_sub(1));
+                let line = lines.get(document.position(path).line.saturating_sub(1));
                 match line.is_some_and(|line| is_bare_figure(text, line)) {
                     true => Self::Plain(text.to_owned()),
                     false => Self::Text(text.to_owned()),
