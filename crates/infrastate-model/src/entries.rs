@@ -115,7 +115,7 @@ impl Entry<'_> {
     }
 
     /// Its values as `document` stores them, with the ciphertext of each sealed secret.
-    #[cfg_attr(not(feature = "pulumi"), expect(unused_variables))]
+    #[cfg_attr(not(feature = "pulumi"), allow(clippy::match_single_binding))]
     pub(crate) fn stored(self, document: &StateDocument) -> Option<Value> {
         match (self, document) {
             #[cfg(feature = "pulumi")]
