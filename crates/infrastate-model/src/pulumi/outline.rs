@@ -79,7 +79,8 @@ impl<'a> Outline<'a> {
             return Self::read_deployment(text, scanner);
         }
         let mut latest = None;
-        scanner.object("an object", |scanner, name| match &*name {
+        // Pulumi reads these names in any case, and `stack import` writes `Latest`.
+        scanner.object("an object", |scanner, name| match name.to_ascii_lowercase().as_str() {
             "latest" if latest.is_some() => Err(scanner.locate(repeated(&name))),
             "latest" => Self::read_deployment(text, scanner).map(|read| latest = Some(read)),
             _ => scanner.value().map(drop),
@@ -97,7 +98,7 @@ impl<'a> Outline<'a> {
             return scanner.value().map(|_| outline);
         }
         scanner.object("a deployment", |scanner, name| {
-            if *name != *"resources" {
+            if !name.eq_ignore_ascii_case("resources") {
                 return scanner.value().map(|value| outline.members.0.push((name, value)));
             }
             if std::mem::replace(&mut has_resources, true) {

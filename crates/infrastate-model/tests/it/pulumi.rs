@@ -108,6 +108,8 @@ fn every_form_gives_the_same_outputs() {
         with(r#""version": 4"#),
         with(r#""version": 4, "features": ["hooks", "views"]"#),
         with(r#""later": {}, "version": 3"#),
+        // `pulumi stack import` writes this name so.
+        text(plain.clone()).replace(r#""latest""#, r#""Latest""#).into_bytes(),
         // Sorted keys put the version last.
         json(&text(plain.clone())).to_json().unwrap().into_bytes(),
     ];

@@ -79,6 +79,10 @@ fn exclude_each_other(program: &Program) {
     ok(&["unlock", "app", "dev", "--force"]);
     // That run encrypted the secrets anew, and changed nothing.
     assert_eq!(ok(&["diff", "app", "dev"]), "");
+    // An import writes the file in another way than an update does.
+    program.ok(&["stack", "export", "--file", "export.json"]);
+    program.ok(&["stack", "import", "--file", "export.json"]);
+    assert_eq!(ok(&["get", "app", "dev", "size"]), "small\n");
     program.ok(&["stack", "rm", "--force", "--yes"]);
     assert_eq!(json(&["list", "--json"]), Value::Array(Vec::new()));
 }
