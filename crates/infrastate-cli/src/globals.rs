@@ -169,6 +169,11 @@ impl Globals {
         is_server(self.url())
     }
 
+    /// Whether the storage is reached by tofu's `http` protocol.
+    pub(crate) fn is_plain_http(&self) -> bool {
+        self.url().parse::<BackendUrl>().is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
+    }
+
     /// Without `--tenant` or `--cluster`, a listing covers them all.
     pub(crate) fn list_options(&self) -> ListOptions {
         let options = self.cluster.iter().fold(ListOptions::new(), ListOptions::with_cluster);

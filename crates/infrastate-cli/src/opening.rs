@@ -77,6 +77,12 @@ impl ProjectFile {
         let project = load(&self.file, globals, reader)?;
         let (store, opened) =
             project_store::find_to_write(globals, &self.file, project.header()).await?;
+        if store.is_plain_http() {
+            return Err(Failure::new(
+                "tofu's http protocol cannot hold a project; for an infrastate server, use \
+                 infrastate+https://HOST",
+            ));
+        }
         let storage = match opened {
             Some(storage) => storage,
             None => open_store(&store, missing).await?,

@@ -103,6 +103,7 @@ mod project;
 mod report;
 mod runner;
 mod secrets;
+mod shown_outputs;
 #[cfg(feature = "pulumi")]
 mod stack_outputs;
 mod state_reader;

@@ -16,6 +16,7 @@ use infrastate_storage::{self as storage, Bytes, Key, Limits, StateStorage, Stat
 use serde::Deserialize;
 
 use crate::operation::scoped;
+use crate::shown_outputs;
 use crate::{
     Completion, Definition, Error, Request, Result, Runner, Setting, Template, Unit, backend_url,
 };
@@ -165,15 +166,14 @@ impl StateReader {
         Ok(self.registry.open_with(url, options.with_read_only(true)).await?)
     }
 
-    /// The stored bytes, and the keys that their directory has for them.
-    async fn load(&self, request: &Request) -> Result<(Bytes, Encryption)> {
+    async fn load(&self, request: &Request) -> Result<Loaded> {
         let config = request.config();
         let (storage, key, encryption) = if let Some(path) = config.as_str() {
             let (path, limits) = (request.directory().join(path), request.storage().limits());
             let file = path.clone();
             let read = move || (!file.is_dir()).then(|| read_file(&file, limits)).transpose();
             match blocking(read).await? {
-                Some(bytes) => return Ok((bytes, Encryption::default())),
+                Some(bytes) => return Ok(Loaded::State(bytes, Encryption::default())),
                 None => self.open_directory(path, None).await?,
             }
         } else if config.get("dir").is_some() {
@@ -183,7 +183,12 @@ impl StateReader {
             self.open_location(config.deserialize_into()?, request).await?
         };
         let missing = || Error::failed(format_args!("there is no {key}"));
-        Ok((storage.get(&key).await?.ok_or_else(missing)?.into_bytes(), encryption))
+        match storage.get(&key).await {
+            Err(refusal) if refusal.kind() == storage::ErrorKind::PermissionDenied => {
+                shown_outputs::read(&*storage, &key, request, refusal).await.map(Loaded::Outputs)
+            }
+            found => Ok(Loaded::State(found?.ok_or_else(missing)?.into_bytes(), encryption)),
+        }
     }
 
     async fn open_directory(&self, path: PathBuf, workspace: Option<String>) -> Result<Opened> {
@@ -218,7 +223,10 @@ impl StateReader {
             None => self.own_keys.clone(),
         };
         let outputs = until_cancelled(request, async {
-            let (bytes, encryption) = self.load(request).await?;
+            let (bytes, encryption) = match self.load(request).await? {
+                Loaded::State(bytes, encryption) => (bytes, encryption),
+                Loaded::Outputs(outputs) => return Ok(outputs.to_map()),
+            };
             let encryption = encryption.or(keys).or(self.other_keys.clone());
             // A clear state is read only once.
             if let Ok(summary) = summarize(bytes.clone()).await {
@@ -232,6 +240,12 @@ impl StateReader {
         });
         Ok(Completion::new().with_outputs(outputs.await?))
     }
+}
+
+enum Loaded {
+    /// The stored bytes, and the keys that their directory has for them.
+    State(Bytes, Encryption),
+    Outputs(infrastate_model::tofu::Outputs),
 }
 
 async fn until_cancelled<T>(request: &Request, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -304,7 +318,10 @@ impl Runner for StateReader {
     }
 
     async fn fingerprint(&self, request: &Request) -> Result<String> {
-        let (bytes, _) = until_cancelled(request, self.load(request)).await?;
+        let bytes = match until_cancelled(request, self.load(request)).await? {
+            Loaded::State(bytes, _) => bytes,
+            Loaded::Outputs(outputs) => outputs.to_json().into(),
+        };
         Ok(compute(bytes.len() as u64, move || Ok(blake3::hash(&bytes).to_string())).await?)
     }
 

@@ -9,7 +9,7 @@ use futures_util::{StreamExt, stream};
 use infrastate::storage::backend::OpenOptions;
 use infrastate::storage::fleet::{Copied, Copier, CopyOutcome, CopyProgress, Results};
 use infrastate::storage::{
-    Capability, Engine, ErrorKind, Kind, ListOptions, MemoryStore, StateStorageExt,
+    Capability, Engine, ErrorKind, HistoryOptions, Kind, ListOptions, MemoryStore, StateStorageExt,
 };
 use infrastate::{Key, StateQuery, StateStorage};
 
@@ -75,7 +75,7 @@ impl Copy {
             None => None,
         };
         let (bar, is_stopped) = (Arc::new(Bar::new()), Arc::new(AtomicBool::new(false)));
-        let copier = Copier::new(source, destination)
+        let copier = Copier::new(source.clone(), destination.clone())
             .with_operator(identity::operator())
             .with_history(!self.no_history)
             .with_force(self.force)
@@ -91,6 +91,7 @@ impl Copy {
 
         let mut signals = Signals::catch()?;
         let (mut written, mut unchanged, mut failed) = (0, 0, 0);
+        let mut checks_times = globals::is_server(&self.to) && !self.dry_run;
         loop {
             let result = tokio::select! {
                 result = copies.next() => result,
@@ -114,6 +115,9 @@ impl Copy {
                             copied.source_key(),
                             output::ranges(copied.lost_revisions())
                         ));
+                    }
+                    if copied.revisions() > 0 && std::mem::take(&mut checks_times) {
+                        warn_of_new_times(&*source, &*destination, &copied).await;
                     }
                     match copied.outcome() {
                         CopyOutcome::Unchanged => unchanged += 1,
@@ -262,5 +266,26 @@ fn observer(
         let fraction = (before as f64 + done as f64 / revisions.max(1) as f64) / documents as f64;
         bar.show(fraction, || format!("{}/{documents} {}", before + 1, progress.key()));
         ControlFlow::Continue(())
+    }
+}
+
+async fn warn_of_new_times(
+    source: &dyn StateStorage,
+    destination: &dyn StateStorage,
+    copied: &Copied,
+) {
+    let time = async |storage: &dyn StateStorage, key| {
+        storage.capabilities().require(Capability::History).ok()?;
+        storage.history(key, HistoryOptions::new().with_limit(1)).await.ok()?.pop()?.time()
+    };
+    let (ours, theirs) = (
+        time(source, copied.source_key()).await,
+        time(destination, copied.destination_key()).await,
+    );
+    if ours.zip(theirs).is_some_and(|(ours, theirs)| ours != theirs) {
+        output::note(
+            "warning: the server records these revisions under the token's name and the present \
+             time; only an admin's token keeps their own",
+        );
     }
 }

@@ -13,6 +13,9 @@ use crate::serve::{SERVE, Serving};
 const TOKENS: &str = "
 - {name: root, token: admin-token, grants: [{role: admin}]}
 - {name: ci, token: acme-token, grants: [{role: write, tenant: acme}]}
+- name: app
+  token: app-token
+  grants: [{role: write, tenant: acme, project: app}, {role: read-outputs, tenant: acme}]
 - {name: backup, token: read-token, grants: [{role: read, tenant: acme}]}
 - {name: board, token: outputs-token, grants: [{role: read-outputs, tenant: acme}]}
 ";
@@ -120,7 +123,7 @@ fn a_token_for_one_tenant_uses_its_states_with_no_flag() {
 fn copies_go_both_ways_and_only_an_admins_keeps_the_authors() {
     let team = Team::new(Sandbox::new(), &[]);
     (1..=3).for_each(|serial| team.push("none --backend sqlite://own.db push shop prod", serial));
-    team.says("acme --backend sqlite://own.db copy --to SERVER", 0, "1 copied");
+    team.says("acme --backend sqlite://own.db copy --to SERVER", 0, "only an admin's token keeps");
     assert_eq!(team.operators("shop prod"), ["ci"; 3]);
     let import = "copy shop prod --to SERVER --to-tenant acme --to-stack old";
     team.says(&format!("admin --backend sqlite://own.db {import}"), 0, "");
@@ -129,6 +132,22 @@ fn copies_go_both_ways_and_only_an_admins_keeps_the_authors() {
     team.says("read copy --to sqlite://backup.db", 0, "2 copied");
     let pull = "none --backend sqlite://backup.db --tenant acme pull shop old --revision 2";
     assert_eq!(team.says(pull, 0, ""), state(2));
+}
+
+#[test]
+fn a_project_takes_from_another_only_the_outputs_that_its_token_may_read() {
+    let team = Team::new(Sandbox::new(), &[]);
+    team.push("acme push shop prod", 1);
+    for (outputs, code, wanted) in [
+        (", outputs: {size: number, token: string}", 1, "\"token\" is not among"),
+        (", outputs: {size: number}", 0, "shop: updated"),
+    ] {
+        let unit = format!("{{state: {{project: shop, stack: prod}}{outputs}}}");
+        team.client.write("p.yaml", format!("project: app\nunits: {{shop: {unit}}}"));
+        team.says("app up p.yaml", code, wanted);
+    }
+    let plain = format!("app up p.yaml --backend {}", team.server.url);
+    team.says(&plain, 1, "use infrastate+https://HOST");
 }
 
 #[test]

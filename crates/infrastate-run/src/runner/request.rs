@@ -216,6 +216,10 @@ impl Request {
         self
     }
 
+    pub(crate) fn declared_outputs(&self) -> Option<&BTreeSet<String>> {
+        self.declared_outputs.as_ref()
+    }
+
     /// Whether the operation would keep the output `name`. Outside an operation, all are wanted.
     #[cfg_attr(not(feature = "pulumi"), allow(dead_code))]
     pub(crate) fn wants_output(&self, name: &str) -> bool {

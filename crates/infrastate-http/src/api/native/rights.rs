@@ -1,5 +1,6 @@
 //! What a caller needs for each kind of document, and for the store as a whole.
 
+use axum::http::StatusCode;
 use infrastate_model::StateQuery;
 use infrastate_storage::{Error, Key};
 
@@ -27,7 +28,14 @@ pub(super) async fn authorize(
     action: Action,
     key: &Key,
 ) -> Result<Permit, Refusal> {
-    let permit = caller.authorize(action, key).await?;
+    // The client puts the key before the message.
+    let shorten = |refusal: Refusal| match refusal.status() {
+        StatusCode::FORBIDDEN => {
+            Refusal::forbidden(refusal.message().replace(&key.to_string(), "it"))
+        }
+        _ => refusal,
+    };
+    let permit = caller.authorize(action, key).await.map_err(shorten)?;
     if is_the_servers_own(key) {
         require_admin(caller, key, "a document of this kind").await?;
     }
