@@ -97,21 +97,32 @@ impl StateName {
                  --project-file; choose a workspace with --workspace",
             ));
         }
+        let workspace = self.workspace.as_deref();
+        NamedState::of_directory(dir, workspace, access, access == Access::Create).await
+    }
+}
+
+impl NamedState {
+    /// Before a change, it says where `dir` keeps its state. `may_be_new` is for a verb that would
+    /// give a mistyped `workspace` a state that tofu never reads.
+    pub(crate) async fn of_directory(
+        dir: &Path,
+        workspace: Option<&str>,
+        access: Access,
+        may_be_new: bool,
+    ) -> Result<Self> {
         let options = DirectoryOptions::new().with_read_only(access == Access::Read);
-        let options = self.workspace.iter().fold(options, DirectoryOptions::with_workspace);
-        let options =
-            options.with_existing_workspace(self.workspace.is_some() && access == Access::Create);
+        let options = workspace.into_iter().fold(options, DirectoryOptions::with_workspace);
+        let options = options.with_existing_workspace(workspace.is_some() && may_be_new);
         let (storage, key) = directory::open(&globals::registry(), dir, options.clone()).await?;
         if access != Access::Read
             && let Some(location) = directory::location(dir, options).await?
         {
             output::note(format!("{} uses {location}", files::name(dir)));
         }
-        Ok(NamedState { storage, key, dir: Some(dir.to_owned()) })
+        Ok(Self { storage, key, dir: Some(dir.to_owned()) })
     }
-}
 
-impl NamedState {
     /// The failure of a verb that finds no state here.
     pub(crate) fn missing(&self) -> Failure {
         Failure::new(match self.dir {

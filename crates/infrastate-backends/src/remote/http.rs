@@ -61,6 +61,11 @@ impl Connections {
         Ok(Self { client: settings.client(Some(&proxy))?.into(), proxy: Some(proxy), settings })
     }
 
+    #[cfg(feature = "aws-auth")]
+    pub(crate) fn proxy(&self) -> Option<Proxy> {
+        self.proxy.clone()
+    }
+
     pub(crate) fn client(&self) -> Client {
         self.client.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }

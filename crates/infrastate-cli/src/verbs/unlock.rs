@@ -23,16 +23,14 @@ impl Unlock {
     pub(crate) async fn run(self, globals: &Globals) -> Result {
         let state = self.state.open(globals, Access::Change).await?;
         let NamedState { storage, key, .. } = &state;
-        if !storage.capabilities().has(Capability::Locks)
-            && (self.force || !matches!(storage.holder(key).await, Ok(Some(_))))
-        {
-            // It may see no lock where there is one. Its own refusal to unlock says why.
-            storage.unlock(key, "any").await?;
-            storage.capabilities().require(Capability::Locks)?;
-        }
+        // A backend without locks cannot say that there is none, and `force_unlock` says why not.
+        let is_blind = !storage.capabilities().has(Capability::Locks)
+            && !matches!(storage.holder(key).await, Ok(Some(_)));
         let released = match self.lock_id {
             Some(lock_id) => storage.unlock(key, &lock_id).await?.then_some(lock_id),
-            None if self.force => storage.force_unlock(key).await?.map(|each| each.to_string()),
+            None if self.force || is_blind => {
+                storage.force_unlock(key).await?.map(|each| each.to_string())
+            }
             None => match storage.holder(key).await? {
                 Some(holder) => {
                     let advice = "to break the lock, give its ID or --force";

@@ -62,6 +62,12 @@ impl Api {
         Ok(Self { remote: self.remote.through(proxy)?, ..self })
     }
 
+    /// New connections with `settings`, through the same proxy.
+    #[cfg(feature = "aws-auth")]
+    pub(crate) fn with_settings(&self, settings: Settings) -> Result<Self> {
+        self.remote.proxy().into_iter().try_fold(Self::new(settings)?, Self::through)
+    }
+
     /// The reply, whatever its status. A throttled call is sent again a few times.
     ///
     /// A change that gets no whole reply fails with `OutcomeUnknown`, and a read with `Unavailable`.

@@ -30,7 +30,7 @@ use self::endpoints::Endpoints;
 use self::profile::SharedFiles;
 pub(crate) use self::refusal::refusal;
 use self::sources::{Source, Sources};
-use super::api::{Api, Call, Reply};
+use super::api::{Call, Reply};
 use super::http::Settings;
 use super::signing;
 use super::surroundings::{Surroundings, SurroundingsConfig};
@@ -55,7 +55,7 @@ impl Aws {
         })
         .await?;
         if let Some(settings) = own_trust(&config, &around).await? {
-            around.api = Arc::new(Api::new(settings)?);
+            around.api = Arc::new(around.api.with_settings(settings)?);
             around.context = signing::context(around.api.clone(), around.context.env_vars());
         }
 

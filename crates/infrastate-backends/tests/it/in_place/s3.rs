@@ -1,9 +1,11 @@
 //! `tofu+s3`, on MinIO and on a mock that misbehaves.
 
 use infrastate_storage::{
-    ErrorKind, HistoryOptions, ListOptions, Precondition, ReadOptions, WriteOptions,
+    ErrorKind, HistoryOptions, ListOptions, Precondition, ReadOptions, StateStorageExt,
+    WriteOptions,
 };
 
+use super::scripted::{Scripted, message};
 use super::sites::{Bucket, s3_url};
 use super::{check_conformance, key, listing, lock, open, read, refused, state, unlock, write};
 use crate::docs::check_capabilities;
@@ -101,9 +103,7 @@ async fn changes_behind_our_lock_are_noticed() {
 
     bucket.put("app.tflock", "not JSON");
     refused(lock(&storage, &key).await, ErrorKind::Locked, "unlock by force");
-    assert!(
-        infrastate_storage::StateStorageExt::force_unlock(&storage, &key).await.unwrap().is_some()
-    );
+    assert!(storage.force_unlock(&key).await.unwrap().is_some());
     assert_eq!(storage.holder(&key).await.unwrap(), None);
 }
 
@@ -121,12 +121,29 @@ async fn no_name_takes_anothers_place() {
 }
 
 #[tokio::test]
+async fn the_proxy_is_kept_when_the_trusted_authorities_change() {
+    let proxy = Scripted::start(|_, _| message(403, &[], b""));
+    let attributes = [
+        ("bucket", "states"),
+        ("endpoint", "https://states.invalid"),
+        ("region", "us-east-1"),
+        ("access_key", "id"),
+        ("secret_key", "secret"),
+        ("insecure", "true"),
+    ];
+    let storage = proxy.open("tofu+s3", &attributes, &[]).await.unwrap();
+    assert!(storage.get(&key("app", "default")).await.is_err());
+    assert!(!proxy.take("states.invalid").is_empty());
+}
+
+#[tokio::test]
 async fn it_does_not_pretend_to_lock() {
     let (mock, key) = (MockS3::new(), key("app", "default"));
     let silent = open(&mock_url(&mock, "")).await;
     let unsafe_write = silent.write(&key, state(1), WriteOptions::new()).await;
     refused(unsafe_write, ErrorKind::Unsupported, "use_lockfile=false if they use no lock");
     assert_eq!(read(&silent, &key).await.unwrap(), None);
+    refused(silent.force_unlock(&key).await, ErrorKind::Unsupported, "dynamodb_table=NAME");
 
     let plain = open(&mock_url(&mock, "use_lockfile=false")).await;
     refused(lock(&plain, &key).await, ErrorKind::Unsupported, "use_lockfile is false");

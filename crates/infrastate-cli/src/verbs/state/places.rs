@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use infrastate::backends::directory::{self, DirectoryOptions};
+use infrastate::model::tofu::config::module_files;
 use infrastate::storage::backend::OpenOptions;
 use infrastate::storage::edit::Site;
 use infrastate::storage::{Engine, ErrorKind, MemoryStore, StateStorageExt};
@@ -49,16 +49,15 @@ impl Place {
         workspace: Option<&str>,
         access: Access,
     ) -> Result<Self> {
-        let options = DirectoryOptions::new().with_read_only(access == Access::Read);
-        let options = workspace.into_iter().fold(options, DirectoryOptions::with_workspace);
-        let (storage, key) = directory::open(&globals::registry(), dir, options).await?;
+        let state = NamedState::of_directory(dir, workspace, access, true).await?;
         // A mistyped name must not get a state that tofu will never read.
-        if let Some(fault) = why_unused(dir, key.query().stack()).await?
-            && matches!(storage.get(&key).await, Ok(None))
-        {
-            return Err(Failure::new(format!("{} {fault}", dir.display())));
+        if !is_module(dir)? && matches!(state.storage.get(&state.key).await, Ok(None)) {
+            let dir = dir.display();
+            return Err(Failure::new(format!(
+                "{dir} has no state, and no .tf file that would use one"
+            )));
         }
-        Ok(Self::named(NamedState { storage, key, dir: Some(dir.to_owned()) }, false))
+        Ok(Self::named(state, false))
     }
 
     /// The file is opened as tofu's `local` backend opens it, and so under the same lock.
@@ -132,20 +131,8 @@ impl Place {
     }
 }
 
-/// Why tofu would not use a new state in `workspace` of `dir`.
-async fn why_unused(dir: &Path, workspace: &str) -> Result<Option<String>> {
-    let is_configuration = |entry: std::fs::DirEntry| {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        [".tf", ".tf.json", ".tofu", ".tofu.json"].iter().any(|ending| name.ends_with(ending))
-    };
-    if !dir.read_dir().at(dir.display())?.flatten().any(is_configuration) {
-        return Ok(Some("has no state, and no .tf file that would use one".to_owned()));
-    }
-    // A new workspace of the local backend is an empty directory. The others store an empty state.
-    let exists = workspace == DEFAULT_WORKSPACE
-        || dir.join("terraform.tfstate.d").join(workspace).is_dir()
-        || directory::selected_workspace(dir).await? == workspace;
-    Ok((!exists).then(|| {
-        format!("has no workspace {workspace:?}; check the name, or run `tofu workspace new` there")
-    }))
+fn is_module(dir: &Path) -> Result<bool> {
+    let entries = dir.read_dir().at(dir.display())?.flatten();
+    let names: Vec<String> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
+    Ok(!module_files(names.iter().map(String::as_str)).is_empty())
 }
