@@ -1,5 +1,6 @@
 //! Finding which part of a state holds a value.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use bytes::Bytes;
@@ -8,8 +9,10 @@ use infrastate_cty::{Number, Path, Step, Value, View};
 use memchr::memmem;
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::entries::{Content, Entry, entries};
+use crate::secrets::could_be_schema;
 use crate::tofu::{Mode, encrypted};
-use crate::{Result, StateDocument, StateFormat, StateHeader, text, value};
+use crate::{Result, StateContents, StateDocument, StateFormat, StateHeader, text, value};
 
 /// A resource that holds the value here is the thing that the value names.
 const IDENTIFYING: [&[&str]; 5] =
@@ -62,6 +65,9 @@ pub enum Role {
 
 impl Search {
     /// Looks for strings that equal `value`, and for numbers that do if it reads as one.
+    ///
+    /// A map that has it as a key is a place too. A key of only small letters and `_` does not
+    /// count, since it cannot be told from the name of an attribute.
     pub fn new(value: impl Into<String>) -> Self {
         let text = value.into();
         let number = text.parse::<Number>().ok().filter(|number| number.to_string() == text);
@@ -107,62 +113,72 @@ impl Search {
     }
 
     fn find_in_document(&self, document: &StateDocument) -> Result<Vec<Found>> {
-        let mut found = Vec::new();
-        let outputs = document.readable_outputs()?;
-        #[cfg(feature = "pulumi")]
-        if let StateDocument::Pulumi(checkpoint) = document {
-            for resource in checkpoint.resources() {
-                if resource.attribute_texts().any(|json| self.may_be_in(json.as_bytes())) {
-                    let role = match resource.is_external() {
-                        true => Some(Role::DataSource),
-                        false => (!resource.is_custom()).then_some(Role::Reference),
-                    };
-                    found.extend(self.places(&resource.label(), &resource.attributes()?, role));
-                }
+        let mut entries = entries(document)?;
+        entries.sort_by_key(|(_, entry)| matches!(entry, Entry::Output(..)));
+        let (mut found, mut contents) = (Vec::new(), None);
+        for (_, entry) in entries.into_iter().filter(|(_, entry)| self.may_be_held_by(*entry)) {
+            let Content { name, values, .. } = entry.content()?;
+            let mut paths = self.paths_in(&values);
+            if paths.is_empty() {
+                continue;
             }
-        }
-        if let StateDocument::Kusion(state) = document {
-            for resource in &state.resources {
-                let attributes = Value::object(resource.attributes.clone());
-                let is_data =
-                    resource.extensions.get("mode").and_then(Value::as_str) == Some("data");
-                found.extend(self.places(
-                    &resource.id,
-                    &attributes,
-                    is_data.then_some(Role::DataSource),
-                ));
+            if !self.has_sensitive_paths {
+                let contents = match &contents {
+                    Some(known) => known,
+                    None => contents.insert(StateContents::new(document)?),
+                };
+                let marked = contents.marked_as_stored(entry)?;
+                paths = paths.iter().map(|path| value::up_to_mark(&marked, path)).collect();
+                let mut seen = HashSet::new();
+                paths.retain(|path| seen.insert(path.to_string()));
             }
-        } else if let StateDocument::Tofu(state) = document {
-            for instance in state.instances() {
-                if self.may_be_in(instance.attributes_json().as_bytes()) {
-                    let role =
-                        (instance.address().mode() != Mode::Managed).then_some(Role::DataSource);
-                    found.extend(self.places(&instance.label(), &instance.attributes()?, role));
-                }
-            }
-        }
-        for (name, output) in outputs.iter() {
-            found.extend(self.places(name, output.value(), Some(Role::Output)));
+            let role = self.role(entry, &values);
+            found.extend(paths.into_iter().map(|path| Found { name: name.clone(), role, path }));
         }
         Ok(found)
     }
 
-    fn places(&self, name: &str, value: &Value, role: Option<Role>) -> Vec<Found> {
-        let mut paths = value::paths_where(value, &|part| self.matches(part, self.is_substring));
-        let owns = || {
-            let mut identities = IDENTIFYING.iter().filter_map(|steps| {
-                value.get_path(&steps.iter().copied().map(Step::from).collect())
-            });
-            identities.any(|identity| self.matches(identity, false))
-        };
-        let role = role.unwrap_or_else(|| {
-            if !paths.is_empty() && owns() { Role::Owner } else { Role::Reference }
-        });
-        if !self.has_sensitive_paths {
-            paths = paths.iter().map(|path| value::up_to_mark(value, path)).collect();
-            paths.dedup();
+    fn may_be_held_by(&self, entry: Entry<'_>) -> bool {
+        match entry {
+            Entry::Instance(instance) => self.may_be_in(instance.attributes_json().as_bytes()),
+            #[cfg(feature = "pulumi")]
+            Entry::Pulumi(it) => it.attribute_texts().any(|json| self.may_be_in(json.as_bytes())),
+            _ => true,
         }
-        paths.into_iter().map(|path| Found { name: name.to_owned(), role, path }).collect()
+    }
+
+    /// The parts that match, and then the maps that have a key which does.
+    fn paths_in(&self, values: &Value) -> Vec<Path> {
+        let is_wanted_key = |key: &str| {
+            let is_alike =
+                if self.is_substring { key.contains(&self.text) } else { key == self.text };
+            is_alike && !could_be_schema(key)
+        };
+        let mut paths = value::paths_where(values, &|part| self.matches(part, self.is_substring));
+        paths.extend(value::paths_where(values, &|part| {
+            part.entries().any(|(key, _)| is_wanted_key(key))
+        }));
+        paths
+    }
+
+    fn role(&self, entry: Entry<'_>, values: &Value) -> Role {
+        let mut identities = (IDENTIFYING.iter())
+            .filter_map(|steps| values.get_path(&steps.iter().copied().map(Step::from).collect()));
+        match entry {
+            Entry::Output(..) => Role::Output,
+            Entry::Instance(it) if it.address().mode() != Mode::Managed => Role::DataSource,
+            Entry::Resource(it)
+                if it.extensions.get("mode").and_then(Value::as_str) == Some("data") =>
+            {
+                Role::DataSource
+            }
+            #[cfg(feature = "pulumi")]
+            Entry::Pulumi(it) if it.is_external() => Role::DataSource,
+            #[cfg(feature = "pulumi")]
+            Entry::Pulumi(it) if !it.is_custom() => Role::Reference,
+            _ if identities.any(|identity| self.matches(identity, false)) => Role::Owner,
+            _ => Role::Reference,
+        }
     }
 
     fn matches(&self, value: &Value, is_substring: bool) -> bool {

@@ -5,8 +5,8 @@ use clap::builder::NonEmptyStringValueParser;
 use futures_util::StreamExt;
 use infrastate::Key;
 use infrastate::model::{Role, Search};
-use infrastate::storage::ListOptions;
 use infrastate::storage::fleet::{Finder, Searched};
+use infrastate::storage::{Capability, ListOptions};
 use serde::Serialize;
 
 use crate::failure::{Failure, Result};
@@ -111,6 +111,11 @@ impl Find {
             output::note("this backend keeps no history, so only the latest states were searched");
         } else if self.history {
             searched = format!("{} of {searched}", counted(findings.revisions, "revision"));
+        }
+        if self.history && storage.capabilities().has(Capability::NativeHistory) {
+            output::note(
+                "this backend lists no removed state, so their versions were not searched",
+            );
         }
         if !findings.sealed.is_empty() {
             output::note(format!(

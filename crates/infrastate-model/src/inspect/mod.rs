@@ -146,9 +146,14 @@ impl<'a> StateContents<'a> {
     }
 
     fn marked(&self, entry: Entry<'_>) -> Result<Value> {
+        Ok(entry.nested(self.marked_as_stored(entry)?))
+    }
+
+    /// Flat attributes stay flat.
+    pub(crate) fn marked_as_stored(&self, entry: Entry<'_>) -> Result<Value> {
         let (content, mut nearby) = (entry.content()?, SecretTexts::default());
         content.collect(&mut nearby);
-        Ok(entry.nested(self.secrets.mark_copies(&content.values, &nearby)))
+        Ok(self.secrets.mark_copies(&content.values, &nearby))
     }
 
     /// All instances, as HCL gives them, if `holder` is a resource whose instances have keys.

@@ -48,7 +48,7 @@ impl Place {
         let end = text[start..].find(['.', '[']).map_or(text.len(), |at| start + at);
         let output = Holder::Output(text[start..end].to_owned());
         let instance = Parser::new(&text).address_and_path();
-        let is_instance = |address: &Address| Holder::Instance(address.clone()).find(document);
+        let is_instance = |address: &Address| first_instance(document, &address.without_key());
         // `output.` can be left out where no resource is meant.
         let is_output = !instance.as_ref().is_ok_and(|(address, _)| is_instance(address).is_some())
             && end > start
@@ -142,6 +142,13 @@ impl Holder {
         if let Some(entry) = self.find(document) {
             return Ok(entry);
         }
+        if let Self::Instance(address) = self
+            && let Some(first) = first_instance(document, address)
+        {
+            let message =
+                format!("{address} has count or for_each; name one instance, as in {first}");
+            return Err(Error::new(ErrorKind::NotFound, message));
+        }
         let names: Vec<String> = match (self, document) {
             (Self::Instance(address), StateDocument::Tofu(state)) => {
                 let current = state.instances().iter().filter(|it| it.deposed().is_none());
@@ -162,6 +169,13 @@ impl Holder {
         let message = format!("there is no {prefix}{name:.300}{}", hint.unwrap_or_default());
         Err(Error::new(ErrorKind::NotFound, message))
     }
+}
+
+/// The address of the first current instance of `resource`, which has no key.
+fn first_instance<'a>(document: &'a StateDocument, resource: &Address) -> Option<&'a Address> {
+    let StateDocument::Tofu(state) = document else { return None };
+    let current = state.instances().iter().filter(|it| it.deposed().is_none());
+    current.map(|it| it.address()).find(|address| address.without_key() == *resource)
 }
 
 impl fmt::Display for Holder {

@@ -5,6 +5,7 @@ mod address;
 mod bad_input;
 mod checked;
 mod clients;
+mod contents;
 mod diff;
 mod edit;
 mod encrypted;
