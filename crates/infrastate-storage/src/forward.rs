@@ -36,6 +36,10 @@ macro_rules! forward_storage {
                 Holds::held(self).sole_cluster()
             }
 
+            fn is_sealed(&self) -> bool {
+                Holds::held(self).is_sealed()
+            }
+
             fn limits(&self) -> Limits {
                 Holds::held(self).limits()
             }

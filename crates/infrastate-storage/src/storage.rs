@@ -68,6 +68,12 @@ pub trait StateStorage: Debug + Send + Sync {
         None
     }
 
+    /// Whether a [`Keyring`](crate::Keyring) seals what it stores, here or on a server. By default
+    /// none does.
+    fn is_sealed(&self) -> bool {
+        false
+    }
+
     /// The document at `key`, or `None` if there is none or the revision is a removal.
     ///
     /// Damage is an error, never `None`. A revision that was never written fails with

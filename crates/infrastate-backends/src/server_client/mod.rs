@@ -5,10 +5,10 @@
 mod answer;
 mod client;
 mod config;
+mod unleased;
 
-use std::collections::HashMap;
 use std::future::ready;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -28,6 +28,7 @@ use infrastate_storage::{
 use self::answer::Answer;
 use self::client::Client;
 pub(crate) use self::config::Config;
+use self::unleased::Unleased;
 
 /// The most writes in one request, and the most bytes in them unless there is only one.
 const LONGEST_SERIES: (usize, u64) = (64, 16 << 20);
@@ -38,19 +39,10 @@ const RECONNECT_AFTER: Duration = Duration::from_secs(2);
 struct ServerStorage {
     client: Arc<Client>,
     greeting: Greeting,
-    /// The locks that this handle holds and does not renew, to which the server may have given an end.
-    unleased: Mutex<HashMap<Key, String>>,
+    unleased: Unleased,
 }
 
 impl ServerStorage {
-    fn unleased(&self) -> MutexGuard<'_, HashMap<Key, String>> {
-        self.unleased.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn forget(&self, key: &Key, lock_id: &str) {
-        self.unleased().retain(|locked, id| locked != key || id != lock_id);
-    }
-
     async fn items<T>(
         &self,
         route: Route,
@@ -109,6 +101,10 @@ impl StateStorage for ServerStorage {
         self.greeting.cluster.as_deref()
     }
 
+    fn is_sealed(&self) -> bool {
+        self.greeting.is_sealed
+    }
+
     async fn read(&self, key: &Key, options: ReadOptions) -> Result<Option<Document>> {
         let request = self.client.request(Route::Read, Some(key), &options).await?;
         self.client.exchange(&request, |answer| answer.document(self.limits())).await
@@ -136,8 +132,7 @@ impl StateStorage for ServerStorage {
         });
         let series = writes[..fitting.count().max(1)].to_vec();
         let mut request = self.client.request(Route::Write, Some(key), &series).await?;
-        request.extends_lock =
-            self.unleased().get(key).is_some_and(|id| options.lock_id() == Some(id));
+        request.extends_lock = options.lock_id().is_some_and(|id| self.unleased.has(key, id));
         self.client.exchange(&request, Answer::message).await
     }
 
@@ -162,19 +157,19 @@ impl StateStorage for ServerStorage {
         let is_lease = options.lease().is_some();
         self.client.call::<()>(Route::Lock, key, &(lock.clone(), options)).await?;
         match is_lease {
-            true => self.unleased().remove(key),
-            false => self.unleased().insert(key.clone(), lock.id().to_owned()),
-        };
+            true => self.unleased.forget(key, lock.id()),
+            false => self.unleased.keep(&self.client, key, lock.id(), self.greeting.lock_ttl),
+        }
         Ok(())
     }
 
     async fn renew(&self, key: &Key, lock_id: &str, options: RenewOptions) -> Result<()> {
-        self.forget(key, lock_id);
+        self.unleased.forget(key, lock_id);
         self.client.call(Route::Renew, key, &(lock_id.to_owned(), options)).await
     }
 
     async fn unlock(&self, key: &Key, lock_id: &str) -> Result<bool> {
-        self.forget(key, lock_id);
+        self.unleased.forget(key, lock_id);
         self.client.call(Route::Unlock, key, &lock_id.to_owned()).await
     }
 

@@ -185,20 +185,12 @@ impl Copy {
             let path =
                 path.to_str().ok_or_else(|| Failure::new("--to-keyring-file is not UTF-8"))?;
             options = options.with_attribute("keyring_file", path);
-        } else if globals.has_keyring() && !globals::names_keyring(&self.to) && !self.unsealed {
-            if globals::is_server(&self.to) {
-                return Err(Failure::new(
-                    "the source is sealed, and the destination will be only if its server has a \
-                     keyring; give --unsealed to leave that to the server",
-                ));
-            }
-            return Err(Failure::new(
-                "the source is sealed and the destination would not be; give --to-keyring-file, \
-                 which can be the source's, or --unsealed",
-            ));
         }
         // Read-only first, so that a mistyped source creates no database on either side.
         let source = globals.open_read_only().await.at("the source")?;
+        if source.is_sealed() && !self.unsealed {
+            self.check_is_sealed().await?;
+        }
         if self.dry_run {
             let destination =
                 match globals::registry().open_with(&self.to, options.with_read_only(true)).await {
@@ -234,6 +226,23 @@ impl Copy {
             );
         }
         Ok((source, destination))
+    }
+
+    /// Fails unless the destination would be sealed. It creates nothing.
+    async fn check_is_sealed(&self) -> Result {
+        let (is_sealed, advice) = if globals::is_server(&self.to) {
+            let server = globals::registry().open(&self.to).await.at("the destination")?;
+            (server.is_sealed(), "give its server a keyring, or give --unsealed")
+        } else {
+            let has_keyring = self.to_keyring_file.is_some() || globals::names_keyring(&self.to);
+            (has_keyring, "give --to-keyring-file, which can be the source's, or --unsealed")
+        };
+        if is_sealed {
+            return Ok(());
+        }
+        Err(Failure::new(format!(
+            "the source is sealed and the destination would not be; {advice}"
+        )))
     }
 
     fn line(&self, copied: &Copied) -> String {

@@ -83,6 +83,31 @@ fn finish(mut stream: TcpStream, body: &str) -> String {
 }
 
 #[test]
+fn a_lock_that_is_taken_over_is_logged() {
+    let sandbox = Sandbox::new();
+    let mut server =
+        Serving::start(sandbox.command(&SERVE).args(["--no-auth", "--lock-ttl", "1s"]));
+    let send = |line: &str, body: &str| {
+        let stream = server.begin("", line, body.len(), "Host: localhost\r\n");
+        assert_eq!(finish(stream, body), "200", "{line}");
+    };
+    send("LOCK /states/shop/a", r#"{"ID": "first"}"#);
+    send("LOCK /states/shop/b", r#"{"ID": "second"}"#);
+    send("LOCK /states/shop/c", r#"{"ID": "late"}"#);
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    send("LOCK /states/shop/a", r#"{"ID": "next"}"#);
+    send("POST /states/shop/b", &state(1));
+    send("POST /states/shop/c?ID=late", &state(1));
+    server.signal(Signal::INT);
+    let (_, log) = server.end();
+    let taken = log.lines().filter_map(|line| line.split_once("took over the lock "));
+    assert_eq!(
+        Vec::from_iter(taken.filter_map(|it| it.1.split([' ', ',']).next())),
+        ["first", "second"]
+    );
+}
+
+#[test]
 fn both_kinds_of_token_work_and_neither_is_logged() {
     let sandbox = Sandbox::new();
     sandbox.write(

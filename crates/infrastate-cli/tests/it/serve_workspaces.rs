@@ -222,6 +222,16 @@ fn a_stored_state_is_a_workspace_for_readers_of_outputs_and_for_our_own_client()
         reader.write("main.tf", configuration);
         reader.apply();
         assert_eq!(reader.ok(&["output", "-json", "all"]).trim(), r#"{"size":2}"#);
+
+        // As the module's own backend, it must not look like a state with nothing deployed.
+        let module = site.module(client).with_backend(&site.block(CLOUD, "name = \"old\""));
+        site.log_in(&module, "outputs");
+        module.init();
+        assert_eq!(module.ok(&["output", "-raw", "size"]), "2");
+        let targeted = ["apply", "-lock=false", "-auto-approve", "-target=terraform_data.item"];
+        for arguments in [&targeted[..2], &targeted, &["plan", "-lock=false"]] {
+            module.run(arguments).assert_failure("this_token_may_read_only_outputs");
+        }
     }
 }
 

@@ -100,7 +100,7 @@ fn a_token_for_one_tenant_uses_its_states_with_no_flag() {
         ("acme resources shop app", 0, "terraform_data.moved"),
         ("outputs outputs shop prod --json", 0, "size"),
         ("outputs pull shop prod", 1, "may not read"),
-        ("read push shop new app.json", 1, "may not"),
+        ("read push shop new app.json", 1, "needs the role write"),
         ("acme pull --tenant zeta bank prod", 1, "may not read"),
         ("acme remove shop prod", 1, "needs the role admin"),
         ("acme prune shop prod --keep 1", 1, "admin"),
@@ -129,9 +129,35 @@ fn copies_go_both_ways_and_only_an_admins_keeps_the_authors() {
     team.says(&format!("admin --backend sqlite://own.db {import}"), 0, "");
     assert_eq!(team.operators("shop old"), ["alice"; 3]);
 
-    team.says("read copy --to sqlite://backup.db", 0, "2 copied");
+    team.says("read copy --to sqlite://backup.db --unsealed", 0, "2 copied");
     let pull = "none --backend sqlite://backup.db --tenant acme pull shop old --revision 2";
     assert_eq!(team.says(pull, 0, ""), state(2));
+}
+
+#[test]
+fn what_a_server_seals_leaves_it_in_clear_only_if_that_is_asked_for() {
+    let team = Team::new(Sandbox::new(), &[]);
+    team.client.write("app.json", fs::read(crate::sandbox::sample("tofu-network-stack")).unwrap());
+    team.client.write("keys", "cd".repeat(32));
+    team.says("acme push shop app app.json", 0, "");
+    let home = Sandbox::new();
+    let clear = Serving::start(home.command(&SERVE).arg("--no-auth"));
+    let to_clear = format!("acme copy --to infrastate+{}", clear.url);
+    let moving = "acme state mv shop app --to-file out.tfstate terraform_data.db terraform_data.db";
+    for (line, code, wanted) in [
+        ("acme copy --to sqlite://clear.db", 1, "give --to-keyring-file"),
+        (&to_clear, 1, "give its server a keyring"),
+        (moving, 1, "is sealed and out.tfstate is not"),
+        ("acme copy --to sqlite://sealed.db --to-keyring-file keys", 0, "1 copied"),
+        (
+            "acme --backend sqlite://sealed.db --keyring-file keys copy --to SERVER",
+            0,
+            "1 unchanged",
+        ),
+    ] {
+        team.says(line, code, wanted);
+    }
+    assert!(!team.client.path().join("clear.db").exists());
 }
 
 #[test]
@@ -140,12 +166,20 @@ fn a_project_takes_from_another_only_the_outputs_that_its_token_may_read() {
     team.push("acme push shop prod", 1);
     for (outputs, code, wanted) in [
         (", outputs: {size: number, token: string}", 1, "\"token\" is not among"),
+        (", outputs: {token: {type: string, required: false}}", 1, "\"token\" is not among"),
         (", outputs: {size: number}", 0, "shop: updated"),
     ] {
         let unit = format!("{{state: {{project: shop, stack: prod}}{outputs}}}");
         team.client.write("p.yaml", format!("project: app\nunits: {{shop: {unit}}}"));
         team.says("app up p.yaml", code, wanted);
     }
+    fs::create_dir(team.client.path().join("web")).unwrap();
+    team.client.write("web/main.tf", "variable \"token\" { default = \"none\" }");
+    let units = "shop: {state: {project: shop, stack: prod}, outputs: {size: number}}, \
+                 web: {tofu: ./web, inputs: {token: shop.token}}";
+    team.client.write("wired.yaml", format!("project: app\nunits: {{{units}}}"));
+    team.says("app up wired.yaml", 1, "has no output \"token\"");
+
     let plain = format!("app up p.yaml --backend {}", team.server.url);
     team.says(&plain, 1, "use infrastate+https://HOST");
 }

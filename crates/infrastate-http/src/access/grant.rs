@@ -21,6 +21,15 @@ pub enum Role {
 }
 
 impl Role {
+    /// Each role as a token file names it, in order.
+    pub(super) const NAMED: [(&'static str, Self); 5] = [
+        ("read-outputs", Self::ReadOutputs),
+        ("read", Self::Read),
+        ("write", Self::Write),
+        ("run", Self::Run),
+        ("admin", Self::Admin),
+    ];
+
     /// Whether the role covers `action`.
     pub fn allows(self, action: Action) -> bool {
         match action {
@@ -30,6 +39,11 @@ impl Role {
             Action::Run => matches!(self, Self::Run | Self::Admin),
             Action::ForceUnlock | Action::Remove => self == Self::Admin,
         }
+    }
+
+    /// The name of the first role that covers `action`.
+    pub(crate) fn least_for(action: Action) -> &'static str {
+        Self::NAMED.iter().find(|(_, role)| role.allows(action)).map_or("admin", |(name, _)| name)
     }
 }
 

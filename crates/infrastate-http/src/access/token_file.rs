@@ -59,14 +59,11 @@ impl TokenTable {
 fn grant(node: Node<'_>) -> Result<Grant> {
     node.check_fields(&["role", "tenant", "project"])?;
     let role = node.field("role")?;
-    let mut grant = Grant::new(match role.text()? {
-        "read-outputs" => Role::ReadOutputs,
-        "read" => Role::Read,
-        "write" => Role::Write,
-        "run" => Role::Run,
-        "admin" => Role::Admin,
-        _ => return Err(role.fault("expected read-outputs, read, write, run or admin")),
-    });
+    let name = role.text()?;
+    let Some((_, known)) = Role::NAMED.into_iter().find(|(known, _)| *known == name) else {
+        return Err(role.fault("expected read-outputs, read, write, run or admin"));
+    };
+    let mut grant = Grant::new(known);
     // A null is refused, because a template that left one would grant everything.
     if let Ok(tenant) = node.field("tenant") {
         grant = grant.with_tenant(tenant.text()?);

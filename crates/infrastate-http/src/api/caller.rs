@@ -18,7 +18,7 @@ use crate::server::OverTls;
 use crate::wire::address::{Parameters, pinned};
 use crate::wire::refusal::Refusal;
 use crate::wire::table::{Matched, RouteTable};
-use crate::{AccessRequest, Action, Authorizer, Credentials, Decision};
+use crate::{AccessRequest, Action, Authorizer, Credentials, Decision, Role};
 
 /// Whoever sent a request.
 pub(crate) struct Caller<'a> {
@@ -246,5 +246,8 @@ fn forbidden(request: &AccessRequest<'_>) -> Refusal {
         (None, Some(tenant)) => format!("the tenant {tenant:?}"),
         (None, None) => "what has no tenant; name yours in the parameter `tenant`".to_owned(),
     };
-    Refusal::forbidden(format!("the caller may not {} {target}", request.action()))
+    let (action, role) = (request.action(), Role::least_for(request.action()));
+    Refusal::forbidden(format!(
+        "the caller may not {action} {target}; a token needs the role {role} there"
+    ))
 }

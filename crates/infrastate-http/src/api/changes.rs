@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::http::StatusCode;
 use bytes::Bytes;
+use chrono::Utc;
 use infrastate_model::Lock;
 use infrastate_storage::{
     Error, ErrorKind, Holder, Key, LockOptions, RenewOptions, Revision, StateStorage,
@@ -62,12 +63,13 @@ impl Caller<'_> {
         options: WriteOptions,
     ) -> Result<Revision, Refusal> {
         let options = self.complete(permit, options)?;
+        let lapsed = self.lapsed_lock(permit, options.lock_id()).await;
         let written = self.change(permit, |storage, key| async move {
             let _turn = turn;
             check_current_if_unlocked(&*storage, &key, &options).await?;
             storage.write(&key, bytes, options).await
         });
-        Ok(written.await?)
+        Ok(written.await.inspect(|_| log_takeover(permit, lapsed))?)
     }
 
     pub(crate) async fn remove(
@@ -77,11 +79,13 @@ impl Caller<'_> {
     ) -> Result<bool, Refusal> {
         let options = self.complete(permit, options)?;
         let is_fenced = options.lock_id().is_some() || options.precondition().is_some();
+        let lapsed = self.lapsed_lock(permit, options.lock_id()).await;
         let removed = self.change(permit, |storage, key| async move {
             check_current_if_unlocked(&*storage, &key, &options).await?;
             storage.remove(&key, options).await
         });
-        removed.await.map_err(|error| if is_fenced { error.into() } else { forbid_repeat(error) })
+        let removed = removed.await.inspect(|_| log_takeover(permit, lapsed));
+        removed.map_err(|error| if is_fenced { error.into() } else { forbid_repeat(error) })
     }
 
     /// Takes a lock, which is a lease of the API's length unless `options` give one.
@@ -96,6 +100,7 @@ impl Caller<'_> {
         let ttl = self.api.lock_ttl;
         let lease = options.lease().or(ttl);
         let options = lease.into_iter().fold(options, LockOptions::with_lease);
+        let lapsed = self.lapsed_lock(permit, None).await.filter(|it| it.id() != Some(lock.id()));
         let locked = self.change(permit, |storage, key| async move {
             let outcome = storage.lock(&key, &lock, options).await;
             // A lock from before the setting has no end. Its own time comes from its holder's
@@ -107,7 +112,14 @@ impl Caller<'_> {
             }
             outcome
         });
-        Ok(locked.await?)
+        Ok(locked.await.inspect(|()| log_takeover(permit, lapsed))?)
+    }
+
+    /// The lock that a change would take over, unless the caller has a lock of its own.
+    async fn lapsed_lock(&self, permit: &Permit, own_lock_id: Option<&str>) -> Option<Holder> {
+        self.api.lock_ttl.filter(|_| own_lock_id.is_none())?;
+        // It is only for the log, and the change itself meets any failure.
+        self.api.storage.holder(&permit.key).await.ok()?.filter(|holder| !is_in_force(holder))
     }
 
     /// Starts the time of a lock anew, because its holder has shown that it is alive.
@@ -167,6 +179,18 @@ impl Caller<'_> {
             return Err(Refusal::new(StatusCode::PRECONDITION_REQUIRED, "lock-required", message));
         }
         Ok(())
+    }
+}
+
+/// Whether a new lock would be refused. A lease that has ended gives way.
+pub(super) fn is_in_force(holder: &Holder) -> bool {
+    holder.lease_end().is_none_or(|end| end > Utc::now())
+}
+
+/// Its holder may be alive, and will then fail to save what it has done.
+fn log_takeover(permit: &Permit, lapsed: Option<Holder>) {
+    if let Some(holder) = lapsed {
+        tracing::warn!(operator = permit.operator, "{}: took over the lock {holder}", permit.key);
     }
 }
 

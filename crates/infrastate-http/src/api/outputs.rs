@@ -7,6 +7,7 @@ use axum::response::Response;
 use infrastate_storage::task::compute;
 use infrastate_storage::{Error, ErrorKind, Key, Revision};
 use serde::Serialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::caller::Caller;
@@ -25,7 +26,7 @@ struct OutputsState<'a> {
     serial: u64,
     lineage: &'a str,
     outputs: &'a Shown,
-    resources: [(); 0],
+    resources: &'a [Value],
 }
 
 impl Call<'_> {
@@ -42,6 +43,7 @@ impl Call<'_> {
                 revision.serial().unwrap_or_default(),
                 revision.lineage().unwrap_or_default(),
                 outputs,
+                &[],
             )
         })
         .await
@@ -86,7 +88,12 @@ impl Caller<'_> {
     }
 }
 
-pub(super) fn as_state(serial: u64, lineage: &str, outputs: &Shown) -> Result<Vec<u8>, Refusal> {
+pub(super) fn as_state(
+    serial: u64,
+    lineage: &str,
+    outputs: &Shown,
+    resources: &[Value],
+) -> Result<Vec<u8>, Refusal> {
     let state = OutputsState {
         version: 4,
         // The first release that wrote version 4, so that no client finds it too new.
@@ -94,7 +101,7 @@ pub(super) fn as_state(serial: u64, lineage: &str, outputs: &Shown) -> Result<Ve
         serial,
         lineage,
         outputs,
-        resources: [],
+        resources,
     };
     serde_json::to_vec(&state).map_err(Refusal::internal)
 }

@@ -46,7 +46,10 @@ impl Server {
                 format!("refusing to listen on {address}, beyond loopback, with no token");
             return Err(Error::new(ErrorKind::Unprotected, message));
         }
-        let no_route = async || Refusal::not_found("no such route; states are below /states");
+        // Not 404, which would tell a client with a mistyped address that it has no state yet.
+        let no_route = async || {
+            Refusal::bad_request("no such route; states are below /states, and pages below /ui/")
+        };
         let yielding: Router = api.router(&[Mount::Always, Mount::WithEverything]);
         let router = api.router(&[Mount::Firmly]).fallback_service(yielding.fallback(no_route));
         let failure =

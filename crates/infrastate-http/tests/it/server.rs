@@ -97,7 +97,7 @@ async fn other_routes_are_served_beside_the_states() {
     let server = Started::new(bind(StateApi::unprotected(memory())).await.with_routes(routes));
     assert!(answer(server.send(&request("GET /mine", "")).await).await.ends_with("mine"));
     assert_eq!(status(server.send(&request("GET /health", "")).await).await, "200");
-    assert_eq!(status(server.send(&request("GET /other", "")).await).await, "404");
+    assert_eq!(status(server.send(&request("GET /state/shop/prod", "")).await).await, "400");
 }
 
 #[tokio::test]

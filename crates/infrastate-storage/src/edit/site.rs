@@ -30,11 +30,11 @@ impl Site {
             name: key.to_string(),
             backup: format!("{stem}.tfstate").into(),
             backup_file: None,
+            is_sealed: storage.is_sealed(),
             storage,
             key,
             encryption: Encryption::default(),
             inherits_key: true,
-            is_sealed: false,
             write: WriteOptions::new(),
         }
     }
@@ -58,8 +58,9 @@ impl Site {
         Self { inherits_key, ..self }
     }
 
-    /// Says that the storage has a [`Keyring`](crate::Keyring), so that objects do not leave it for
-    /// a clear state unless that is [allowed](super::EditOptions::with_allow_clear).
+    /// Sets whether the state counts as sealed, so that objects do not leave it for a clear state
+    /// unless that is [allowed](super::EditOptions::with_allow_clear). By default it does if its
+    /// storage [is](StateStorage::is_sealed).
     #[must_use]
     pub fn with_sealed(self, is_sealed: bool) -> Self {
         Self { is_sealed, ..self }

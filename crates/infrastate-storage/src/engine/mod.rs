@@ -140,6 +140,10 @@ impl StateStorage for Engine {
         Capabilities::all()
     }
 
+    fn is_sealed(&self) -> bool {
+        self.records.keyring.is_some()
+    }
+
     fn limits(&self) -> Limits {
         self.limits
     }

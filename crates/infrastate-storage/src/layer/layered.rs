@@ -92,6 +92,10 @@ impl<L: Layer> StateStorage for Layered<L> {
         self.0.inner().sole_cluster()
     }
 
+    fn is_sealed(&self) -> bool {
+        self.0.inner().is_sealed()
+    }
+
     fn limits(&self) -> Limits {
         self.0.limits()
     }

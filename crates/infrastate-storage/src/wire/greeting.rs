@@ -1,5 +1,7 @@
 //! What a client learns as it opens the storage.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::Json;
@@ -19,6 +21,10 @@ pub struct Greeting {
     pub cluster: Option<String>,
     /// Whether the storage has [notifications](crate::StateStorage::notifications).
     pub notifies: bool,
+    /// Whether the storage [is sealed](crate::StateStorage::is_sealed).
+    pub is_sealed: bool,
+    /// The lease that the server gives to a lock that asks for none.
+    pub lock_ttl: Option<Duration>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -29,6 +35,8 @@ pub(super) struct GreetingForm {
     tenant: Option<String>,
     cluster: Option<String>,
     notifies: bool,
+    sealed: bool,
+    lock_ttl: Option<Duration>,
 }
 
 impl Json for Greeting {
@@ -42,6 +50,8 @@ impl Json for Greeting {
             tenant: self.tenant.clone(),
             cluster: self.cluster.clone(),
             notifies: self.notifies,
+            sealed: self.is_sealed,
+            lock_ttl: self.lock_ttl,
         })
     }
 
@@ -54,6 +64,8 @@ impl Json for Greeting {
             tenant: form.tenant,
             cluster: form.cluster,
             notifies: form.notifies,
+            is_sealed: form.sealed,
+            lock_ttl: form.lock_ttl,
         })
     }
 }

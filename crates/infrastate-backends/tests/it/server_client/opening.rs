@@ -1,7 +1,7 @@
 //! Addresses, certificates, tokens and limits.
 
 use infrastate_backends::registry;
-use infrastate_http::{StateApi, Tls};
+use infrastate_http::{Server, StateApi, Tls};
 use infrastate_storage::{ErrorKind, ListOptions, StateStorageExt, WriteOptions};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
@@ -51,6 +51,23 @@ async fn what_is_wrong_with_an_address_or_a_token_is_said() {
     ] {
         assert_refused(&url, kind, advice).await;
     }
+}
+
+#[tokio::test]
+async fn routes_under_a_prefix_are_a_backend_too() {
+    let routes =
+        axum::Router::new().nest("/in/here", StateApi::new(memory(), tokens()).into_router());
+    let server = Server::bind("127.0.0.1:0".parse().unwrap(), StateApi::new(memory(), tokens()));
+    let server = server.await.unwrap().with_routes(routes);
+    let root = format!("infrastate+{}", server.url());
+    tokio::spawn(server.run(std::future::pending()));
+    for (serial, prefix) in [(1, "/in/here"), (2, "/in/here/")] {
+        let storage = open(&format!("{root}{prefix}"), "write").await;
+        storage.write(&key("prod"), state(serial), WriteOptions::new()).await.unwrap();
+        assert_eq!(storage.get(&key("prod")).await.unwrap().unwrap().bytes(), &state(serial));
+        assert_eq!(storage.list_all(ListOptions::new()).await.unwrap().len(), 1);
+    }
+    assert!(open(&root, "write").await.get(&key("prod")).await.unwrap().is_none());
 }
 
 #[tokio::test]

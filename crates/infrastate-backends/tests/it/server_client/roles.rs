@@ -122,14 +122,13 @@ async fn what_the_server_acts_on_is_out_of_a_writers_reach() {
     let servers_own = [
         of_kind(&instance, "infrastate-instance"),
         of_kind(&instance, "infrastate-instance-plan"),
-        of_kind(&key("prod"), "infrastate-workspace"),
         of_kind(&key("prod"), "infrastate-upload"),
         of_kind(&key("prod"), "infrastate-of-a-later-release"),
     ];
     for key in servers_own.iter().chain([&instance]) {
         engine.write(key, state(1), WriteOptions::new()).await.unwrap();
     }
-    for (token, shown) in [("write", 0), ("run", 1), ("admin", 6)] {
+    for (token, shown) in [("write", 0), ("run", 1), ("admin", 5)] {
         let storage = open(&url, token).await;
         let listed = storage.list_all(ListOptions::new().with_every_kind()).await.unwrap();
         let checked: Vec<_> = storage.check(CheckOptions::new()).try_collect().await.unwrap();
@@ -141,6 +140,23 @@ async fn what_the_server_acts_on_is_out_of_a_writers_reach() {
             denied(storage.lock(key, &Lock::new("apply"), LockOptions::new()).await);
         }
     }
+}
+
+#[tokio::test]
+async fn a_workspaces_tags_need_the_roles_of_its_state_and_stay_readable() {
+    let (url, tags) = (serve(memory()).await, of_kind(&key("prod"), "infrastate-workspace"));
+    let (writer, reader) = (open(&url, "write").await, open(&url, "read").await);
+    let valid = r#"{"tags":{"app":""}}"#;
+    writer.write(&tags, valid.into(), WriteOptions::new()).await.unwrap();
+    let long = format!("{valid}{}", " ".repeat(1 << 20));
+    for invalid in ["text", r#"{"tags":{"a,b":""}}"#, &long] {
+        let refusal = writer.write(&tags, invalid.to_owned().into(), WriteOptions::new()).await;
+        assert_eq!(refusal.unwrap_err().kind(), ErrorKind::InvalidInput);
+    }
+    denied(writer.remove(&tags, WriteOptions::new()).await);
+    denied(reader.write(&tags, "{}".into(), WriteOptions::new()).await);
+    assert_eq!(reader.get(&tags).await.unwrap().unwrap().bytes(), valid);
+    assert_eq!(reader.list_all(ListOptions::new().with_every_kind()).await.unwrap().len(), 1);
 }
 
 #[tokio::test]
@@ -176,4 +192,25 @@ async fn a_write_restarts_the_servers_time_for_a_lock_but_leaves_a_lease_alone()
         storage.write(&key, state(1), WriteOptions::new().with_lock_id(lock.id())).await.unwrap();
         assert_eq!(end(&key).await > before, is_extended);
     }
+}
+
+#[tokio::test]
+async fn a_lock_outlasts_the_servers_time_only_while_its_handle_lives() {
+    let (engine, ttl) = (memory(), std::time::Duration::from_millis(60));
+    let api = StateApi::new(engine.clone(), tokens()).with_lock_ttl(ttl).unwrap();
+    let storage = open(&serve_with(api, None).await, "write").await;
+    storage.lock(&key("prod"), &Lock::new("apply"), LockOptions::new()).await.unwrap();
+    let end = async || engine.holder(&key("prod")).await.unwrap().unwrap().lease_end().unwrap();
+    let until = async |is_met: &dyn Fn(DateTime<Utc>) -> bool| {
+        let waiting = async {
+            while !is_met(end().await) {
+                tokio::time::sleep(ttl / 6).await;
+            }
+        };
+        tokio::time::timeout(ttl * 500, waiting).await.unwrap();
+    };
+    let first = end().await;
+    until(&|end| end > first + ttl * 2).await;
+    drop(storage);
+    until(&|end| end + ttl * 3 < Utc::now()).await;
 }

@@ -40,7 +40,7 @@ impl Place {
                 (state.to_string(), Some(dir.join(file)))
             }
         };
-        let is_sealed = has_keyring && state.dir.is_none();
+        let is_sealed = state.storage.is_sealed() || (has_keyring && state.dir.is_none());
         Self { name, module: state.dir.clone(), stem, is_sealed, state }
     }
 

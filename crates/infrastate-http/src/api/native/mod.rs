@@ -98,6 +98,8 @@ impl Native {
         greeting.tenant = rights::sole_tenant(caller).await;
         greeting.cluster.clone_from(&caller.api.cluster);
         greeting.notifies = self.notices.exist(&**storage);
+        greeting.is_sealed = storage.is_sealed();
+        greeting.lock_ttl = caller.api.lock_ttl;
         answers::message(&greeting)
     }
 }

@@ -5,6 +5,7 @@ use infrastate_model::StateQuery;
 use infrastate_storage::{Error, Key};
 
 use crate::api::caller::{Caller, Permit, is_allowed};
+use crate::api::workspaces::settings;
 use crate::wire::refusal::Refusal;
 use crate::{AccessRequest, Action};
 
@@ -20,7 +21,9 @@ pub(super) fn is_of_a_project(key: &Key) -> bool {
 /// The server acts on what these hold: it runs an instance's record, and trusts an upload's ticket.
 /// A kind that a later release adds is one of them until it is named above.
 fn is_the_servers_own(key: &Key) -> bool {
-    key.kind().as_str().starts_with("infrastate-") && !is_of_a_project(key)
+    let kind = key.kind().as_str();
+    // The API for workspaces lets the same roles read and change their settings.
+    kind.starts_with("infrastate-") && !is_of_a_project(key) && kind != settings::KIND
 }
 
 pub(super) async fn authorize(
@@ -89,7 +92,8 @@ pub(super) async fn authorize_survey(
             return Ok(None);
         }
     }
-    Err(Refusal::forbidden("the caller may not list states, or must name a tenant"))
+    let message = "the caller may not list states; it needs the role read, or must name a tenant";
+    Err(Refusal::forbidden(message))
 }
 
 /// The name to record for a caller who calls itself `claimed`. It is the authorizer's, unless that

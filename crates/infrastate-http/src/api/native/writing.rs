@@ -15,6 +15,7 @@ use super::{Detached, answers, receive, removal, rights};
 use crate::Action;
 use crate::api::caller::{Caller, Permit};
 use crate::api::changes::Received;
+use crate::api::workspaces::settings;
 use crate::wire::address::Parameters;
 use crate::wire::refusal::Refusal;
 use crate::wire::reply::raw_json;
@@ -101,7 +102,10 @@ impl Change {
                 let limits = caller.api.storage.limits();
                 let limit = limits.document_size().saturating_add(wire::request_limit(limits));
                 let received = caller.receive(permit, body, limit).await?;
-                let writes = Message::decode(received.bytes.clone())?;
+                let writes: Vec<(Bytes, WriteOptions)> = Message::decode(received.bytes.clone())?;
+                for (bytes, _) in &writes {
+                    settings::check_document(&permit.key, bytes)?;
+                }
                 Self::Write(received, writes)
             }
             Route::Remove => Self::Remove(receive(caller, body).await?),

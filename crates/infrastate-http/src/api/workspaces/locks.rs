@@ -4,7 +4,6 @@
 use axum::body::Body;
 use axum::http::StatusCode;
 use axum::response::Response;
-use chrono::Utc;
 use infrastate_model::Lock;
 use infrastate_storage::{ErrorKind, Holder, LockOptions};
 use serde_json::{Value, json};
@@ -17,11 +16,6 @@ use crate::wire::refusal::Refusal;
 
 /// The clients do not say what they lock for.
 const OPERATION: &str = "workspace";
-
-/// Whether a new lock would be refused. A lease that has ended gives way.
-pub(super) fn is_in_force(holder: &Holder) -> bool {
-    holder.lease_end().is_none_or(|end| end > Utc::now())
-}
 
 /// The reason that the holder gave or, if it locked by another route, its lock's document.
 pub(super) fn reason(holder: &Holder) -> Option<String> {
@@ -109,7 +103,9 @@ fn not_held(holder: Option<&Holder>) -> Refusal {
             "this run does not hold the lock; the workspace is locked by User {}, for {holder}",
             holder.who().unwrap_or("unknown")
         ),
-        None => "this run does not hold the lock: it was forced, or the run has -lock=false".into(),
+        None => "this run does not hold the lock: it was forced, it was taken over after the \
+                 server's --lock-ttl, or the run has -lock=false"
+            .into(),
     })
 }
 

@@ -9,7 +9,7 @@ mod locks;
 mod organizations;
 mod outputs;
 mod routes;
-mod settings;
+pub(super) mod settings;
 mod uploads;
 mod versions;
 mod workspace;

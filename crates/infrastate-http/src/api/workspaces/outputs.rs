@@ -4,8 +4,8 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use infrastate_storage::Key;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::document::{self, Document};
 use super::workspace::Workspace;
@@ -89,11 +89,24 @@ impl Workspace<'_> {
         sent.await?.map(document::labelled).ok_or_else(missing)
     }
 
-    /// A state with nothing but the outputs that are not sensitive.
+    /// A state with the outputs that are not sensitive, and none of the resources.
     pub(super) async fn outputs_as_state(&self) -> Result<Response, Refusal> {
         let sent = self.caller.send_outputs(&self.permit.key, false, |revision, shown| {
-            as_state(revision.serial().unwrap_or_default(), OUTPUTS_LINEAGE, shown)
+            as_state(revision.serial().unwrap_or_default(), OUTPUTS_LINEAGE, shown, &[stopper()])
         });
         sent.await?.ok_or_else(|| self.no_version())
     }
+}
+
+/// A resource that makes every plan fail, with an error that has these names. The clients download
+/// a state in the same way for any command, and would otherwise plan to create everything again.
+fn stopper() -> Value {
+    json!({
+        "mode": "managed",
+        "type": "terraform_data",
+        "name": "this_token_may_read_only_outputs",
+        // Built in, so `init` installs nothing. No configuration has the alias.
+        "provider": r#"provider["terraform.io/builtin/terraform"].a_plan_needs_the_role_read"#,
+        "instances": [{"schema_version": 0, "attributes": {}}],
+    })
 }

@@ -14,10 +14,13 @@ use super::document::invalid;
 use super::workspace::Workspace;
 use crate::wire::refusal::Refusal;
 
-pub(super) const KIND: &str = "infrastate-workspace";
+pub(crate) const KIND: &str = "infrastate-workspace";
 
 const MOST_TAGS: usize = 100;
 const LONGEST_TEXT: usize = 255;
+
+/// Room for the most tags, with every byte escaped.
+const LONGEST_DOCUMENT: usize = 512 << 10;
 
 /// Part of the stored format.
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
@@ -32,6 +35,17 @@ pub(super) struct Settings {
 /// The key of the document of `kind` that belongs to the state at `key`.
 pub(super) fn beside(key: &Key, kind: &str) -> Result<Key, Refusal> {
     Ok(Key::new(key.query().clone(), Kind::new(kind)?))
+}
+
+/// Refuses `bytes` for `key` if they would be settings that these routes could not have stored.
+pub(crate) fn check_document(key: &Key, bytes: &[u8]) -> Result<(), Refusal> {
+    if key.kind().as_str() != KIND {
+        return Ok(());
+    }
+    let is_valid = bytes.len() <= LONGEST_DOCUMENT
+        && serde_json::from_slice::<Settings>(bytes).is_ok_and(|it| it.check().is_ok());
+    let refusal = || Refusal::bad_request("the document is not a workspace's settings");
+    is_valid.then_some(()).ok_or_else(refusal)
 }
 
 impl Settings {

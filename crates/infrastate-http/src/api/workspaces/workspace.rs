@@ -13,6 +13,7 @@ use super::settings::Settings;
 use super::{locks, organizations};
 use crate::Action;
 use crate::api::caller::{Caller, Permit};
+use crate::api::changes::is_in_force;
 use crate::wire::refusal::Refusal;
 
 /// A request on one workspace, which the authorizer has allowed.
@@ -207,7 +208,7 @@ pub(super) fn resource(
     holder: Option<&Holder>,
 ) -> Value {
     let link = |kind: &str, id: &str| json!({"data": {"type": kind, "id": id}});
-    let holder = holder.filter(|holder| locks::is_in_force(holder));
+    let holder = holder.filter(|holder| is_in_force(holder));
     let mut relationships = json!({"organization": link("organizations", key.query().project())});
     if let Some(project) = &settings.project {
         relationships["project"] = link("projects", &ids::of_project(project));
