@@ -149,12 +149,12 @@ fn paths(top: &Path) -> Vec<PathBuf> {
 
 fn nothing_changes_and_all_can_be_read(backend: &'static str, obstacle: Obstacle) {
     let site = Site::new(backend);
-    let mut changes = vec![
-        "push shop default 3.json",
-        "push shop new 1.json",
-        "lock shop default -- true",
-        "copy shop default --to memory:",
-    ];
+    let mut changes =
+        vec!["push shop default 3.json", "push shop new 1.json", "lock shop default -- true"];
+    // A copy does without the lock only where it has no right to take one.
+    if matches!(obstacle, Obstacle::Room(_)) {
+        changes.push("copy shop default --to memory:");
+    }
     if backend != LOCAL {
         site.leave_lock("held");
         site.ok("list");

@@ -1,11 +1,11 @@
 //! What is refused before Pulumi changes anything. A script stands in for it.
 
-use super::{script, site, verbs};
+use super::{script, verbs, with_pulumi};
 use crate::tofu_units::Site;
 
 /// Its Pulumi is `$VERSION`, and has one stack whose program has nothing to change.
 fn imitation() -> Site {
-    let site = site();
+    let site = with_pulumi(Site::without_providers("tofu"));
     let root = r#"{"urn": "urn:pulumi:app::app::pulumi:pulumi:Stack::app-app", "type": "pulumi:pulumi:Stack"}"#;
     let text = format!(
         r#"echo "pulumi $*" >> @SITE/commands

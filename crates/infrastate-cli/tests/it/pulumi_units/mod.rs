@@ -23,7 +23,10 @@ const PASSWORD: &str = "plum-tractor-8841";
 /// A site with the sample program in `app`, and a backend in `state`. Pulumi's commands are noted
 /// with tofu's, and the ID of its last process is in `pid`.
 fn site() -> Site {
-    let site = Site::new("tofu");
+    with_pulumi(Site::new("tofu"))
+}
+
+fn with_pulumi(site: Site) -> Site {
     let note = "echo \"pulumi $*\" >> @SITE/commands; echo $$ > @SITE/pid";
     script(&site, "pulumi", &format!("{note}\nexec pulumi \"$@\""));
     copy(&site, &data::path("pulumi/program"), "app");

@@ -51,6 +51,14 @@ pub(crate) struct Site {
 
 impl Site {
     pub(crate) fn new(program: &str) -> Self {
+        let site = Self::without_providers(program);
+        site.write("cli.tfrc", &mirror_config());
+        let config = site.path("cli.tfrc");
+        site.with_env("TF_CLI_CONFIG_FILE", config.to_str().unwrap())
+    }
+
+    /// For a test that never runs `program`, and so needs no tool installed.
+    pub(crate) fn without_providers(program: &str) -> Self {
         let site =
             Self { sandbox: Sandbox::new(), program: program.into(), environment: Vec::new() };
         let script = format!(
@@ -58,9 +66,7 @@ impl Site {
         );
         site.write("client", &script);
         fs::set_permissions(site.path("client"), fs::Permissions::from_mode(0o755)).unwrap();
-        site.write("cli.tfrc", &mirror_config());
-        let config = site.path("cli.tfrc");
-        site.with_env("TF_CLI_CONFIG_FILE", config.to_str().unwrap())
+        site
     }
 
     pub(crate) fn with_env(mut self, name: &'static str, value: &str) -> Self {
