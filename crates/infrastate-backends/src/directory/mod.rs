@@ -150,6 +150,12 @@ async fn open_absolute(
 ) -> Result<(Arc<dyn StateStorage>, Key)> {
     let DirectoryOptions { workspace, read_only, needs_workspace, environment, .. } = options;
     let (target, needs_state) = blocking(move || {
+        if is_pulumi_program(&directory) {
+            return Err(refusal(
+                "it is a Pulumi program, whose stacks are in Pulumi's backend; name that backend as \
+                 pulumi+file:///DIR or pulumi+s3://BUCKET/PREFIX, with the project and the stack",
+            ));
+        }
         let mut record = Record::read(&directory, &environment)?;
         #[cfg(feature = "tofu-encryption")]
         if !read_only {
@@ -191,6 +197,16 @@ pub async fn location(
 ) -> Result<Option<String>> {
     let directory = private_fs::absolute(directory.as_ref())?;
     blocking(move || Ok(Record::read(&directory, &options.environment)?.location())).await
+}
+
+/// Whether it has Pulumi's project file, and nothing of tofu's.
+fn is_pulumi_program(directory: &Path) -> bool {
+    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
+    let names: Vec<_> = entries.map(|it| it.file_name().to_string_lossy().into_owned()).collect();
+    let is_tofus =
+        |name: &String| [".tf", ".tofu", ".terraform"].iter().any(|it| name.contains(it));
+    names.iter().any(|name| matches!(&**name, "Pulumi.yaml" | "Pulumi.yml" | "Pulumi.json"))
+        && !names.iter().any(is_tofus)
 }
 
 fn refusal(message: impl Into<String>) -> Error {

@@ -117,6 +117,15 @@ impl Objects {
 
 #[async_trait]
 impl Store for Objects {
+    /// A bucket has no folders, so a mistyped prefix would pass for a backend with no stacks.
+    fn check_empty(&self) -> Result<()> {
+        Err(config_error(format!(
+            "the bucket {} has no stacks under {}/; give the bucket and the prefix of Pulumi's s3:// \
+             URL",
+            self.bucket.name, self.root
+        )))
+    }
+
     async fn list(&self, folder: &str) -> Result<Listing> {
         self.starting_with(folder, "").await
     }

@@ -64,7 +64,11 @@ impl Pulumi {
             return Ok(true);
         }
         let Some(meta) = self.store.get("meta.yaml", self.limits.lock_size()).await? else {
-            return Ok(stacks_among(self.store.list(STACKS).await?.files).is_empty());
+            let stacks = self.store.list(STACKS).await?;
+            if stacks.files.is_empty() && stacks.folders.is_empty() {
+                self.store.check_empty()?;
+            }
+            return Ok(stacks_among(stacks.files).is_empty());
         };
         match Value::from_yaml(&meta).ok().and_then(|meta| meta.get("version")?.as_u64()) {
             Some(0) => Ok(false),

@@ -27,6 +27,11 @@ pub(super) struct Listing {
 /// Paths start below [`ROOT`], and have a `/` between their parts.
 #[async_trait]
 pub(super) trait Store: Debug + Send + Sync + 'static {
+    /// Called if it has neither `meta.yaml` nor a stack. It fails if the address is then a wrong one.
+    fn check_empty(&self) -> Result<()> {
+        Ok(())
+    }
+
     async fn list(&self, folder: &str) -> Result<Listing>;
 
     /// The files of `folder` whose name is `start` and then one of `endings`.

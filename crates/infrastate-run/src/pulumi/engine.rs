@@ -8,11 +8,11 @@ use std::process::ExitStatus;
 use infrastate_cty::Value;
 use infrastate_model::pulumi::{Checkpoint, read_value};
 
-use super::config;
 use super::events::Log;
 use super::plan::{Plan, opened};
 use super::session::Call;
 use super::stack::Stack;
+use super::{config, masks};
 use crate::program::blocking;
 use crate::program::files::{read, remove, write_private};
 use crate::program::process::{Output, Printed};
@@ -61,6 +61,11 @@ impl Stack {
             false => None,
         };
         let outputs = plan.outputs(&self.outputs()?, key.as_ref())?;
+        for (name, clear) in &outputs {
+            if let Some(masked) = log.masked_outputs.as_ref().and_then(|all| all.get(name)) {
+                masks::learn(clear, masked, request.reporter().secrets());
+            }
+        }
         Ok(Preview { changes: log.changes(), outputs, plan })
     }
 

@@ -7,6 +7,7 @@ use infrastate_model::pulumi::{Urn, read_value};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::masks;
 use crate::program::with_differences;
 use crate::{Change, ChangeKind, Reporter};
 
@@ -58,6 +59,8 @@ pub(super) struct Log {
     pub(super) done: Vec<String>,
     pub(super) messages: VecDeque<Message>,
     pub(super) reads_other_stacks: bool,
+    /// The stack's outputs, with Pulumi's [`masks`].
+    pub(super) masked_outputs: Option<Value>,
     /// Whether the runner has another way to go on, if the command leaves its plan or lacks a stack.
     pub(super) is_trial: bool,
     /// The resources that are being refreshed.
@@ -125,7 +128,10 @@ impl Log {
     }
 
     fn end(&mut self, step: &Value) {
-        let Some(name) = name(text(step, "urn")) else { return };
+        let Some(name) = name(text(step, "urn")) else {
+            self.masked_outputs = step.get("new").and_then(|it| it.get("outputs")).cloned();
+            return;
+        };
         if self.refreshing.remove(&name) {
             let drift = match text(step, "op") {
                 "delete" => Some(Change::new(ChangeKind::Delete, name)),
@@ -233,7 +239,7 @@ fn described(mut change: Change, step: &Value, properties: &str) -> Change {
             change = change.with_attribute(key, Some(secret()), Some(secret()));
         }
     }
-    change
+    masks::hide_replaced(change)
 }
 
 /// A sealed secret reads as unknown, which it is not.
@@ -272,6 +278,7 @@ mod tests {
             step("same", "e", "", ""),
             step("update", "f", pin, pin),
             step("vaporize", "g", "", ""),
+            step("update", "h", r#""inputs": {"u": "a:old"}"#, r#""inputs": {"u": "a:[secret]"}"#),
         ] {
             log.take(line.as_bytes());
         }
@@ -279,14 +286,15 @@ mod tests {
             let attributes = change.attributes().iter().map(|each| format!("; {each}"));
             format!("{change}{}", String::from_iter(attributes))
         });
-        insta::assert_snapshot!(lines.collect::<Vec<_>>().join("\n"), @r"
+        insta::assert_snapshot!(lines.collect::<Vec<_>>().join("\n"), @r#"
         replace a:b:C::a; n: 1 -> 2
         delete a:b:C::b
         forget a:b:C::c
         update a:b:C::d; options.protect: true
         update a:b:C::f; pin: (sensitive) -> (sensitive)
         replace a:b:C::g
-        ");
+        update a:b:C::h; u: (sensitive) -> "a:[secret]"
+        "#);
     }
 
     #[test]

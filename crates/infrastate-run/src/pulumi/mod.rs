@@ -25,6 +25,7 @@ mod events;
 mod exec;
 mod export;
 mod first_run;
+mod masks;
 mod orphans;
 mod place;
 mod plan;

@@ -82,11 +82,13 @@ impl Pin {
             (old, true) if *old == now.lineage => return Ok(Standing::Same),
             (old, false) if *old == now.lineage => return Ok(Standing::Moved),
             (_, false) => return Err(self.left_for(now)),
-            _ if !exists => format!("its stack {was} is not there now"),
+            _ if !exists => {
+                format!("its stack {was} is not there now; give its new name as `stack`, or")
+            }
             _ if now.lineage.is_none() => return Ok(Standing::Emptied),
-            _ => format!("its stack {was} has another state than the one it was deployed with"),
+            _ => format!("its stack {was} has another state than the one it was deployed with;"),
         };
-        Err(Error::failed(format_args!("{fault}; put the stack back. {FORGET}")))
+        Err(Error::failed(format_args!("{fault} put the stack back. {FORGET}")))
     }
 
     pub(super) fn left_for(&self, now: &Self) -> Error {

@@ -68,9 +68,25 @@ impl PulumiRunner {
         blocking(move || Session::new(Target::find(&request, variables)?, &program, &request)).await
     }
 
-    /// The stack that the unit was deployed to.
+    /// The stack that the project names now, if the unit's resources have been brought over to it.
+    async fn open_moved(&self, request: &Request) -> Result<Option<Stack>> {
+        let (Self { program, variables }, asked) = (self.clone(), request.clone());
+        let session = blocking(move || {
+            let target = Target::named_now(&asked, variables)?;
+            target.map(|target| Session::new(target, &program, &asked)).transpose()
+        });
+        let Some(session) = session.await? else { return Ok(None) };
+        let stack = Stack::open(session, request).await?;
+        Ok((stack.standing(request).await? == Standing::Moved).then_some(stack))
+    }
+
+    /// The stack that has the unit's resources.
     async fn open_deployed(&self, request: &Request) -> Result<(Stack, Standing)> {
-        let stack = Stack::open(self.session(request).await?, request).await?;
+        let stack = match self.open_moved(request).await {
+            Ok(Some(stack)) => stack,
+            // A new setting that leads nowhere must not keep the old stack from being destroyed.
+            _ => Stack::open(self.session(request).await?, request).await?,
+        };
         let standing = stack.standing(request).await?;
         stack.check_pending(request)?;
         Ok((stack, standing))

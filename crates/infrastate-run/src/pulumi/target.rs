@@ -32,8 +32,22 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub(super) fn find(request: &Request, mut variables: Variables) -> Result<Self> {
-        let (settings, pin, root) = (settings(request)?, Pin::of(request), request.directory());
+    pub(super) fn find(request: &Request, variables: Variables) -> Result<Self> {
+        Self::of(settings(request)?, request, variables)
+    }
+
+    /// For a refresh or a destroy, the stack that the project names now. `None` if that is as deployed.
+    pub(super) fn named_now(request: &Request, variables: Variables) -> Result<Option<Self>> {
+        let Some(current) = request.current_config() else { return Ok(None) };
+        let Settings { stack, backend, .. } = Settings::from_config(current)?;
+        let deployed = settings(request)?;
+        let differs = (&stack, &backend) != (&deployed.stack, &deployed.backend);
+        let now = Settings { stack, backend, ..deployed };
+        differs.then(|| Self::of(now, request, variables)).transpose()
+    }
+
+    fn of(settings: Settings, request: &Request, mut variables: Variables) -> Result<Self> {
+        let (pin, root) = (Pin::of(request), request.directory());
         let directory = std::path::absolute(root.join(".").join(&settings.directory))?;
         let (file, project) = match (ProjectFile::find(&directory)?, &pin) {
             (None, Some(pin)) => (None, pin.project.clone()),

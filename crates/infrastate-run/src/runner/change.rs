@@ -56,9 +56,22 @@ impl Change {
         matches!(self.kind, ChangeKind::Delete | ChangeKind::Replace)
     }
 
+    /// Marks each old value whose place an unmarked copy of one of `secrets` takes. It holds the secret
+    /// from before, which nobody knows to look for.
+    pub(crate) fn with_old_secrets_marked(mut self, secrets: &Secrets) -> Self {
+        let has_copy = |new: &Value| secrets.scrub_value(new) != Secrets::new().scrub_value(new);
+        for attribute in self.attributes.iter_mut().filter(|it| it.old.is_some()) {
+            if attribute.new.as_ref().is_some_and(has_copy) {
+                attribute.old = attribute.old.take().map(Value::sensitive);
+            }
+        }
+        self
+    }
+
     /// An address or a path can hold a secret too, as a key.
     pub(crate) fn scrubbed(&self, secrets: &Secrets) -> Self {
-        let attributes = self.attributes.iter().map(|attribute| AttributeChange {
+        let marked = self.clone().with_old_secrets_marked(secrets);
+        let attributes = marked.attributes.iter().map(|attribute| AttributeChange {
             path: secrets.scrub(&attribute.path),
             old: attribute.old.as_ref().map(|old| secrets.scrub_value(old)),
             new: attribute.new.as_ref().map(|new| secrets.scrub_value(new)),
@@ -141,5 +154,25 @@ impl fmt::Display for ChangeKind {
             Self::Import => "import",
             Self::Forget => "forget",
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_value_that_a_secret_replaces_is_hidden_too() {
+        let secrets = Secrets::new();
+        secrets.add("new-secret");
+        for (old, new, expected) in [
+            (r#""pg://old-secret""#, r#""pg://new-secret""#, "a: (sensitive) -> (sensitive)"),
+            (r#"["old-secret"]"#, r#"["new-secret", 1]"#, "a: (sensitive) -> [(sensitive), 1]"),
+            (r#""small""#, r#""large""#, r#"a: "small" -> "large""#),
+        ] {
+            let [old, new] = [old, new].map(|json| Value::from_json(json).ok());
+            let change = Change::new(ChangeKind::Update, "it").with_attribute("a", old, new);
+            assert_eq!(change.scrubbed(&secrets).attributes()[0].to_string(), expected);
+        }
     }
 }

@@ -59,7 +59,7 @@ async fn the_approver_sees_the_plan_without_secrets_and_the_runner_gets_it() {
     assert_eq!(proposal.units(), ["a"]);
     let [change] = proposal.changes() else { panic!("{proposal:?}") };
     assert_eq!(change.to_string(), "replace user[(sensitive)]");
-    assert_eq!(change.attributes()[0].to_string(), r#"dsn: "old" -> (sensitive)"#);
+    assert_eq!(change.attributes()[0].to_string(), "dsn: (sensitive) -> (sensitive)");
 
     assert_eq!(lines(world.with(units).up(answering(true).0).await), "a: updated (new)");
     let request = world.facts().requests["a"].clone();

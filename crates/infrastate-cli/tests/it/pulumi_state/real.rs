@@ -21,7 +21,11 @@ fn the_locks_exclude_each_other_in_a_directory() {
 #[test]
 #[ignore = "needs Pulumi and MinIO"]
 fn the_locks_exclude_each_other_on_s3() {
-    exclude_each_other(&Program::on_s3());
+    let (program, sandbox) = (Program::on_s3(), Sandbox::new());
+    let mut list = sandbox.command(&["--backend", &program.url(), "list"]);
+    let unused = Ran::of(list.envs(Program::credentials()));
+    assert!(unused.code == Some(1) && unused.stderr.contains("has no stacks under"), "{unused:#?}");
+    exclude_each_other(&program);
 }
 
 fn exclude_each_other(program: &Program) {

@@ -100,3 +100,54 @@ web: {pulumi: ./other, depends_on: app}",
     let destroys = commands.lines().filter(|line| line.starts_with("pulumi destroy"));
     assert_eq!(Vec::from_iter(destroys.map(|line| line.contains("--run-program"))), [false, true]);
 }
+
+#[test]
+fn exec_never_takes_another_stack_or_program_for_the_units() {
+    let site = imitation();
+    site.project("app: {pulumi: ./app}");
+    for (flags, cause) in [
+        ("--stack=dev", "leave out --stack"),
+        ("-s dev", "leave out --stack"),
+        ("-sdev", "leave out --stack"),
+        ("-yfs dev", "leave out --stack"),
+        ("-C../other", "leave out --cwd"),
+        ("--cwd ../other", "leave out --cwd"),
+        ("--config-file=other.yaml", "leave out --config-file"),
+    ] {
+        site.fails(&format!("exec app -- destroy {flags}"), cause);
+        assert_eq!(verbs(&site), "");
+    }
+    site.ok("exec app -- destroy -y -msoon --skip-preview");
+}
+
+#[test]
+fn a_destroy_follows_a_stack_that_was_renamed_and_no_other() {
+    for (named, destroyed) in [("renamed", "--stack=renamed"), ("other", "--stack=app")] {
+        let site = imitation();
+        let text = r#"echo "pulumi $*" >> @SITE/commands
+        case $3 in --stack=other) year=2020 ;; *) year=2024 ;; esac
+        case $1 in
+          stack) echo '{"version": 3, "deployment": {"resources": [{"type": "pulumi:pulumi:Stack",
+            "urn": "urn:pulumi:app::app::pulumi:pulumi:Stack::app-app",
+            "created": "'$year'-01-01T00:00:00Z"}]}}' ;;
+          preview) for each; do case $each in --save-plan=*) echo '{}' > "${each#*=}"; esac; done ;;
+        esac"#;
+        script(&site, "pulumi", text);
+        site.project("app: {pulumi: ./app}");
+        site.ok("up");
+        site.project(&format!("app: {{pulumi: {{directory: ./app, stack: {named}}}}}"));
+        site.ok("destroy");
+        let commands = site.read("commands");
+        let destroy = commands.lines().find(|line| line.starts_with("pulumi destroy"));
+        assert!(destroy.unwrap().contains(destroyed), "{commands}");
+    }
+}
+
+#[test]
+fn a_programs_directory_is_not_taken_for_a_module_with_no_state() {
+    let site = imitation();
+    site.project("app: {state: ./app}");
+    site.fails("up", "it is a Pulumi program");
+    let refusal = site.sandbox.refused(&["outputs", "--dir", "app"]);
+    assert!(refusal.contains("pulumi+file:///DIR"), "{refusal}");
+}

@@ -53,6 +53,30 @@ fn values_arrive_as_written_and_printed_secrets_are_hidden() {
     assert_eq!(serde_json::from_str::<Value>(&site.read("got")).unwrap(), expected);
 }
 
+/// It reads its secrets as plain text, so they are in clear in its state and its plans.
+const CARELESS: &str = r#"
+import pulumi
+config = pulumi.Config()
+pulumi.export("urls", {"all": ["pg://" + config.require(name) + "@db" for name in config.require_object("names")]})
+"#;
+
+#[test]
+#[ignore = "needs pulumi"]
+fn a_preview_shows_neither_an_old_secret_nor_the_stacks_own() {
+    let site = site();
+    site.write("app/__main__.py", CARELESS);
+    let unit = |names: &str| {
+        let args = format!("{{names: [{names}], pin: {{secret: {{env: GIVEN}}}}}}");
+        format!("app: {{pulumi: ./app, args: {args}}}")
+    };
+    site.project(&unit("pin"));
+    site.ok("up");
+    site.ok("exec app -- config set --secret own quince-ladder-17");
+    site.project(&unit("pin, own"));
+    let shown = site.with_env("GIVEN", "fig-harbour-52").ok("preview");
+    assert!(shown.contains("all: (sensitive) -> [(sensitive), (sensitive)]"), "{shown}");
+}
+
 /// What it declares depends on whether it is only previewed.
 const FICKLE: &str = r#"
 import time, pulumi
